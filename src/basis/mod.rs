@@ -1,0 +1,102 @@
+//! One axis: its pieces, their Fourier series, derivatives and exact integration. Knows no PDE.
+
+mod piece;
+mod rule;
+
+pub use piece::Piece;
+pub use rule::Rule;
+
+use crate::linalg::Matrix;
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
+
+/// Adjoining pieces in ascending order. A function's coefficients are those of each piece in turn.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Basis {
+    pub pieces: Vec<Piece>,
+}
+
+impl From<Piece> for Basis {
+    fn from(piece: Piece) -> Self {
+        Self { pieces: vec![piece] }
+    }
+}
+
+impl Basis {
+    pub fn low(&self) -> f64 {
+        self.pieces[0].low
+    }
+
+    pub fn high(&self) -> f64 {
+        self.pieces[self.pieces.len() - 1].high
+    }
+
+    pub fn length(&self) -> f64 {
+        self.high() - self.low()
+    }
+
+    /// The number of coefficients.
+    pub fn size(&self) -> usize {
+        self.pieces.iter().map(Piece::size).sum()
+    }
+
+    /// Each piece with the place of its coefficients.
+    pub fn spans(&self) -> impl Iterator<Item = (&Piece, Range<usize>)> {
+        self.pieces.iter().scan(0, |end, piece| {
+            *end += piece.size();
+            Some((piece, *end - piece.size()..*end))
+        })
+    }
+
+    /// The piece that holds `x`. A cut belongs to the piece above it.
+    pub fn locate(&self, x: f64) -> usize {
+        self.pieces.partition_point(|piece| piece.high <= x).min(self.pieces.len() - 1)
+    }
+
+    /// The coefficients of the constant 1.
+    pub fn one(&self) -> Vec<f64> {
+        self.pieces.iter().flat_map(|piece| (0..piece.size()).map(|k| f64::from(k == 0))).collect()
+    }
+
+    /// The derivative of this order of every function (columns) at every point (rows).
+    pub fn values(&self, points: &[f64], order: usize) -> Matrix {
+        let mut values = Matrix::zeros(points.len(), self.size());
+        let homes: Vec<usize> = points.iter().map(|&x| self.locate(x)).collect();
+        for (index, (piece, span)) in self.spans().enumerate() {
+            let rows: Vec<usize> = (0..points.len()).filter(|&row| homes[row] == index).collect();
+            let local: Vec<f64> = rows.iter().map(|&row| piece.local(points[row])).collect();
+            let block = piece.values(&local, order);
+            for (k, column) in span.enumerate() {
+                rows.iter().enumerate().for_each(|(i, &row)| values[(row, column)] = block[(i, k)]);
+            }
+        }
+        values
+    }
+
+    /// A rule for the mean over the axis that is exact up to `degree(piece)` on each piece.
+    pub fn rule(&self, degree: impl Fn(&Piece) -> usize) -> Rule {
+        let mut all = Rule::default();
+        for piece in &self.pieces {
+            let rule = piece.rule(degree(piece));
+            all.nodes.extend(rule.nodes.iter().map(|&local| piece.global(local)));
+            all.weights.extend(rule.weights.iter().map(|weight| weight * piece.width() / self.length()));
+        }
+        all
+    }
+
+    /// The coefficients (columns) of the functions whose values at given points `sample` returns.
+    pub fn project(&self, mut sample: impl FnMut(&[f64]) -> Matrix) -> Matrix {
+        let values = sample(&self.rule(|piece| 2 * piece.degree).nodes);
+        let mut coefficients = Matrix::zeros(self.size(), values.ncols());
+        for (piece, span) in self.spans() {
+            let fitted = piece.interpolate(values.subrows(span.start, span.len()));
+            coefficients.subrows_mut(span.start, span.len()).copy_from(fitted);
+        }
+        coefficients
+    }
+
+    /// The matrix that takes coefficients in `other` to coefficients in this basis.
+    pub fn transfer_from(&self, other: &Basis) -> Matrix {
+        self.project(|points| other.values(points, 0))
+    }
+}

@@ -1,0 +1,141 @@
+//! The real Fourier series of one degree on one interval.
+//!
+//! With stretch `T` the period is `T` times the width. For `T = 1` the functions are
+//! `1, sin θ, cos θ, sin 2θ, …` with `θ = 0` at the centre. For `T > 1` those are nearly dependent on the
+//! interval, so the *same space* is spanned by the arc-Chebyshev functions: `T_k(z)` for even `k` and
+//! `cos(θ/2)·T_k(z)` for odd `k`, where `z = sin(θ/2)/sin(π/2T)`.
+
+use super::Rule;
+use crate::linalg::{self, Matrix, View};
+use serde::{Deserialize, Serialize};
+use std::f64::consts::PI;
+use std::sync::Arc;
+
+/// How well the stretch lets a series approach any entire function: it limits the error to
+/// `cot(π/4T)^(-2K)`.
+const STRETCH_ERROR: f64 = 1e-15;
+
+/// Function 0 is the constant 1. A *local* coordinate runs from -1 to 1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Piece {
+    pub low: f64,
+    pub high: f64,
+    /// The highest frequency `K`.
+    pub degree: usize,
+    /// The period over the width, at least 1.
+    pub stretch: f64,
+}
+
+impl Piece {
+    pub fn periodic(low: f64, high: f64, degree: usize) -> Self {
+        Self { low, high, degree, stretch: 1.0 }
+    }
+
+    /// A non-periodic piece with the least stretch that costs no accuracy.
+    pub fn arc(low: f64, high: f64, degree: usize) -> Self {
+        let tangent = STRETCH_ERROR.powf(0.5 / degree.max(1) as f64);
+        Self { low, high, degree, stretch: PI / (4.0 * tangent.atan()) }
+    }
+
+    /// The same interval and kind at another degree. An arc's stretch follows its degree.
+    pub fn with_degree(&self, degree: usize) -> Self {
+        if self.is_periodic() { Self { degree, ..*self } } else { Self::arc(self.low, self.high, degree) }
+    }
+
+    pub fn is_periodic(&self) -> bool {
+        self.stretch == 1.0
+    }
+
+    pub fn size(&self) -> usize {
+        2 * self.degree + 1
+    }
+
+    pub fn width(&self) -> f64 {
+        self.high - self.low
+    }
+
+    pub fn local(&self, x: f64) -> f64 {
+        ((x - self.low) - (self.high - x)) / self.width()
+    }
+
+    pub fn global(&self, local: f64) -> f64 {
+        let half = 0.5 * self.width();
+        if local < 0.0 { self.low + (1.0 + local) * half } else { self.high - (1.0 - local) * half }
+    }
+
+    /// The rule in local coordinates for the mean of a series of this period and the given degree.
+    pub fn rule(&self, degree: usize) -> Arc<Rule> {
+        Rule::exact(degree + 1, self.stretch)
+    }
+
+    /// Writes every function's value at one local coordinate.
+    pub fn values_at(&self, local: f64, out: &mut [f64]) {
+        out[0] = 1.0;
+        let pairs = out[1..].chunks_exact_mut(2);
+        if self.is_periodic() {
+            let (sine, cosine) = (PI * local).sin_cos();
+            let mut last = (0.0, 1.0);
+            for pair in pairs {
+                last = (last.0 * cosine + last.1 * sine, last.1 * cosine - last.0 * sine);
+                (pair[0], pair[1]) = last;
+            }
+        } else {
+            let half_angle = PI / (2.0 * self.stretch);
+            let (sine, cosine) = (half_angle * local).sin_cos();
+            let z = sine / half_angle.sin();
+            let (mut odd, mut even) = (z, 1.0);
+            for pair in pairs {
+                odd = 2.0 * z * even - odd;
+                even = 2.0 * z * odd - even;
+                (pair[0], pair[1]) = (cosine * odd, even);
+            }
+        }
+    }
+
+    /// The derivative in `x` of this order of every function (columns) at local coordinates (rows).
+    pub fn values(&self, local: &[f64], order: usize) -> Matrix {
+        let mut values = Matrix::zeros(self.size(), local.len());
+        for (column, &point) in local.iter().enumerate() {
+            self.values_at(point, values.col_as_slice_mut(column));
+        }
+        let mut values = values.transpose().to_owned();
+        if order > 0 && !local.is_empty() {
+            let derivative = self.derivative();
+            (0..order).for_each(|_| values = linalg::multiply(values.as_ref(), derivative.as_ref()));
+        }
+        values
+    }
+
+    /// The exact matrix that takes a series' coefficients to those of its derivative in `x`.
+    pub fn derivative(&self) -> Matrix {
+        let size = self.size();
+        let frequency = 2.0 * PI / (self.stretch * self.width());
+        let mut matrix = Matrix::zeros(size, size);
+        if self.is_periodic() {
+            for k in 1..=self.degree {
+                matrix[(2 * k, 2 * k - 1)] = frequency * k as f64;
+                matrix[(2 * k - 1, 2 * k)] = -frequency * k as f64;
+            }
+            return matrix;
+        }
+        // An even p(z) goes to cos(θ/2)·p′/2S, and cos(θ/2)·q(z) to ((1 − S²z²)q′/S − Szq)/2.
+        let (s, c) = (PI / (2.0 * self.stretch)).sin_cos();
+        for k in 1..size {
+            let (n, odd) = (k as f64, k % 2 == 1);
+            let slope = frequency * n / s * if odd { c * c } else { 1.0 };
+            for j in (0..k).rev().step_by(2) {
+                matrix[(j, k)] = if j == 0 { slope / 2.0 } else { slope };
+            }
+            if odd {
+                matrix[(k - 1, k)] += frequency * s * (n - 1.0) / 4.0;
+                matrix[(k + 1, k)] -= frequency * s * (n + 1.0) / 4.0;
+            }
+        }
+        matrix
+    }
+
+    /// The coefficients of the series that take these values at the nodes of `rule(2 * degree)`.
+    pub fn interpolate(&self, values: View) -> Matrix {
+        linalg::least_squares(self.values(&self.rule(2 * self.degree).nodes, 0).as_ref(), values)
+    }
+}

@@ -1,0 +1,170 @@
+//! The arena that shares equal expressions and folds constants.
+
+use super::{AxisId, Expr, Function, Jet, Node, Real};
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Index;
+
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    nodes: Vec<Node>,
+    has_field: Vec<bool>,
+    known: HashMap<Node, Expr>,
+}
+
+impl Index<Expr> for Graph {
+    type Output = Node;
+
+    fn index(&self, expr: Expr) -> &Node {
+        &self.nodes[expr.index()]
+    }
+}
+
+impl Graph {
+    pub fn size(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// Adds a node, in its normal form.
+    pub fn add(&mut self, node: Node) -> Expr {
+        let number = |expr: Expr| self.as_number(expr);
+        match node {
+            Node::Number(Real(value)) => self.intern(Node::Number(Real(value + 0.0))),
+            Node::Sum(terms) => self.sum(terms),
+            Node::Product(factors) => self.product(factors),
+            Node::Power([base, exponent]) => match (number(base), number(exponent)) {
+                (Some(base), Some(exponent)) => self.number(base.powf(exponent)),
+                (_, Some(0.0)) => self.number(1.0),
+                (_, Some(1.0)) => base,
+                _ => self.intern(node),
+            },
+            Node::Call(function, argument) => match number(argument) {
+                Some(value) => self.number(function.apply(value)),
+                None => self.intern(node),
+            },
+            Node::Branch([test, below, at, above]) => match number(test) {
+                Some(value) if value < 0.0 => below,
+                Some(value) if value > 0.0 => above,
+                Some(0.0) => at,
+                Some(_) => test,
+                None if below == at && at == above => at,
+                None => self.intern(node),
+            },
+            Node::Diff(inner, _) if number(inner).is_some() => self.number(0.0),
+            Node::At(inner, ..) | Node::Maximum(inner) if number(inner).is_some() => inner,
+            node => self.intern(node),
+        }
+    }
+
+    pub fn number(&mut self, value: f64) -> Expr {
+        self.add(Node::Number(Real(value)))
+    }
+
+    pub fn axis(&mut self, axis: AxisId) -> Expr {
+        self.intern(Node::Axis(axis))
+    }
+
+    pub fn jet(&mut self, jet: Jet) -> Expr {
+        self.intern(Node::Jet(jet))
+    }
+
+    pub fn sum(&mut self, terms: impl IntoIterator<Item = Expr>) -> Expr {
+        let (numbers, terms) = self.split_numbers(terms);
+        self.gather(numbers.iter().sum(), 0.0, terms, Node::Sum)
+    }
+
+    pub fn product(&mut self, factors: impl IntoIterator<Item = Expr>) -> Expr {
+        let (numbers, factors) = self.split_numbers(factors);
+        match numbers.iter().product() {
+            0.0 => self.number(0.0),
+            constant => self.gather(constant, 1.0, factors, Node::Product),
+        }
+    }
+
+    pub fn scaled(&mut self, factor: f64, expr: Expr) -> Expr {
+        let factor = self.number(factor);
+        self.product([factor, expr])
+    }
+
+    pub fn difference(&mut self, left: Expr, right: Expr) -> Expr {
+        let negated = self.scaled(-1.0, right);
+        self.sum([left, negated])
+    }
+
+    pub fn power(&mut self, base: Expr, exponent: f64) -> Expr {
+        let exponent = self.number(exponent);
+        self.add(Node::Power([base, exponent]))
+    }
+
+    pub fn call(&mut self, function: Function, argument: Expr) -> Expr {
+        self.add(Node::Call(function, argument))
+    }
+
+    pub fn as_number(&self, expr: Expr) -> Option<f64> {
+        match self[expr] {
+            Node::Number(Real(value)) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// Whether a field occurs in it. An expression without one is *data*.
+    pub fn has_field(&self, expr: Expr) -> bool {
+        self.has_field[expr.index()]
+    }
+
+    /// Everything that `roots` are built from, children first.
+    pub fn reachable(&self, roots: &[Expr]) -> Vec<Expr> {
+        self.reachable_through(roots, |_| true)
+    }
+
+    /// As [`Graph::reachable`], but looks inside only the nodes that `open` accepts.
+    pub fn reachable_through(&self, roots: &[Expr], open: impl Fn(Expr) -> bool) -> Vec<Expr> {
+        let mut seen = BTreeSet::new();
+        let mut pending = roots.to_vec();
+        while let Some(expr) = pending.pop() {
+            if seen.insert(expr) && open(expr) {
+                pending.extend(self[expr].children());
+            }
+        }
+        seen.into_iter().collect()
+    }
+
+    /// Rebuilds `root` from the leaves up. `build` gets each node over its rebuilt children.
+    pub fn rebuild(&mut self, root: Expr, mut build: impl FnMut(&mut Graph, Node) -> Expr) -> Expr {
+        let mut rebuilt = HashMap::new();
+        for expr in self.reachable(&[root]) {
+            let node = self[expr].map(|child| rebuilt[&child]);
+            rebuilt.insert(expr, build(self, node));
+        }
+        rebuilt[&root]
+    }
+
+    fn split_numbers(&self, all: impl IntoIterator<Item = Expr>) -> (Vec<f64>, Vec<Expr>) {
+        let (mut numbers, mut others) = (Vec::new(), Vec::new());
+        for expr in all {
+            match self.as_number(expr) {
+                Some(value) => numbers.push(value),
+                None => others.push(expr),
+            }
+        }
+        (numbers, others)
+    }
+
+    fn gather(&mut self, constant: f64, neutral: f64, mut all: Vec<Expr>, node: fn(Vec<Expr>) -> Node) -> Expr {
+        if constant != neutral || all.is_empty() {
+            all.push(self.number(constant));
+        }
+        all.sort();
+        if let [only] = all[..] { only } else { self.intern(node(all)) }
+    }
+
+    fn intern(&mut self, node: Node) -> Expr {
+        if let Some(&expr) = self.known.get(&node) {
+            return expr;
+        }
+        let expr = Expr(self.nodes.len() as u32);
+        self.has_field.push(matches!(node, Node::Jet(_)) || node.children().iter().any(|&c| self.has_field(c)));
+        self.known.insert(node.clone(), expr);
+        self.nodes.push(node);
+        expr
+    }
+}

@@ -1,0 +1,11 @@
+//! A compiler and solver for partial differential equations, by low-rank Fourier sums.
+
+pub mod basis;
+pub mod data;
+pub mod diagnostic;
+pub mod expr;
+pub mod linalg;
+pub mod model;
+pub mod problem;
+pub mod solve;
+pub mod tensor;

@@ -1,0 +1,67 @@
+//! Dense products and factorisations, all through faer and all on one thread.
+//!
+//! faer's own threading slows small problems and changes the bits of QR and SVD. These wrappers also
+//! keep its generic code instantiated in one place.
+
+use faer::linalg::matmul::matmul;
+use faer::linalg::solvers::SolveLstsq;
+use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
+
+pub type Matrix = Mat<f64>;
+pub type View<'a> = MatRef<'a, f64>;
+pub type ViewMut<'a> = MatMut<'a, f64>;
+
+/// `out = scale * left * right`, or `out +=` that.
+pub fn multiply_into(out: ViewMut, accumulate: bool, left: View, right: View, scale: f64) {
+    matmul(out, if accumulate { Accum::Add } else { Accum::Replace }, left, right, scale, Par::Seq);
+}
+
+pub fn multiply(left: View, right: View) -> Matrix {
+    let mut out = Mat::zeros(left.nrows(), right.ncols());
+    multiply_into(out.as_mut(), false, left, right, 1.0);
+    out
+}
+
+/// The thin factors `(Q, R)`.
+pub fn qr(matrix: View) -> (Matrix, Matrix) {
+    let qr = matrix.qr();
+    (qr.compute_thin_Q(), qr.thin_R().to_owned())
+}
+
+/// The least-squares solution for a matrix of full column rank.
+pub fn least_squares(matrix: View, right: View) -> Matrix {
+    matrix.qr().solve_lstsq(right)
+}
+
+/// `matrix = left * diag(values) * right'`, with the values descending.
+pub struct Svd {
+    pub left: Matrix,
+    pub values: Vec<f64>,
+    pub right: Matrix,
+}
+
+/// The thin SVD, or `None` if the matrix is not finite.
+pub fn svd(matrix: View) -> Option<Svd> {
+    let svd = matrix.is_all_finite().then(|| matrix.thin_svd().ok())??;
+    let values = svd.S().column_vector().iter().copied().collect();
+    Some(Svd { left: svd.U().to_owned(), values, right: svd.V().to_owned() })
+}
+
+/// The ascending eigenvalues and the eigenvectors of a symmetric matrix, or `None` if it is not finite.
+pub fn symmetric_eigen(matrix: View) -> Option<(Vec<f64>, Matrix)> {
+    let eigen = matrix.is_all_finite().then(|| matrix.self_adjoint_eigen(Side::Lower).ok())??;
+    Some((eigen.S().column_vector().iter().copied().collect(), eigen.U().to_owned()))
+}
+
+pub fn dot(left: &[f64], right: &[f64]) -> f64 {
+    faer::RowRef::from_slice(left) * faer::ColRef::from_slice(right)
+}
+
+pub fn norm(vector: &[f64]) -> f64 {
+    faer::ColRef::from_slice(vector).norm_l2()
+}
+
+/// `out += scale * vector`.
+pub fn add_scaled(out: &mut [f64], scale: f64, vector: &[f64]) {
+    out.iter_mut().zip(vector).for_each(|(out, value)| *out += scale * value);
+}

@@ -1,0 +1,120 @@
+//! What a checked spec states. Every expression is real and lives in [`Problem::graph`].
+
+use crate::data::Table;
+use crate::diagnostic::Span;
+use crate::expr::{AxisId, Expr, FieldId, Graph};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// Everything that a problem is read from. A model embeds it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    /// The spec's file name, for messages.
+    pub name: String,
+    pub text: String,
+    /// The data files, by the paths written in the spec.
+    pub files: BTreeMap<String, Vec<u8>>,
+    /// Overrides of constants.
+    pub settings: Vec<(String, f64)>,
+}
+
+/// All that the solver may know. It has no `exact`.
+#[derive(Clone, Debug, Default)]
+pub struct Problem {
+    pub graph: Graph,
+    pub axes: Vec<Axis>,
+    pub fields: Vec<Field>,
+    pub tables: Vec<Arc<Table>>,
+    pub equations: Vec<Equation>,
+    /// The number to `minimize`; the equations are then its constraints.
+    pub objective: Option<(Expr, Span)>,
+    pub observations: Vec<Observations>,
+    pub reports: Vec<Report>,
+    pub tolerance: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Axis {
+    /// As a data file's header gives it: `x` or `x[3]`.
+    pub name: String,
+    pub kind: AxisKind,
+    pub low: f64,
+    pub high: f64,
+    pub periodic: bool,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AxisKind {
+    Space,
+    Time,
+    Parameter,
+}
+
+/// A real unknown function. An unknown number is a field with no axes.
+#[derive(Clone, Debug)]
+pub struct Field {
+    /// As declared. Both parts of a complex field have the same name.
+    pub name: String,
+    pub kind: FieldKind,
+    /// The axes it depends on, sorted.
+    pub axes: Vec<AxisId>,
+    /// Data to start from.
+    pub guess: Option<Expr>,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FieldKind {
+    Real,
+    /// The next field is its imaginary part.
+    RealPart,
+    ImaginaryPart,
+    Unknown,
+    Eigenvalue,
+}
+
+/// `residual = 0` on a part of the box. Each face, family member and complex part has its own.
+#[derive(Clone, Debug)]
+pub struct Equation {
+    pub residual: Expr,
+    /// The axes that are held at a value, sorted by axis. Empty for the whole box.
+    pub at: Vec<(AxisId, f64)>,
+    /// From `where`: data that are 1 where the equation holds and 0 elsewhere.
+    pub mask: Option<Expr>,
+    /// Multiplies the squared residual.
+    pub weight: f64,
+    pub span: Span,
+}
+
+/// The readings of one field in one file.
+#[derive(Clone, Debug)]
+pub struct Observations {
+    pub field: FieldId,
+    /// One column for each of the field's axes.
+    pub coordinates: Vec<Vec<f64>>,
+    pub values: Vec<f64>,
+    pub sigma: Option<f64>,
+    pub span: Span,
+}
+
+/// An expression that depends on no axis. A complex one is two reports, `name.re` and `name.im`.
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub name: String,
+    pub value: Expr,
+    pub span: Span,
+}
+
+impl Problem {
+    pub fn time(&self) -> Option<AxisId> {
+        self.axes.iter().position(|axis| axis.kind == AxisKind::Time)
+    }
+}
+
+impl Axis {
+    pub fn length(&self) -> f64 {
+        self.high - self.low
+    }
+}

@@ -1,0 +1,17 @@
+//! The policy: which form and optimiser, how to scale and refine, and how large the error is.
+
+mod control;
+mod options;
+mod outcome;
+
+pub use control::{Control, Progress};
+pub use options::{Ends, Form, Optimizer, Options};
+pub use outcome::{Obstacle, Outcome};
+
+use crate::diagnostic::Diagnostic;
+use crate::problem::Problem;
+
+/// Solves `problem` to the tolerance, or as far as it can.
+pub fn solve(_problem: &Problem, _options: &Options, _control: &Control) -> Result<Outcome, Diagnostic> {
+    Err(Diagnostic::new("this kind of problem is not supported"))
+}

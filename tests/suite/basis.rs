@@ -1,0 +1,33 @@
+use lorfsc::basis::{Basis, Piece};
+use lorfsc::linalg::{Matrix, multiply};
+use std::f64::consts::PI;
+
+#[test]
+fn rules_integrate_every_mode_up_to_their_degree() {
+    for stretch in [1.0, 1.01, 1.2, 2.0, 40.0, 1e7] {
+        for degree in [0, 1, 2, 7, 60, 301] {
+            let rule = Piece { low: -1.0, high: 1.0, degree, stretch }.rule(degree);
+            for n in 0..=degree {
+                let k = PI * n as f64 / stretch;
+                let mean: f64 = rule.nodes.iter().zip(&rule.weights).map(|(x, w)| w * (k * x + 0.3).cos()).sum();
+                let closed_form = 0.3f64.cos() * if n == 0 { 1.0 } else { k.sin() / k };
+                assert!((mean - closed_form).abs() < 1e-13, "stretch {stretch}, degree {degree}, mode {n}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_projected_function_has_the_right_derivatives() {
+    let cut = Basis { pieces: vec![Piece::arc(0.0, 1.0, 12), Piece::arc(1.0, 2.0 * PI, 40)] };
+    for basis in [cut, Piece::periodic(0.0, 2.0 * PI, 20).into()] {
+        let coefficients = basis.project(|x| Matrix::from_fn(x.len(), 1, |i, _| x[i].sin().exp()));
+        for x in [0.1f64, 0.97, 2.5, 6.0] {
+            let truths = [1.0, x.cos(), x.cos().powi(2) - x.sin()].map(|factor| factor * x.sin().exp());
+            for (order, truth) in truths.into_iter().enumerate() {
+                let value = multiply(basis.values(&[x], order).as_ref(), coefficients.as_ref())[(0, 0)];
+                assert!((value - truth).abs() < 1e-13 * 100f64.powi(order as i32), "order {order} at {x}");
+            }
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! The whole test suite, as one binary so that it links once.
+
+mod basis;
