@@ -1,3 +1,4 @@
 //! The whole test suite, as one binary so that it links once.
 
 mod basis;
+mod tensor;
