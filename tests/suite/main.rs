@@ -2,3 +2,4 @@
 
 mod basis;
 mod tensor;
+mod jit;

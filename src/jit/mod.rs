@@ -1,0 +1,16 @@
+//! Routines and kernels to machine code, through Cranelift. All of the crate's `unsafe` is here.
+//!
+//! Sizes and addresses reach the code through *frames* at run time, and code is cached for the life of the
+//! process by its content. So compiling the same steps again at another resolution costs almost nothing.
+
+mod compiled;
+mod emit;
+mod engine;
+mod evaluator;
+mod frame;
+mod host;
+mod listing;
+
+pub use compiled::Compiled;
+pub use evaluator::{Evaluator, evaluate};
+pub use listing::{assembly, clif};
