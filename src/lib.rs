@@ -10,4 +10,5 @@ pub mod model;
 pub mod problem;
 pub mod program;
 pub mod solve;
+mod syntax;
 pub mod tensor;

@@ -26,8 +26,16 @@ impl Function {
     };
 
     /// As it is written in a spec.
-    pub fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
+    pub fn name(self) -> &'static str {
+        const NAMES: [&str; 15] = [
+            "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "sech", "exp", "log", "erf", "erfc",
+            "floor",
+        ];
+        NAMES[self as usize]
+    }
+
+    pub fn named(name: &str) -> Option<Function> {
+        Function::ALL.into_iter().find(|function| function.name() == name)
     }
 
     pub fn apply(self, x: f64) -> f64 {

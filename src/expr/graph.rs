@@ -24,6 +24,11 @@ impl Graph {
         self.nodes.len()
     }
 
+    /// Every node, in the order of their ids.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
     /// Adds a node, in its normal form.
     pub fn add(&mut self, node: Node) -> Expr {
         let number = |expr: Expr| self.as_number(expr);

@@ -1,10 +1,14 @@
 //! Real-valued expressions as a shared graph: what `problem` produces and `rewrite` transforms.
 
+mod evaluate;
 mod function;
 mod graph;
+mod print;
 
+pub use evaluate::Evaluator;
 pub use function::Function;
 pub use graph::Graph;
+pub use print::{Names, format_number};
 
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};

@@ -1,5 +1,14 @@
 //! The problem as it was understood: names resolved, families unrolled, complex numbers split.
 
+mod analysis;
+mod check;
+mod display;
+pub mod limits;
+mod lower;
+mod source;
+mod spec;
 mod types;
 
+pub use source::ReadError;
+pub use spec::Spec;
 pub use types::*;

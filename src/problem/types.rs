@@ -2,10 +2,12 @@
 
 use crate::data::Table;
 use crate::diagnostic::Span;
-use crate::expr::{AxisId, Expr, FieldId, Graph};
+use crate::expr::{AxisId, Expr, FieldId, Graph, format_number};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::sync::Arc;
+
+pub use crate::syntax::AxisKind;
 
 /// Everything that a problem is read from. A model embeds it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -43,13 +45,6 @@ pub struct Axis {
     pub high: f64,
     pub periodic: bool,
     pub span: Span,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AxisKind {
-    Space,
-    Time,
-    Parameter,
 }
 
 /// A real unknown function. An unknown number is a field with no axes.
@@ -111,10 +106,38 @@ impl Problem {
     pub fn time(&self) -> Option<AxisId> {
         self.axes.iter().position(|axis| axis.kind == AxisKind::Time)
     }
+
+    pub fn axes_of_kind(&self, kind: AxisKind) -> Vec<AxisId> {
+        (0..self.axes.len()).filter(|&axis| self.axes[axis].kind == kind).collect()
+    }
+
+    /// A field's name as a column: the parts of a complex field are `psi.re` and `psi.im`.
+    pub fn field_name(&self, field: FieldId) -> String {
+        let Field { name, kind, .. } = &self.fields[field];
+        match kind {
+            FieldKind::RealPart => format!("{name}.re"),
+            FieldKind::ImaginaryPart => format!("{name}.im"),
+            _ => name.clone(),
+        }
+    }
 }
 
 impl Axis {
     pub fn length(&self) -> f64 {
         self.high - self.low
+    }
+
+    /// The coordinate, moved onto an end if only rounding parts them, or `None` if it lies outside.
+    pub fn locate(&self, coordinate: f64) -> Option<f64> {
+        // Spreadsheets keep 15 digits, which is up to 23 ulps.
+        let slack = (32.0 * f64::EPSILON * self.low.abs().max(self.high.abs())).min(1e-3 * self.length());
+        let end = [self.low, self.high].into_iter().find(|end| (coordinate - end).abs() <= slack);
+        end.or((self.low..=self.high).contains(&coordinate).then_some(coordinate))
+    }
+
+    /// Says that a coordinate which [`Axis::locate`] refused lies outside.
+    pub fn outside(&self, coordinate: f64) -> String {
+        let [value, low, high] = [coordinate, self.low, self.high].map(format_number);
+        format!("{name} = {value} is outside the box, where {name} is in [{low}, {high}]", name = self.name)
     }
 }

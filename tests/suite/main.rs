@@ -1,5 +1,7 @@
 //! The whole test suite, as one binary so that it links once.
 
 mod basis;
-mod tensor;
 mod jit;
+mod language;
+mod support;
+mod tensor;

@@ -1,0 +1,105 @@
+//! Statements that bring in data files.
+
+use super::{Lowered, Lowering, Meaning, fault, fault_with};
+use crate::data::{Argument, Rows, Table};
+use crate::diagnostic::Span;
+use crate::expr::{AxisId, FieldId};
+use crate::problem::Observations;
+use crate::syntax::{Name, Tree, TreeKind};
+use std::sync::Arc;
+
+impl<'a> Lowering<'a> {
+    fn file(&self, path: &Name) -> Lowered<&'a [u8]> {
+        match self.source.files.get(&path.text) {
+            Some(bytes) => Ok(bytes),
+            None => fault(path.span, format!("the data file `{}` was not supplied with the spec", path.text)),
+        }
+    }
+
+    pub(super) fn new_table(&mut self, name: &Name, trees: &[Tree], path: &Name) -> Lowered<Meaning> {
+        let mut arguments: Vec<Argument> = Vec::new();
+        let mut axes: Vec<Option<AxisId>> = Vec::new();
+        for tree in trees {
+            let is_axis = |name: &Name| {
+                matches!(
+                    self.meaning(&name.text, name.span),
+                    Some(Meaning::Axis(_) | Meaning::Family { .. } | Meaning::Faulty(_))
+                )
+            };
+            match &tree.kind {
+                TreeKind::Name(free) if !is_axis(free) => {
+                    arguments.push(Argument { name: free.text.clone(), range: None, periodic: false });
+                    axes.push(None);
+                }
+                _ => {
+                    for id in self.axes(std::slice::from_ref(tree))? {
+                        let axis = &self.problem.axes[id];
+                        let range = Some((axis.low, axis.high));
+                        arguments.push(Argument { name: axis.name.clone(), range, periodic: axis.periodic });
+                        axes.push(Some(id));
+                    }
+                }
+            }
+        }
+        let table =
+            Table::read(&name.text, &arguments, &path.text, self.file(path)?).map_err(|error| error.at(path.span))?;
+        self.problem.tables.push(Arc::new(table));
+        Ok(Meaning::Table { table: self.problem.tables.len() - 1, arity: axes.len(), axes: axes.into_iter().collect() })
+    }
+
+    pub(super) fn observe(&mut self, names: &[Name], path: &Name, sigma: Option<&Tree>, span: Span) -> Lowered<()> {
+        let sigma = sigma.map(|tree| self.positive(tree, "sigma")).transpose()?;
+        let mut fields: Vec<FieldId> = Vec::new();
+        for name in names {
+            let parts = self.fields_named(name)?;
+            if self.problem.fields[parts[0]].axes.is_empty() {
+                let hint = "observe the fields that depend on it";
+                return fault_with(name.span, format!("`{}` is a number, not a field", name.text), hint);
+            }
+            if fields.contains(&parts[0]) {
+                return fault(name.span, format!("`{}` is named twice", name.text));
+            }
+            fields.extend(parts);
+        }
+        let empty = |&field: &FieldId| {
+            let coordinates = vec![Vec::new(); self.problem.fields[field].axes.len()];
+            Observations { field, coordinates, values: Vec::new(), sigma, span }
+        };
+        let mut all: Vec<Observations> = fields.iter().map(empty).collect();
+        self.read_observations(&mut all, &path.text, self.file(path)?).map_err(|error| error.at(path.span))?;
+        if let Some(none) = all.iter().find(|observations| observations.values.is_empty()) {
+            return fault(
+                path.span,
+                format!("{} has no readings of `{}`", path.text, self.problem.field_name(none.field)),
+            );
+        }
+        self.problem.observations.extend(all);
+        Ok(())
+    }
+
+    fn read_observations(&self, all: &mut [Observations], file: &str, bytes: &[u8]) -> Lowered<()> {
+        let problem = &*self.problem;
+        let mut axes: Vec<AxisId> =
+            all.iter().flat_map(|each| problem.fields[each.field].axes.iter().copied()).collect();
+        axes.sort();
+        axes.dedup();
+        let names = axes.iter().map(|&axis| problem.axes[axis].name.clone());
+        let names: Vec<String> = names.chain(all.iter().map(|each| problem.field_name(each.field))).collect();
+        let mut rows = Rows::open(file, bytes, &names)?;
+        while let Some(row) = rows.next_row_with_gaps()?.map(<[f64]>::to_vec) {
+            for (observations, &value) in all.iter_mut().zip(&row[axes.len()..]).filter(|(_, value)| !value.is_nan()) {
+                for (id, coordinates) in
+                    problem.fields[observations.field].axes.iter().zip(&mut observations.coordinates)
+                {
+                    let (axis, column) = (&problem.axes[*id], axes.partition_point(|other| other < id));
+                    coordinates.push(axis.locate(row[column]).ok_or_else(|| match row[column].is_nan() {
+                        true => rows.fault(column, "a reading has no coordinate here"),
+                        false => rows.fault(column, &axis.outside(row[column])),
+                    })?);
+                }
+                observations.values.push(value);
+            }
+        }
+        Ok(())
+    }
+}

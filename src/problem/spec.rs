@@ -1,0 +1,64 @@
+//! A spec that has been read and checked.
+
+use super::lower::{self, Scope};
+use super::{Problem, Source, check, limits};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::expr::{Expr, FieldId};
+use crate::syntax;
+
+/// A problem with all that the solver must not see: its text, its names and its exact solution.
+#[derive(Clone, Debug)]
+pub struct Spec {
+    pub source: Source,
+    pub problem: Problem,
+    /// Data in the problem's graph, for measuring the true error.
+    pub exact: Vec<(FieldId, Expr)>,
+    scope: Scope,
+}
+
+impl Spec {
+    /// Checks a spec, and returns every fault found, in the order of the text. It reads no files.
+    pub fn parse(source: Source) -> Result<Spec, Vec<Diagnostic>> {
+        limits::check(source.text.len(), limits::SPEC_BYTES, "bytes in the spec").map_err(|error| vec![error])?;
+        on_deep_stack(|| {
+            let syntax::Parsed { statements, mut errors, lost_declaration } = syntax::parse(&source.text);
+            if lost_declaration {
+                return Err(errors);
+            }
+            let (mut problem, mut scope) = (Problem::default(), Scope::default());
+            let exact = lower::spec(&statements, &source, &mut problem, &mut scope, &mut errors);
+            if errors.is_empty() {
+                errors = check::whole_problem(&problem);
+            }
+            errors.sort_by_key(|error| error.span.map(|span| span.start));
+            errors.truncate(syntax::MAX_ERRORS);
+            if errors.is_empty() { Ok(Spec { source, problem, exact, scope }) } else { Err(errors) }
+        })
+    }
+
+    /// Adds an expression in the spec's names to the problem's graph. A complex one gives its real and
+    /// imaginary parts. The spans of its faults are in `text`.
+    pub fn expression(&mut self, text: &str) -> Result<Vec<Expr>, Vec<Diagnostic>> {
+        limits::check(text.len(), limits::SPEC_BYTES, "bytes in the expression").map_err(|error| vec![error])?;
+        // Names are visible after their declarations, so the expression is placed after the spec.
+        let offset = self.source.text.len();
+        let lowered = on_deep_stack(|| {
+            let tree = syntax::parse_expression(text, offset)?;
+            lower::expression(&tree, text, &self.source, &mut self.problem, &mut self.scope)
+        });
+        lowered.map_err(|error| {
+            let span = error.span.filter(|span| span.start >= offset);
+            let span = span.map(|span| Span { start: span.start - offset, end: span.end - offset });
+            vec![error.at(span.unwrap_or(Span { start: 0, end: text.len() }))]
+        })
+    }
+}
+
+/// Runs recursive work on a stack that holds the deepest nesting allowed, whatever thread calls.
+pub(super) fn on_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    const STACK_BYTES: usize = 32 << 20;
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        thread.expect("a thread can be started").join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
