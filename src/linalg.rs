@@ -65,3 +65,17 @@ pub fn norm(vector: &[f64]) -> f64 {
 pub fn add_scaled(out: &mut [f64], scale: f64, vector: &[f64]) {
     out.iter_mut().zip(vector).for_each(|(out, value)| *out += scale * value);
 }
+
+/// Columns `Q` that make `mass * Q` orthonormal and `stiffness * Q` orthogonal, least stiff first.
+///
+/// Both arguments are square roots of Gram matrices, whose own condition would be the square of theirs.
+/// `mass` has full column rank, and `stiffness` at least as many rows as columns.
+pub fn diagonalize_both(mass: View, stiffness: View) -> Matrix {
+    let size = mass.ncols();
+    let mut inverse = Matrix::identity(size, size);
+    mass.qr().thin_R().solve_upper_triangular_in_place(inverse.as_mut());
+    match svd(multiply(stiffness, inverse.as_ref()).as_ref()) {
+        Some(svd) => multiply(inverse.as_ref(), svd.right.reverse_cols()),
+        None => inverse,
+    }
+}

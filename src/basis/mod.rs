@@ -1,10 +1,13 @@
 //! One axis: its pieces, their Fourier series, derivatives and exact integration. Knows no PDE.
 
+mod memo;
 mod piece;
 mod rule;
+mod space;
 
 pub use piece::Piece;
 pub use rule::Rule;
+pub use space::Space;
 
 use crate::linalg::Matrix;
 use serde::{Deserialize, Serialize};

@@ -6,6 +6,8 @@
 //! `cos(θ/2)·T_k(z)` for odd `k`, where `z = sin(θ/2)/sin(π/2T)`.
 
 use super::Rule;
+use super::memo::Memo;
+use crate::expr::Real;
 use crate::linalg::{self, Matrix, View};
 use serde::{Deserialize, Serialize};
 use std::f64::consts::PI;
@@ -101,7 +103,17 @@ impl Piece {
         let mut values = values.transpose().to_owned();
         if order > 0 && !local.is_empty() {
             let derivative = self.derivative();
-            (0..order).for_each(|_| values = linalg::multiply(values.as_ref(), derivative.as_ref()));
+            for _ in 0..order {
+                values = if self.is_periodic() {
+                    // Each sine or cosine goes to its partner, so a long axis needs no dense product.
+                    let partner = |k: usize| if k % 2 == 1 { k + 1 } else { k.saturating_sub(1) };
+                    Matrix::from_fn(local.len(), self.size(), |i, k| {
+                        values[(i, partner(k))] * derivative[(partner(k), k)]
+                    })
+                } else {
+                    linalg::multiply(values.as_ref(), derivative.as_ref())
+                };
+            }
         }
         values
     }
@@ -136,6 +148,21 @@ impl Piece {
 
     /// The coefficients of the series that take these values at the nodes of `rule(2 * degree)`.
     pub fn interpolate(&self, values: View) -> Matrix {
-        linalg::least_squares(self.values(&self.rule(2 * self.degree).nodes, 0).as_ref(), values)
+        static INVERSES: Memo<(usize, Real), Matrix> = Memo::new();
+        let inverse = INVERSES.get((self.degree, Real(self.stretch)), || {
+            let rule = self.rule(2 * self.degree);
+            let at_nodes = self.values(&rule.nodes, 0);
+            if self.is_periodic() {
+                let weight = |k: usize| if k == 0 { 1.0 } else { 2.0 } * rule.weights[0];
+                return Matrix::from_fn(self.size(), self.size(), |k, i| weight(k) * at_nodes[(i, k)]);
+            }
+            linalg::least_squares(at_nodes.as_ref(), Matrix::identity(self.size(), self.size()).as_ref())
+        });
+        linalg::multiply(inverse.as_ref().as_ref(), values)
+    }
+
+    /// The same series on [-1, 1], where its derivatives are `(width / 2)^order` times as large.
+    pub fn reference(&self) -> Self {
+        Self { low: -1.0, high: 1.0, ..*self }
     }
 }

@@ -1,8 +1,9 @@
 //! Quadrature rules that integrate Fourier series exactly, over a period or an arc of it.
 
-use std::collections::HashMap;
+use super::memo::Memo;
+use crate::expr::Real;
 use std::f64::consts::PI;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::Arc;
 
 /// Ascending nodes, and weights that sum to 1.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -14,11 +15,8 @@ pub struct Rule {
 impl Rule {
     /// The rule on [-1, 1] that is exact below degree `count` for the period `2 * stretch`.
     pub(super) fn exact(count: usize, stretch: f64) -> Arc<Rule> {
-        type Cache = HashMap<(usize, u64), Arc<Rule>>;
-        static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
-        let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
-        let build = || Arc::new(if stretch == 1.0 { midpoints(count) } else { arc(count, stretch) });
-        cache.entry((count, stretch.to_bits())).or_insert_with(build).clone()
+        static RULES: Memo<(usize, Real), Rule> = Memo::new();
+        RULES.get((count, Real(stretch)), || if stretch == 1.0 { midpoints(count) } else { arc(count, stretch) })
     }
 }
 
@@ -70,19 +68,20 @@ fn gauss(recurrence: &[f64]) -> Rule {
     let mut z: Vec<f64> = (0..half).map(|i| -(PI * (i as f64 + 0.75) / (count as f64 + 0.5)).cos()).collect();
     let mut squares = vec![0.0; half];
     for _ in 0..30 {
-        let (mut current, mut before, mut last_b) = (vec![1.0; half], vec![0.0; half], 0.0);
+        // Each polynomial's value and slope at every node.
+        let (mut current, mut before, mut last_b) = (vec![(1.0, 0.0); half], vec![(0.0, 0.0); half], 0.0);
         squares.fill(0.0);
         for &b in recurrence {
             let inverse = 1.0 / b;
-            for i in 0..half {
-                squares[i] += current[i] * current[i];
-                before[i] = (z[i] * current[i] - last_b * before[i]) * inverse;
+            for (((&(value, slope), before), z), square) in current.iter().zip(&mut before).zip(&z).zip(&mut squares) {
+                *square += value * value;
+                *before =
+                    ((z * value - last_b * before.0) * inverse, (value + z * slope - last_b * before.1) * inverse);
             }
             std::mem::swap(&mut before, &mut current);
             last_b = b;
         }
-        // Near a zero, Christoffel-Darboux gives the slope as squares / (b·before).
-        let steps = (0..half).map(|i| current[i] * before[i] * last_b / squares[i]);
+        let steps = current.iter().map(|(value, slope)| value / slope);
         let largest = z.iter_mut().zip(steps).fold(0.0, |largest: f64, (z, step)| {
             *z -= step;
             largest.max(step.abs())

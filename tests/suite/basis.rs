@@ -1,4 +1,4 @@
-use lorfsc::basis::{Basis, Piece};
+use lorfsc::basis::{Basis, Piece, Space};
 use lorfsc::linalg::{Matrix, multiply};
 use std::f64::consts::PI;
 
@@ -28,6 +28,23 @@ fn a_projected_function_has_the_right_derivatives() {
                 let value = multiply(basis.values(&[x], order).as_ref(), coefficients.as_ref())[(0, 0)];
                 assert!((value - truth).abs() < 1e-13 * 100f64.powi(order as i32), "order {order} at {x}");
             }
+        }
+    }
+}
+
+#[test]
+fn a_space_is_smooth_across_cuts_and_ends() {
+    let basis = Basis { pieces: vec![Piece::arc(0.0, 0.01, 3), Piece::arc(0.01, 1.0, 5)] };
+    let space = Space::new(basis.clone(), 2, vec![2, 1]);
+    assert_eq!(space.size(), basis.size() - 3);
+    let mut random = fastrand::Rng::with_seed(1);
+    let free = Matrix::from_fn(space.size(), 1, |_, _| random.f64());
+    let mut mended = Matrix::from_fn(basis.size(), 1, |_, _| random.f64());
+    space.join(1, mended.col_as_slice_mut(0));
+    for coefficients in [multiply(space.matrix().as_ref(), free.as_ref()), mended] {
+        for (below, above, order) in [(0.01f64.next_down(), 0.01, 0), (0.01f64.next_down(), 0.01, 1), (1.0, 0.0, 0)] {
+            let values = multiply(basis.values(&[below, above], order).as_ref(), coefficients.as_ref());
+            assert!((values[(0, 0)] - values[(1, 0)]).abs() < 1e-9, "order {order} at {above}");
         }
     }
 }
