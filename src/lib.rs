@@ -9,6 +9,7 @@ pub mod linalg;
 pub mod model;
 pub mod problem;
 pub mod program;
+pub mod rewrite;
 pub mod solve;
 mod syntax;
 pub mod tensor;

@@ -1,6 +1,6 @@
 //! The arena that shares equal expressions and folds constants.
 
-use super::{AxisId, Expr, Function, Jet, Node, Real};
+use super::{AxisId, Expr, Extent, Function, Jet, Node, Real};
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Index;
 
@@ -8,6 +8,7 @@ use std::ops::Index;
 pub struct Graph {
     nodes: Vec<Node>,
     has_field: Vec<bool>,
+    extents: Vec<Extent>,
     known: HashMap<Node, Expr>,
 }
 
@@ -116,6 +117,11 @@ impl Graph {
         self.has_field[expr.index()]
     }
 
+    /// The axes that it varies along, if it is data that can be evaluated point by point.
+    pub fn extent(&self, expr: Expr) -> Extent {
+        self.extents[expr.index()]
+    }
+
     /// Everything that `roots` are built from, children first.
     pub fn reachable(&self, roots: &[Expr]) -> Vec<Expr> {
         self.reachable_through(roots, |_| true)
@@ -168,6 +174,11 @@ impl Graph {
         }
         let expr = Expr(self.nodes.len() as u32);
         self.has_field.push(matches!(node, Node::Jet(_)) || node.children().iter().any(|&c| self.has_field(c)));
+        self.extents.push(match node {
+            Node::Axis(axis) => Extent::One(axis),
+            Node::Jet(_) | Node::Integral(..) | Node::Maximum(_) => Extent::Many,
+            _ => node.children().iter().fold(Extent::Constant, |all, &child| all.union(self.extent(child))),
+        });
         self.known.insert(node.clone(), expr);
         self.nodes.push(node);
         expr

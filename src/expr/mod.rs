@@ -30,6 +30,24 @@ impl Expr {
     }
 }
 
+/// How many axes an expression involves. Fields, integrals and maxima count as `Many`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Extent {
+    Constant,
+    One(AxisId),
+    Many,
+}
+
+impl Extent {
+    pub fn union(self, other: Extent) -> Extent {
+        match (self, other) {
+            (Extent::Constant, only) | (only, Extent::Constant) => only,
+            _ if self == other => self,
+            _ => Extent::Many,
+        }
+    }
+}
+
 /// A number that can be a key: compared by its bits.
 #[derive(Clone, Copy, Debug)]
 pub struct Real(pub f64);
