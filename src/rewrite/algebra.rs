@@ -129,15 +129,6 @@ impl<'a> Algebra<'a> {
                 let argument = self.scaled(exponent, argument);
                 self.graph.call(Function::Exp, argument)
             }
-            // An even power of `abs`.
-            (Node::Branch([test, below, at, above]), _)
-                if exponent % 2.0 == 0.0
-                    && above == test
-                    && (at == test || at == below || self.is_zero(at))
-                    && below == self.scaled(-1.0, test) =>
-            {
-                self.power(test, exponent)
-            }
             _ => self.graph.power(base, exponent),
         }
     }

@@ -4,7 +4,7 @@ use super::algebra::Algebra;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr, Extent, Function, Graph, Node, Real};
 use crate::problem::Problem;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::f64::consts::FRAC_2_SQRT_PI;
 
 /// What a derivative is taken by.
@@ -24,25 +24,6 @@ pub fn hold(graph: &mut Graph, problem: &Problem, expr: Expr, at: &[(AxisId, f64
 /// The expression away from the places where its deltas sit.
 pub fn without_deltas(graph: &mut Graph, expr: Expr) -> Expr {
     graph.rebuild(expr, |graph, node| if matches!(node, Node::Delta(_)) { graph.number(0.0) } else { graph.add(node) })
-}
-
-/// The axes that an expression depends on, sorted.
-pub fn axes_of(graph: &Graph, problem: &Problem, expr: Expr) -> Vec<AxisId> {
-    let binds = |expr: Expr| matches!(graph[expr], Node::At(..) | Node::Integral(..) | Node::Maximum(_));
-    let mut axes = BTreeSet::new();
-    for part in graph.reachable_through(&[expr], |part| !binds(part)) {
-        let mut free = |inner: Expr, bound: &[AxisId]| {
-            axes.extend(axes_of(graph, problem, inner).into_iter().filter(|axis| !bound.contains(axis)));
-        };
-        match &graph[part] {
-            Node::At(inner, axis, _) => free(*inner, &[*axis]),
-            Node::Integral(inner, bound) => free(*inner, bound),
-            Node::Axis(axis) => axes.extend([axis]),
-            Node::Jet(jet) => axes.extend(&problem.fields[jet.field].axes),
-            _ => {}
-        }
-    }
-    axes.into_iter().collect()
 }
 
 impl Algebra<'_> {
@@ -210,7 +191,7 @@ impl Algebra<'_> {
                 let inner = self.hold_jet(inner, axis, value);
                 self.graph.add(Node::At(inner, outer, place))
             }
-            _ if axes_of(self.graph, self.problem, expr).contains(&axis) => {
+            _ if self.problem.free_axes(self.graph, expr).contains(&axis) => {
                 self.graph.add(Node::At(expr, axis, Real(value + 0.0)))
             }
             _ => expr,

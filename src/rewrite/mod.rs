@@ -11,7 +11,7 @@ mod interval;
 mod separate;
 
 pub use automaton::{Automaton, Edge, Step};
-pub use calculus::{axes_of, hold, without_deltas};
+pub use calculus::{hold, without_deltas};
 pub use expand::expand;
 pub use interval::Interval;
-pub use separate::{Action, Letter, NotSeparable, Place, Slot, Term, separate};
+pub use separate::{Action, Letter, NotSeparable, Place, Slot, Term, describe, separate};

@@ -32,8 +32,10 @@ pub fn expand(graph: &mut Graph, problem: &Problem, roots: &[Expr]) -> Result<Ve
         .egraph;
     egraph.analysis.algebra.finish(())?;
 
-    let extractor = Extractor::new(&egraph, rank::LowestRank(egraph.analysis.algebra.graph));
-    let best: Vec<RecExpr<Form>> = classes.iter().map(|&class| extractor.find_best(class).1).collect();
+    let best: Vec<RecExpr<Form>> = {
+        let extractor = Extractor::new(&egraph, rank::LowestRank(egraph.analysis.algebra.graph));
+        classes.iter().map(|&class| extractor.find_best(class).1).collect()
+    };
     let graph = &mut *egraph.analysis.algebra.graph;
     let build = |forms: &RecExpr<Form>| {
         let mut built = Vec::with_capacity(forms.len());

@@ -95,7 +95,8 @@ pub(super) fn common_factors(algebra: &mut Algebra, sum: Expr) -> Option<Expr> {
     let factored = |group: Vec<Vec<Expr>>| {
         let mut common = group[0].clone();
         common.retain(|factor| group.iter().all(|term| term.binary_search(factor).is_ok()));
-        let rest = |term: Vec<Expr>| algebra.graph.product(term.into_iter().filter(|f| common.binary_search(f).is_err()));
+        let rest =
+            |term: Vec<Expr>| algebra.graph.product(term.into_iter().filter(|f| common.binary_search(f).is_err()));
         let rests: Vec<Expr> = group.into_iter().map(rest).collect();
         common.push(algebra.sum(rests));
         algebra.product(common)

@@ -111,7 +111,11 @@ impl Fragment {
         let idle = |from, to| Edge { from, to, letter: Letter::default(), weight: 1.0 };
         let shared = |step: usize| {
             let edges = [(step < last).then(|| idle(0, 0)), (step > 0).then(|| idle(1, finished(step)))];
-            Step { left: 1 + usize::from(step > 0), right: 1 + finished(step), edges: edges.into_iter().flatten().collect() }
+            Step {
+                left: 1 + usize::from(step > 0),
+                right: 1 + finished(step),
+                edges: edges.into_iter().flatten().collect(),
+            }
         };
         let mut steps: Vec<Step<Letter>> = (0..=last).map(shared).collect();
         for mut term in terms {
@@ -125,7 +129,11 @@ impl Fragment {
                     steps[index].right += step.right;
                     steps[index + 1].left += step.right;
                 }
-                steps[index].edges.extend(step.edges.into_iter().map(|e| Edge { from: from + e.from, to: to + e.to, ..e }));
+                steps[index].edges.extend(step.edges.into_iter().map(|e| Edge {
+                    from: from + e.from,
+                    to: to + e.to,
+                    ..e
+                }));
                 from = to;
             }
         }

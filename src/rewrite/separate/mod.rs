@@ -3,8 +3,10 @@
 mod fragment;
 mod polynomial;
 mod term;
+mod text;
 
 pub use term::{Action, Letter, NotSeparable, Place, Slot, Term};
+pub use text::describe;
 
 use super::Interval;
 use super::algebra::Algebra;
@@ -72,7 +74,8 @@ impl Builder<'_> {
             Node::Branch([test, ..]) => graph.extent(test) != Extent::Many,
             Node::Power([base, _]) => self.whole_power(expr).is_some_and(|power| {
                 let parts = graph.reachable_through(&[base], |part| graph.extent(part) == Extent::Many);
-                let sums = parts.iter().filter(|&&e| matches!(graph[e], Node::Sum(_)) && graph.extent(e) == Extent::Many);
+                let sums =
+                    parts.iter().filter(|&&e| matches!(graph[e], Node::Sum(_)) && graph.extent(e) == Extent::Many);
                 let excess = sums.map(|sum| graph[*sum].children().iter().map(magnitude).sum::<f64>() / magnitude(sum));
                 excess.fold(1.0, f64::max).powi(power as i32) <= CANCELLATION_LIMIT
             }),
