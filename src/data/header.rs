@@ -76,7 +76,10 @@ impl Header {
             let text = if is_comment && !bare.starts_with([',', ';']) { bare.trim_start() } else { line };
             let mut cells = Vec::new();
             separator.split(text, &mut cells);
-            let titles = cells.into_iter().map(|cell| text[cell].to_string()).collect();
+            let mut titles: Vec<String> = cells.into_iter().map(|cell| text[cell].to_string()).collect();
+            if separator == Separator::Spaces {
+                titles.retain(|title| title.is_empty() || !without_unit(title).is_empty());
+            }
             let mut header = Header { row, separator, is_comment, titles, matches: Vec::new() };
             header.matches = names.iter().map(|name| header.columns_named(name, names)).collect();
             header
@@ -91,11 +94,21 @@ impl Header {
         self.matches.iter().filter(|columns| !columns.is_empty()).count()
     }
 
+    /// Two of `names` that differ only by case, if another title shows that the header's case is not the spec's.
+    pub fn confusable<'a>(&self, names: &'a [String]) -> Option<[&'a str; 2]> {
+        let is_recased =
+            |(name, columns): (&String, &Vec<usize>)| without_unit(&self.titles[columns[0]]) != without_unit(name);
+        let twin = |name: &'a String| names.iter().find(|&other| other != name && same_letters(other, name));
+        names
+            .iter()
+            .zip(&self.matches)
+            .any(is_recased)
+            .then(|| names.iter().find_map(|name| Some([name.as_str(), twin(name)?])))?
+    }
+
     /// Exact titles, or else those that differ by a unit or by case and are not another of `names`.
     pub fn columns_named(&self, name: &str, names: &[String]) -> Vec<usize> {
         let is_taken = |title: &str| names.iter().any(|other| other == title);
-        let same_letters =
-            |a: &str, b: &str| a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase));
         let tests: [&dyn Fn(&str) -> bool; 3] =
             [&|title| title == name, &|title| without_unit(title) == name, &|title| {
                 let title = without_unit(title);
@@ -108,6 +121,10 @@ impl Header {
         };
         tests.iter().map(columns).find(|columns: &Vec<usize>| !columns.is_empty()).unwrap_or_default()
     }
+}
+
+fn same_letters(a: &str, b: &str) -> bool {
+    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }
 
 /// `T` of `T (K)` or `T [K]`. The brackets of `x[1]` are no unit.

@@ -27,11 +27,18 @@ pub struct Text<'a> {
 
 fn is_comment(line: &str) -> bool {
     let line = line.trim_start();
-    line.starts_with(['#', '%']) && !line.starts_with("#N/A") || line.starts_with("//")
+    const SPREADSHEET_ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"];
+    let starts_with_any = |marks: &[&str]| marks.iter().any(|mark| line.starts_with(mark));
+    starts_with_any(&["#", "%", "//", "```"]) && !starts_with_any(&SPREADSHEET_ERRORS)
 }
 
 fn looks_numeric(cell: &str) -> bool {
     cell.trim_start_matches(['+', '-', '−', '.', ',']).starts_with(|c: char| c.is_ascii_digit())
+}
+
+/// Whether a cell under the header is meant as a number, good or bad, and not as a unit or a remark.
+fn is_reading(cell: &str) -> bool {
+    looks_numeric(cell) || cell.parse::<f64>().is_ok() || cell.len() > 1 && cell.starts_with('#')
 }
 
 impl<'a> Text<'a> {
@@ -50,7 +57,7 @@ impl<'a> Text<'a> {
             let mut has_number = |header: &Header| {
                 header.separator.split(&line, &mut cells);
                 let mut wanted = header.matches.iter().filter_map(|columns| cells.get(columns[0]));
-                wanted.any(|cell| looks_numeric(&line[cell.clone()]))
+                wanted.any(|cell| is_reading(&line[cell.clone()]))
             };
             let reading = Header::read(&line, lines.number, names);
             if reading.found() == names.len() {
@@ -73,6 +80,13 @@ impl<'a> Text<'a> {
             (cells.len() == header.titles.len(), !header.is_comment)
         };
         let header = candidates.into_iter().max_by_key(merit).ok_or_else(|| no_header(file, nearest, names))?;
+        if let Some([one, other]) = header.confusable(names) {
+            let message = format!(
+                "{file}, row {}: the header's case is not the spec's, so `{one}` and `{other}` could be swapped",
+                header.row
+            );
+            return Err(Diagnostic::new(message).hint("spell every title as the spec does"));
+        }
         let matches = header.matches.clone();
         let row = lines.number;
         let mut text =

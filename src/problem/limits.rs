@@ -15,8 +15,10 @@ pub const EQUATIONS: usize = 20_000;
 pub const ORDER: usize = 16;
 /// Levels of an expression after every `let` is written out.
 pub const DEPTH: usize = 500;
-/// Operations after sums, products and calls are written out. A double sum over 500 axes takes half.
+/// Operations after sums, products and calls are written out.
 pub const OPERATIONS: usize = 5_000_000;
+/// Nodes of the expression graph.
+pub const NODES: usize = 1_000_000;
 
 /// Refuses `count` of `what` if that is over the limit.
 pub(super) fn check(count: usize, limit: usize, what: &str) -> Result<(), Diagnostic> {

@@ -68,11 +68,13 @@ impl Lowering<'_> {
     }
 
     fn bind(&mut self, name: &Name, visible: usize, make: impl FnOnce(&mut Self) -> Lowered<Meaning>) -> Lowered<()> {
+        self.spend(1, name.span)?;
         if let Some(earlier) = self.scope.symbols.get(&name.text) {
             let line = earlier.declared.line(&self.source.text);
+            self.spend_on_fault();
             return fault(name.span, format!("`{}` is already declared, on line {line}", name.text));
         }
-        let made = make(self);
+        let made = make(self).inspect_err(|_| self.spend_on_fault());
         let meaning = made.clone().unwrap_or_else(Meaning::Faulty);
         self.scope.symbols.insert(name.text.clone(), Symbol { meaning, declared: name.span, visible });
         made.map(drop)

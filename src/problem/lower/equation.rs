@@ -50,7 +50,7 @@ impl Lowering<'_> {
     }
 
     fn residuals(&mut self, [left, right]: &[Tree; 2], span: Span) -> Lowered<Vec<Expr>> {
-        let is_definition = matches!(&left.kind, TreeKind::Name(name) if !name.text.contains('_'));
+        let is_definition = matches!(&left.kind, TreeKind::Name(name) if !name.text.contains(['_', 'Δ']));
         let suggest_let = |error: Diagnostic, name: &str| match is_definition {
             true => error.hint(format!("to define a name, write `const {name} = ...` or `let {name} = ...`")),
             false => error,

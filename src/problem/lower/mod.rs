@@ -112,7 +112,9 @@ pub fn spec(
     // Returns whether to go on.
     let mut note = |lowering: &Lowering, result: Lowered<()>| {
         errors.extend(result.err().filter(|error| !errors.contains(error)));
-        errors.len() < MAX_ERRORS && lowering.operations <= limits::OPERATIONS
+        errors.len() < MAX_ERRORS
+            && lowering.operations <= limits::OPERATIONS
+            && lowering.problem.graph.size() <= limits::NODES
     };
     let (mut exact, mut lost_axis) = (Vec::new(), false);
     for statement in statements {
@@ -129,7 +131,7 @@ pub fn spec(
     let finished = lowering.finish_declarations();
     note(&lowering, finished);
     for statement in statements {
-        let result = lowering.state(statement, &mut exact);
+        let result = lowering.state(statement, &mut exact).inspect_err(|_| lowering.spend_on_fault());
         if !note(&lowering, result) {
             break;
         }
@@ -220,7 +222,13 @@ impl<'a> Lowering<'a> {
     fn spend(&mut self, operations: usize, span: Span) -> Lowered<()> {
         self.operations = self.operations.saturating_add(operations);
         limits::check(self.operations, limits::OPERATIONS, "operations once everything is written out")
-            .map_err(|e| e.at(span))
+            .and_then(|()| limits::check(self.problem.graph.size(), limits::NODES, "distinct terms and factors"))
+            .map_err(|error| error.at(span))
+    }
+
+    /// Explaining a fault searches every name, so faults count as work even when they repeat.
+    fn spend_on_fault(&mut self) {
+        self.operations += limits::OPERATIONS / 200;
     }
 
     fn facts(&mut self, expr: Expr) -> Facts {

@@ -91,13 +91,12 @@ impl Lowering<'_> {
         let mut error = Diagnostic::new(format!("`{text}` is not a function to call")).at(name.span);
         let base = text.rsplit_once('_').filter(|_| !self.is_declared(text, name.span)).map_or(text, |(base, _)| base);
         if self.takes_subscript(base, name.span) {
+            let given: Vec<&str> = arguments.iter().map(|argument| self.text(argument.span)).collect();
             let axes = self.problem.axes.iter().map(|axis| axis.name.as_str());
-            let given = arguments.iter().map(|argument| self.text(argument.span));
-            let held: Vec<String> = axes
-                .zip(given)
-                .filter(|(axis, given)| axis != given)
-                .map(|(axis, given)| format!("{axis} = {given}"))
-                .collect();
+            let is_axis = |text: &&str| axes.clone().any(|axis| axis == *text);
+            let others = axes.clone().filter(|axis| !given.contains(axis));
+            let values = given.iter().take(self.problem.axes.len()).filter(|text| !is_axis(text));
+            let held: Vec<String> = others.zip(values).map(|(axis, value)| format!("{axis} = {value}")).collect();
             error = error.hint(match held.join(", ") {
                 held if held.is_empty() => format!("write plain `{text}`: its axes are understood"),
                 held => {
