@@ -62,7 +62,7 @@ impl<'a> Text<'a> {
             let reading = Header::read(&line, lines.number, names);
             if reading.found() == names.len() {
                 candidates.retain(|earlier| {
-                    earlier.titles.len() != reading.titles.len() || earlier.is_comment < reading.is_comment
+                    earlier.titles.len() != reading.titles.len() || reading.is_comment && !earlier.is_comment
                 });
                 candidates.push(reading);
             } else if !is_comment(&line) && candidates.iter().any(&mut has_number) {
