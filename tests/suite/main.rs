@@ -1,9 +1,13 @@
 //! The whole test suite, as one binary so that it links once.
 
 mod basis;
+mod commands;
 mod data;
 mod errors;
+mod handmade;
 mod jit;
 mod language;
+mod model_file;
+mod query;
 mod support;
 mod tensor;

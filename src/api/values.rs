@@ -1,0 +1,82 @@
+//! The numbers of a solution: unknowns, eigenvalues, reports and true errors.
+
+use super::{Error, Mode, Solved};
+use crate::diagnostic::Diagnostic;
+use crate::expr::{Expr, FieldId, Jet};
+use crate::model::{Sampler, Sites};
+use crate::problem::{FieldKind, Report};
+use crate::{linalg, query};
+use num_complex::Complex64;
+
+/// The number of seeded uniform points at which a field is compared with its `exact`, as in the paper.
+const TEST_POINTS: usize = 10_000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    /// An unknown or a report. Of an eigenproblem, a report is taken on the lowest mode.
+    Number(f64),
+    /// Ascending.
+    Eigenvalues(Vec<f64>),
+    /// A report that could not be computed, and why.
+    Missing(Diagnostic),
+}
+
+/// A field's distance from its `exact`. Where that is zero the figures are absolute.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TrueError {
+    pub field: String,
+    /// The root of the sum of squared errors over that of squared values.
+    pub rrmse: f64,
+    /// The sum of absolute errors over that of absolute values.
+    pub rmae: f64,
+}
+
+impl Solved {
+    /// Each unknown, eigenvalue and report, by name.
+    pub fn values(&self) -> Vec<(String, Value)> {
+        let (problem, lowest) = (&self.spec.problem, &self.model.modes[0]);
+        let number = |mode: Mode, field: FieldId| {
+            let corner: Vec<f64> = mode.region().ranges.iter().map(|range| range.0).collect();
+            Sampler::new(mode.solution, &Jet::of(field)).at(&Sites::point(&corner))[0]
+        };
+        let numbers = (0..problem.fields.len()).filter(|&field| problem.fields[field].axes.is_empty()).map(|field| {
+            let all: Vec<f64> = self.modes().map(|mode| number(mode, field)).collect();
+            let is_eigenvalue = problem.fields[field].kind == FieldKind::Eigenvalue;
+            (problem.field_name(field), if is_eigenvalue { Value::Eigenvalues(all) } else { Value::Number(all[0]) })
+        });
+        let report = |report: &Report| {
+            (report.name.clone(), query::report(problem, lowest, report).map_or_else(Value::Missing, Value::Number))
+        };
+        numbers.chain(problem.reports.iter().map(report)).collect()
+    }
+
+    /// Compares each field that has an `exact` with it, over the part of the box that was solved.
+    pub fn true_errors(&self) -> Result<Vec<TrueError>, Error> {
+        let (mode, mut random) = (self.mode(1)?, fastrand::Rng::with_seed(0));
+        let exacts = mode.exacts();
+        if exacts.is_empty() {
+            return Ok(Vec::new());
+        }
+        let column = |&(low, high): &(f64, f64)| (0..TEST_POINTS).map(|_| low + random.f64() * (high - low)).collect();
+        let sites = Sites::points(mode.region().ranges.iter().map(column).collect());
+        let is_eigenproblem = self.spec.problem.fields.iter().any(|field| field.kind == FieldKind::Eigenvalue);
+        let mut graph = self.spec.problem.graph.clone();
+        let compared = exacts.into_iter().map(|(name, parts)| {
+            let (fields, exact): (Vec<Expr>, Vec<Expr>) =
+                parts.into_iter().map(|(field, exact)| (graph.jet(Jet::of(field)), exact)).unzip();
+            let found = mode.compiled(name, &graph, &fields)?.at(&sites)?;
+            let exact = mode.compiled(name, &graph, &exact)?.at(&sites)?;
+            // A mode is determined only up to its sign, or its phase.
+            let overlap: Complex64 = found.iter().zip(&exact).map(|(f, e)| f.conj() * e).sum();
+            let is_mode = is_eigenproblem && !self.spec.problem.free_axes(&graph, fields[0]).is_empty();
+            let phase = if is_mode && overlap.norm() > 0.0 { overlap / overlap.norm() } else { 1.0.into() };
+            let errors: Vec<f64> =
+                found.iter().zip(&exact).map(|(found, exact)| (found * phase - exact).norm()).collect();
+            let sizes: Vec<f64> = exact.iter().map(|exact| exact.norm()).collect();
+            let sizes = if sizes.iter().all(|&size| size == 0.0) { vec![1.0; TEST_POINTS] } else { sizes };
+            let rrmse = linalg::norm(&errors) / linalg::norm(&sizes);
+            Ok(TrueError { field: name.into(), rrmse, rmae: errors.iter().sum::<f64>() / sizes.iter().sum::<f64>() })
+        });
+        compared.collect()
+    }
+}

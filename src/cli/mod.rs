@@ -1,0 +1,126 @@
+//! The command line: arguments, progress and printing. All the work is the library's.
+
+mod eval;
+mod export;
+mod plot;
+mod progress;
+mod selection;
+mod settings;
+mod solve;
+mod summary;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use lorfsc::Error;
+use lorfsc::output::OutputError;
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Instant;
+
+const FAULT: u8 = 1;
+const USAGE: u8 = 2;
+const NOT_CONVERGED: u8 = 3;
+const STANDARD_OUTPUT: &str = "standard output";
+
+const EXAMPLES: &str = "\
+Examples:
+  lorfsc solve heat.pde --plot heat.png
+  lorfsc eval heat.lorfs --at x=0.5,t=1
+  lorfsc export heat.lorfs --grid 200 -o heat.npz
+
+Exit status:
+  0  Done; for solve, the error estimate is within the tolerance
+  1  The spec, a file or the problem itself is at fault
+  2  Wrong usage
+  3  solve did not reach the tolerance, and saved its best model";
+
+/// Compiles a partial differential equation to machine code and solves it, in 1 to 100 axes
+#[derive(Parser)]
+#[command(name = "lorfsc", version, after_help = EXAMPLES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a problem as it was understood, or its errors
+    #[command(after_help = "Example:\n  lorfsc check heat.pde --set nu=0.1")]
+    Check(settings::SpecArguments),
+    /// Solve a problem, save its model and print a summary
+    Solve(solve::Arguments),
+    /// Print a model's fields, or any expression of them, as CSV
+    Eval(eval::Arguments),
+    /// Draw a model as PNG or SVG, or over time as an animated GIF
+    Plot(plot::Arguments),
+    /// Write a model for NumPy, ParaView or a spreadsheet
+    Export(export::Arguments),
+    /// Print a script that completes these commands in a shell
+    #[command(after_help = "Example:\n  source <(lorfsc completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn run() -> ExitCode {
+    let start = Instant::now();
+    let done = |()| ExitCode::SUCCESS;
+    let status = match Arguments::parse().command {
+        Command::Check(spec) => spec.read().and_then(|spec| print(&spec.problem.to_string())).map(done),
+        Command::Solve(arguments) => solve::run(&arguments, start),
+        Command::Eval(arguments) => eval::run(&arguments).map(done),
+        Command::Plot(arguments) => plot::run(&arguments).map(done),
+        Command::Export(arguments) => export::run(&arguments).map(done),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "lorfsc", &mut script);
+            print(&String::from_utf8_lossy(&script)).map(done)
+        }
+    };
+    status.unwrap_or_else(|error| match error {
+        Error::Write { cause, .. } if cause.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        error => {
+            complain(&error);
+            ExitCode::from(if matches!(error, Error::Usage(_)) { USAGE } else { FAULT })
+        }
+    })
+}
+
+/// Writes whole lines to standard output. A reader that has gone away changes nothing.
+fn print(text: &str) -> Result<(), Error> {
+    match writeln!(io::stdout(), "{}", text.trim_end()) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::Write { path: STANDARD_OUTPUT.into(), cause })
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes a line to standard error, if that is still open.
+fn say(text: &str) {
+    writeln!(io::stderr(), "{}", text.trim_end()).ok();
+}
+
+fn complain(error: &Error) {
+    let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    match error {
+        Error::Faults(faults) => say(&faults.render(colour)),
+        error => say(&lorfsc::diagnostic::render(&[lorfsc::Diagnostic::new(error.to_string())], "", "", colour)),
+    }
+}
+
+/// Names the file in a failure to produce it.
+fn writing(path: &Path) -> impl Fn(OutputError) -> Error {
+    move |error| match error {
+        OutputError::Request(message) => Error::Usage(message),
+        OutputError::Query(fault) => fault.into(),
+        OutputError::Io(cause) => Error::Write { path: path.into(), cause },
+    }
+}
+
+/// Refuses, before any work is done, an output that is one of the inputs or cannot be written.
+fn check_output(path: &Path, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<(), Error> {
+    let place = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    if inputs.into_iter().any(|input| place(input.as_ref()) == place(path)) {
+        return Err(Error::Usage(format!("`{}` is needed for something else; choose another output", path.display())));
+    }
+    lorfsc::model::check_replaceable(path).map_err(|cause| Error::Write { path: path.into(), cause })
+}

@@ -1,0 +1,111 @@
+//! The model file's envelope: magic, version, length and checksum around a postcard body.
+
+use super::{Model, version1};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+const MAGIC: &[u8; 8] = b"\x89LORFS\r\n";
+const VERSION: u32 = 1;
+const HEADER_SIZE: usize = 24;
+
+/// Why a model could not be read.
+#[derive(Debug, thiserror::Error)]
+pub enum ModelError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it is not a model file; `lorfsc solve` makes one from a spec")]
+    NotAModel,
+    #[error("it has format version {0}, but this lorfsc reads up to version {VERSION}; use a newer lorfsc")]
+    Newer(u32),
+    #[error("the model is truncated")]
+    Truncated,
+    #[error("the model is damaged: {0}")]
+    Damaged(&'static str),
+}
+
+impl Model {
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let body = postcard::to_stdvec(&version1::Model::from(self)).expect("a vector takes any length");
+        let (length, checksum) = (body.len() as u64, crc32fast::hash(&body));
+        [&MAGIC[..], &VERSION.to_le_bytes(), &checksum.to_le_bytes(), &length.to_le_bytes(), &body].concat()
+    }
+
+    /// Reads a model and checks all of its shapes. Memory grows with the bytes read, whatever they claim.
+    pub fn read(mut reader: impl Read) -> Result<Self, ModelError> {
+        let mut header = Vec::new();
+        reader.by_ref().take(HEADER_SIZE as u64).read_to_end(&mut header)?;
+        if !header.starts_with(MAGIC) {
+            return Err(if MAGIC.starts_with(&header) { ModelError::Truncated } else { ModelError::NotAModel });
+        }
+        if header.len() < HEADER_SIZE {
+            return Err(ModelError::Truncated);
+        }
+        let number = |bytes: &[u8]| bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
+        let (version, checksum, length) = (number(&header[8..12]), number(&header[12..16]), number(&header[16..]));
+        if version > VERSION.into() {
+            return Err(ModelError::Newer(version as u32));
+        }
+        let mut body = Vec::new();
+        reader.take(length.saturating_add(1)).read_to_end(&mut body)?;
+        if (body.len() as u64) < length {
+            return Err(ModelError::Truncated);
+        }
+        if version == 0 || body.len() as u64 != length || u64::from(crc32fast::hash(&body)) != checksum {
+            return Err(ModelError::Damaged("its checksum does not match"));
+        }
+        let stored: version1::Model =
+            postcard::from_bytes(&body).map_err(|_| ModelError::Damaged("its contents cannot be decoded"))?;
+        stored.try_into().map_err(ModelError::Damaged)
+    }
+
+    pub fn load(path: &Path) -> Result<Self, ModelError> {
+        Self::read(std::fs::File::open(path)?)
+    }
+
+    pub fn save(&self, path: &Path) -> io::Result<()> {
+        replace_file(path, |file| file.write_all(&self.to_bytes()))
+    }
+}
+
+/// Writes a file beside `path` and renames it into place, so that a failure or a kill leaves the old one whole.
+///
+/// A link is followed. What is no regular file, such as `/dev/null` or a pipe, is written directly.
+pub fn replace_file<E: From<io::Error>>(
+    path: &Path,
+    write: impl FnOnce(&mut BufWriter<&std::fs::File>) -> Result<(), E>,
+) -> Result<(), E> {
+    let fill = |file: &std::fs::File| -> Result<(), E> {
+        let mut writer = BufWriter::new(file);
+        write(&mut writer)?;
+        Ok(writer.flush()?)
+    };
+    let old = path.metadata().ok();
+    if old.as_ref().is_some_and(|old| !old.is_file()) {
+        return fill(&std::fs::File::create(path)?);
+    }
+    let path = resolved(path)?;
+    // Made by `create_new`, it gets a new file's usual permissions, not a temporary's private ones.
+    let temporary = tempfile::Builder::new()
+        .prefix(".lorfsc-")
+        .make_in(path.parent().unwrap_or(&path), |name| std::fs::File::create_new(name))?;
+    if let Some(old) = old {
+        temporary.as_file().set_permissions(old.permissions())?;
+    }
+    fill(temporary.as_file())?;
+    temporary.persist(&path).map_err(|error| error.error)?;
+    Ok(())
+}
+
+/// Fails now if [`replace_file`] would fail for want of a folder or of permission.
+pub fn check_replaceable(path: &Path) -> io::Result<()> {
+    match path.metadata() {
+        Ok(old) if old.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+        Ok(old) if old.permissions().readonly() => Err(io::ErrorKind::PermissionDenied.into()),
+        Ok(old) if !old.is_file() => Ok(()),
+        _ => tempfile::tempfile_in(resolved(path)?.parent().unwrap_or(path)).map(drop),
+    }
+}
+
+fn resolved(path: &Path) -> io::Result<PathBuf> {
+    path.canonicalize().or_else(|_| std::path::absolute(path))
+}

@@ -1,0 +1,195 @@
+//! A field or one of its derivatives, at scattered points or on a grid.
+
+use super::{Layout, Sites, Solution, State};
+use crate::basis::Basis;
+use crate::expr::Jet;
+use crate::linalg::{self, Matrix};
+use crate::tensor::{Core, Tensor, Train};
+use std::sync::OnceLock;
+
+/// Scattered points are taken this many at a time, so that their basis values stay in the cache.
+const BATCH: usize = 256;
+
+/// Evaluates one jet. Outside the solution's range it extrapolates.
+pub struct Sampler<'a> {
+    solution: &'a Solution,
+    jet: Jet,
+    /// For each window that has been visited, one link for each axis.
+    windows: Vec<OnceLock<Vec<Link>>>,
+}
+
+/// One axis's factors, differentiated: a row for each factor and a column for each basis function.
+struct Link {
+    ranks: Ranks,
+    coefficients: Matrix,
+}
+
+#[derive(Clone, Copy)]
+enum Ranks {
+    /// Row `r` belongs to term `r` of a plain sum.
+    Diagonal(usize),
+    /// Row `a + left * b` is entry `(a, b)` of a train's matrix.
+    Full { left: usize, right: usize },
+}
+
+impl<'a> Sampler<'a> {
+    pub fn new(solution: &'a Solution, jet: &Jet) -> Self {
+        Self { solution, jet: jet.clone(), windows: solution.windows.iter().map(|_| OnceLock::new()).collect() }
+    }
+
+    pub fn at(&self, sites: &Sites) -> Vec<f64> {
+        match sites.layout {
+            _ if sites.count() == 0 => Vec::new(),
+            Layout::Points => self.at_points(sites),
+            Layout::Grid => self.on_grid(sites),
+        }
+    }
+
+    /// The values on a grid that lies within one window, in low-rank form.
+    pub fn train(&self, window: usize, grid: &[Vec<f64>]) -> Train {
+        let (links, bases) = (self.links(window), &self.solution.windows[window].bases);
+        let core = |(axis, link): (usize, &Link)| {
+            let values = link.values(&bases[axis], &grid[axis]);
+            match link.ranks {
+                Ranks::Full { left, right } => {
+                    Core::from_fn(left, values.ncols(), right, |a, k, b| values[(a + left * b, k)])
+                }
+                Ranks::Diagonal(terms) => {
+                    let rank = |at_end: bool| if at_end { 1 } else { terms.max(1) };
+                    let (left, right) = (rank(axis == 0), rank(axis + 1 == links.len()));
+                    let mut core = Core::zeros(left, values.ncols(), right);
+                    for term in 0..terms {
+                        (0..core.size).for_each(|k| *core.at_mut(term % left, k, term % right) += values[(term, k)]);
+                    }
+                    core
+                }
+            }
+        };
+        Train { cores: links.iter().enumerate().map(core).collect() }
+    }
+
+    fn links(&self, window: usize) -> &[Link] {
+        self.windows[window].get_or_init(|| links(&self.solution.windows[window], &self.jet))
+    }
+
+    fn on_grid(&self, sites: &Sites) -> Vec<f64> {
+        let Some(time) = self.solution.window_axis() else { return dense(self.train(0, &sites.coordinates)) };
+        let (times, stride) = (&sites.coordinates[time], sites.stride(time));
+        let (mut all, mut grid, mut start) = (vec![0.0; sites.count()], sites.coordinates.clone(), 0);
+        for run in times.chunk_by(|&a, &b| self.solution.locate(time, a) == self.solution.locate(time, b)) {
+            grid[time] = run.to_vec();
+            let values = dense(self.train(self.solution.locate(time, run[0]), &grid));
+            for (row, part) in all.chunks_mut(times.len() * stride).zip(values.chunks(run.len() * stride)) {
+                row[start..start + part.len()].copy_from_slice(part);
+            }
+            start += run.len() * stride;
+        }
+        all
+    }
+
+    fn at_points(&self, sites: &Sites) -> Vec<f64> {
+        let time = self.solution.window_axis();
+        let mut members = vec![Vec::new(); self.windows.len()];
+        for point in 0..sites.count() {
+            members[time.map_or(0, |time| self.solution.locate(time, sites.coordinates[time][point]))].push(point);
+        }
+        let mut all = vec![0.0; sites.count()];
+        for (window, members) in members.iter().enumerate() {
+            for batch in members.chunks(BATCH) {
+                let mut product = None;
+                for (axis, link) in self.links(window).iter().enumerate() {
+                    let points: Vec<f64> = batch.iter().map(|&point| sites.coordinates[axis][point]).collect();
+                    let values = link.values(&self.solution.windows[window].bases[axis], &points);
+                    product = Some(match product {
+                        Some(product) => link.ranks.extend(&product, &values),
+                        None => values,
+                    });
+                }
+                let product = product.expect("a solution has an axis");
+                batch.iter().enumerate().for_each(|(i, &point)| all[point] = product.col_as_slice(i).iter().sum());
+            }
+        }
+        all
+    }
+}
+
+fn links(state: &State, jet: &Jet) -> Vec<Link> {
+    let mut links: Vec<Link> = match &state.fields[jet.field] {
+        Tensor::Sum(sum) => {
+            let link = |m: &Matrix| Link { ranks: Ranks::Diagonal(m.ncols()), coefficients: m.transpose().to_owned() };
+            sum.factors.iter().map(link).collect()
+        }
+        Tensor::Train(train) => {
+            let link = |core @ &Core { left, size, right, .. }: &Core| Link {
+                ranks: Ranks::Full { left, right },
+                coefficients: Matrix::from_fn(left * right, size, |row, k| core.at(row % left, k, row / left)),
+            };
+            train.cores.iter().map(link).collect()
+        }
+    };
+    for &(axis, order) in &jet.orders {
+        for (piece, span) in state.bases[axis].spans() {
+            let derivative = piece.derivative();
+            let mut block = links[axis].coefficients.subcols_mut(span.start, span.len());
+            for _ in 0..order {
+                let differentiated = linalg::multiply(block.as_ref(), derivative.transpose());
+                block.copy_from(differentiated);
+            }
+        }
+    }
+    links
+}
+
+impl Link {
+    /// Every factor (rows) at every point (columns).
+    fn values(&self, basis: &Basis, points: &[f64]) -> Matrix {
+        let mut members = vec![Vec::new(); basis.pieces.len()];
+        points.iter().enumerate().for_each(|(point, &x)| members[basis.locate(x)].push(point));
+        let mut all = Matrix::zeros(self.coefficients.nrows(), points.len());
+        for ((piece, span), members) in basis.spans().zip(&members) {
+            for batch in members.chunks(BATCH) {
+                let mut functions = Matrix::zeros(span.len(), batch.len());
+                for (i, &point) in batch.iter().enumerate() {
+                    piece.values_at(piece.local(points[point]), functions.col_as_slice_mut(i));
+                }
+                let values = linalg::multiply(self.coefficients.subcols(span.start, span.len()), functions.as_ref());
+                for (i, &point) in batch.iter().enumerate() {
+                    all.col_as_slice_mut(point).copy_from_slice(values.col_as_slice(i));
+                }
+            }
+        }
+        all
+    }
+}
+
+impl Ranks {
+    /// Takes the product over the earlier axes through one more, with a column for each point.
+    fn extend(self, product: &Matrix, values: &Matrix) -> Matrix {
+        let (Ranks::Diagonal(right) | Ranks::Full { right, .. }) = self;
+        let mut next = Matrix::zeros(right, values.ncols());
+        for point in 0..values.ncols() {
+            let (product, values) = (product.col_as_slice(point), values.col_as_slice(point));
+            let next = next.col_as_slice_mut(point).iter_mut();
+            match self {
+                Ranks::Diagonal(_) => next.zip(product.iter().zip(values)).for_each(|(next, (a, b))| *next = a * b),
+                Ranks::Full { left, .. } => next
+                    .zip(values.chunks_exact(left))
+                    .for_each(|(next, values)| *next = product.iter().zip(values).map(|(a, b)| a * b).sum()),
+            }
+        }
+        next
+    }
+}
+
+/// Every entry, with the last axis fastest. Axes of one entry go first, while the arrays are small.
+fn dense(train: Train) -> Vec<f64> {
+    let mut cores: Vec<Core> = Vec::new();
+    for core in train.cores {
+        match cores.last_mut() {
+            Some(last) if core.size == 1 => *last = last.before(core.slice(0)),
+            Some(last) if last.size == 1 => *last = core.after(last.slice(0)),
+            _ => cores.push(core),
+        }
+    }
+    Train { cores }.reversed().to_dense()
+}

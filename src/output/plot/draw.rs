@@ -1,0 +1,279 @@
+//! Lays a figure out and draws it on any of plotters' backends. Lengths are in points of the page.
+
+use super::figure::{Content, Curve, Figure, Panel, Scale};
+use super::ticks::ticks;
+use colorous::Gradient;
+use plotters::coord::Shift;
+use plotters::element::BitMapElement;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+use std::io;
+
+pub const FONT: &str = "DejaVu Sans, Verdana, sans-serif";
+const TEXT: f64 = 13.0;
+const TITLE: f64 = 15.0;
+/// The width of a digit, as a share of the text's size.
+const DIGIT: f64 = 0.55;
+const TICK: f64 = 4.0;
+const BAR: f64 = 14.0;
+const CAPTION_HEIGHT: f64 = 24.0;
+const INK: RGBColor = RGBColor(30, 30, 30);
+const GRID: RGBColor = RGBColor(228, 228, 228);
+/// The colour where a value is not finite.
+const MISSING: [u8; 3] = [160; 3];
+
+type Point = (f64, f64);
+
+/// The rectangle that holds a panel's data, or its colour bar.
+#[derive(Clone, Copy)]
+struct Frame {
+    left: f64,
+    top: f64,
+    width: f64,
+    height: f64,
+}
+
+impl Frame {
+    /// The point at these shares of the way to the right and up.
+    fn at(&self, across: f64, up: f64) -> Point {
+        (self.left + across * self.width, self.top + (1.0 - up) * self.height)
+    }
+}
+
+/// The cell of each panel, and how many stand in a row.
+struct Layout {
+    columns: usize,
+    frame: Point,
+    /// Left, top, right and bottom, around a frame.
+    margins: [f64; 4],
+    top: f64,
+}
+
+impl Layout {
+    fn of(figure: &Figure) -> Self {
+        let count = figure.panels.len();
+        let width = if count == 1 { 440.0 } else { 300.0 };
+        let frames: Vec<Point> = figure.panels.iter().map(|panel| frame_size(panel, width)).collect();
+        let margin = |side: usize| figure.panels.iter().map(|panel| margins(panel)[side]).fold(0.0, f64::max);
+        Self {
+            columns: if count == 4 { 2 } else { count.min(3) },
+            frame: frames.iter().fold((0.0, 0.0), |all, one| (one.0.max(all.0), one.1.max(all.1))),
+            margins: [0, 1, 2, 3].map(margin),
+            top: if figure.caption.is_empty() { 0.0 } else { CAPTION_HEIGHT },
+        }
+    }
+
+    /// The top left corner of a cell.
+    fn corner(&self, column: usize, row: usize) -> Point {
+        let [left, top, right, bottom] = self.margins;
+        (column as f64 * (left + self.frame.0 + right), self.top + row as f64 * (top + self.frame.1 + bottom))
+    }
+}
+
+pub fn page_size(figure: &Figure) -> Point {
+    let layout = Layout::of(figure);
+    layout.corner(layout.columns, figure.panels.len().div_ceil(layout.columns))
+}
+
+fn frame_size(panel: &Panel, width: f64) -> Point {
+    let Content::Map { up, to_scale: true, .. } = &panel.content else { return (width, 0.68 * width) };
+    match (up.high - up.low) / (panel.across.high - panel.across.low) {
+        ratio if (0.25..0.8).contains(&ratio) => (width, ratio * width),
+        ratio if (0.8..=2.5).contains(&ratio) => (0.8 * width / ratio, 0.8 * width),
+        _ => (width, 0.68 * width),
+    }
+}
+
+fn text_width(text: &str) -> f64 {
+    text.chars().count() as f64 * DIGIT * TEXT
+}
+
+fn labels_width(scale: &Scale) -> f64 {
+    (3..=9).flat_map(|most| ticks(scale, most)).map(|(_, label)| text_width(&label)).fold(0.0, f64::max)
+}
+
+fn margins(panel: &Panel) -> [f64; 4] {
+    let overhang = 10.0 + labels_width(&panel.across) / 2.0;
+    match &panel.content {
+        Content::Curves(curves) => {
+            let labels = curves.iter().filter(|_| curves.len() > 1).map(|curve| 46.0 + text_width(&curve.label));
+            [labels_width(&panel.values.padded(0.05)) + 38.0, 14.0, labels.fold(overhang, f64::max), 46.0]
+        }
+        Content::Map { up, .. } => {
+            [labels_width(up) + 38.0, 14.0, BAR + labels_width(&colours(&panel.values).0) + 56.0, 46.0]
+        }
+    }
+}
+
+/// Perceptually uniform colours; diverging about zero if the values take both signs to a visible degree.
+fn colours(values: &Scale) -> (Scale, Gradient, bool) {
+    let scale = values.padded(0.0);
+    let reach = scale.high.max(-scale.low);
+    if scale.high.min(-scale.low) > 0.01 * reach {
+        (Scale { low: -reach, high: reach, ..scale }, colorous::RED_BLUE, true)
+    } else {
+        (scale, colorous::VIRIDIS, false)
+    }
+}
+
+/// Draws `figure` with `zoom` pixels to a point.
+pub fn draw<B: DrawingBackend>(backend: B, figure: &Figure, zoom: f64) -> io::Result<()> {
+    let (page, layout) = (Page { area: backend.into_drawing_area(), zoom }, Layout::of(figure));
+    drawn(page.area.fill(&WHITE))?;
+    page.text(&figure.caption, (page_size(figure).0 / 2.0, 18.0), page.style(TITLE, HPos::Center))?;
+    for (index, panel) in figure.panels.iter().enumerate() {
+        let (left, top) = layout.corner(index % layout.columns, index / layout.columns);
+        let (width, height) = frame_size(panel, if figure.panels.len() == 1 { 440.0 } else { 300.0 });
+        let frame = Frame { left: left + layout.margins[0], top: top + layout.margins[1], width, height };
+        match &panel.content {
+            Content::Curves(curves) => page.curves(frame, panel, curves)?,
+            Content::Map { up, samples, side, .. } => page.map(frame, panel, up, samples, *side)?,
+        }
+    }
+    drawn(page.area.present())
+}
+
+fn drawn<E: std::fmt::Display>(result: Result<(), E>) -> io::Result<()> {
+    result.map_err(|error| io::Error::other(error.to_string()))
+}
+
+struct Page<B: DrawingBackend> {
+    area: DrawingArea<B, Shift>,
+    zoom: f64,
+}
+
+impl<B: DrawingBackend> Page<B> {
+    fn pixel(&self, (x, y): Point) -> (i32, i32) {
+        ((x * self.zoom).round() as i32, (y * self.zoom).round() as i32)
+    }
+
+    fn style(&self, size: f64, align: HPos) -> TextStyle<'static> {
+        (FONT, size * self.zoom * 1.1).into_font().color(&INK).pos(Pos::new(align, VPos::Center))
+    }
+
+    fn text(&self, text: &str, at: Point, style: TextStyle) -> io::Result<()> {
+        drawn(self.area.draw_text(&text.replace(char::is_control, " "), &style, self.pixel(at)))
+    }
+
+    fn line(&self, points: impl IntoIterator<Item = Point>, colour: RGBColor, width: f64) -> io::Result<()> {
+        let mut pixels: Vec<(i32, i32)> = points.into_iter().map(|point| self.pixel(point)).collect();
+        pixels.dedup();
+        drawn(self.area.draw(&PathElement::new(pixels, colour.stroke_width((width * self.zoom).round() as u32))))
+    }
+
+    /// Fills a frame with the colour at each pixel's shares of the way to the right and up.
+    fn paint(&self, frame: Frame, colour: impl Fn(f64, f64) -> [u8; 3]) -> io::Result<()> {
+        let (corner, end) = (self.pixel(frame.at(0.0, 1.0)), self.pixel(frame.at(1.0, 0.0)));
+        let (width, height) = ((end.0 - corner.0) as u32, (end.1 - corner.1) as u32);
+        let share = |index: u32, count: u32| (f64::from(index) + 0.5) / f64::from(count);
+        let pixels =
+            image::RgbImage::from_fn(width, height, |x, y| colour(share(x, width), 1.0 - share(y, height)).into());
+        let element = BitMapElement::with_owned_buffer(corner, (width, height), pixels.into_raw());
+        drawn(self.area.draw::<BitMapElement<_>, _>(&element.expect("the buffer has a colour for each pixel")))
+    }
+
+    fn outline(&self, frame: Frame) -> io::Result<()> {
+        let corners = [(0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0), (0.0, 0.0), (1.0, 0.0)];
+        self.line(corners.map(|(across, up)| frame.at(across, up)), INK, 0.8)
+    }
+
+    fn level_axis(&self, frame: Frame, scale: &Scale, grid: bool) -> io::Result<()> {
+        let most = (frame.width / (labels_width(scale) + 22.0)).clamp(2.0, 8.0) as usize;
+        for (value, label) in ticks(scale, most) {
+            let (x, y) = frame.at(scale.share(value), 0.0);
+            if grid {
+                self.line([(x, y), (x, frame.top)], GRID, 0.6)?;
+            }
+            self.line([(x, y), (x, y + TICK)], INK, 0.8)?;
+            self.text(&label, (x, y + TICK + 10.0), self.style(TEXT, HPos::Center))?;
+        }
+        let (x, y) = frame.at(0.5, 0.0);
+        self.text(&scale.label, (x, y + 33.0), self.style(TITLE, HPos::Center))
+    }
+
+    /// Ticks and a label on the left of a frame, or on its right.
+    fn upright_axis(&self, frame: Frame, scale: &Scale, on_right: bool, grid: bool) -> io::Result<()> {
+        let (side, outward, align) = if on_right { (1.0, 1.0, HPos::Left) } else { (0.0, -1.0, HPos::Right) };
+        for (value, label) in ticks(scale, (frame.height / 30.0).clamp(3.0, 9.0) as usize) {
+            let (x, y) = frame.at(side, scale.share(value));
+            if grid {
+                self.line([(x, y), (x + frame.width, y)], GRID, 0.6)?;
+            }
+            self.line([(x, y), (x + outward * TICK, y)], INK, 0.8)?;
+            self.text(&label, (x + outward * (TICK + 3.0), y), self.style(TEXT, align))?;
+        }
+        let (x, y) = frame.at(side, 0.5);
+        let size = TITLE.min(TEXT * (frame.height + 20.0) / text_width(&scale.label));
+        let style = self.style(size, HPos::Center).transform(FontTransform::Rotate270);
+        self.text(&scale.label, (x + outward * (labels_width(scale) + 22.0), y), style)
+    }
+
+    fn curves(&self, frame: Frame, panel: &Panel, curves: &[Curve]) -> io::Result<()> {
+        let values = panel.values.padded(0.05);
+        self.level_axis(frame, &panel.across, true)?;
+        self.upright_axis(frame, &values, false, true)?;
+        for (index, curve) in curves.iter().enumerate() {
+            let (r, g, b) = colorous::CATEGORY10[index % 10].as_tuple();
+            let place = |&(x, y): &Point| frame.at(panel.across.share(x), values.share(y));
+            for run in curve.points.split(|point| !(0.0..=1.0).contains(&values.share(point.1))) {
+                self.line(simplified(run.iter().map(place).collect()), RGBColor(r, g, b), 1.7)?;
+            }
+            for point in curve.points.iter().filter(|_| curve.marked) {
+                drawn(self.area.draw(&Circle::new(
+                    self.pixel(place(point)),
+                    3.0 * self.zoom,
+                    RGBColor(r, g, b).filled(),
+                )))?;
+            }
+            if curves.len() > 1 {
+                let (x, y) = (frame.left + frame.width + 10.0, frame.top + 9.0 + 17.0 * index as f64);
+                self.line([(x, y), (x + 18.0, y)], RGBColor(r, g, b), 1.7)?;
+                self.text(&curve.label, (x + 24.0, y), self.style(TEXT, HPos::Left))?;
+            }
+        }
+        self.outline(frame)
+    }
+
+    fn map(&self, frame: Frame, panel: &Panel, up: &Scale, samples: &[f64], side: usize) -> io::Result<()> {
+        let (values, gradient, reversed) = colours(&panel.values);
+        let shade = |i: usize| gradient.eval_rational(if reversed { 1023 - i } else { i }, 1024).as_array();
+        let shades: Vec<[u8; 3]> = (0..1024).map(shade).collect();
+        let colour =
+            |share: f64| if share.is_finite() { shades[((share * 1024.0) as usize).min(1023)] } else { MISSING };
+        self.paint(frame, |across, up| colour(values.share(bilinear(samples, side, across, up))))?;
+        self.level_axis(frame, &panel.across, false)?;
+        self.upright_axis(frame, up, false, false)?;
+        self.outline(frame)?;
+        let bar = Frame { left: frame.left + frame.width + 16.0, width: BAR, ..frame };
+        self.paint(bar, |_, up| colour(up))?;
+        self.upright_axis(bar, &values, true, false)?;
+        self.outline(bar)
+    }
+}
+
+fn bilinear(samples: &[f64], side: usize, across: f64, up: f64) -> f64 {
+    let (x, y) = (across * (side - 1) as f64, up * (side - 1) as f64);
+    let (i, j) = (x as usize, y as usize);
+    let column =
+        |i: usize| samples[i * side + j] + (y - j as f64) * (samples[i * side + j + 1] - samples[i * side + j]);
+    column(i) + (x - i as f64) * (column(i + 1) - column(i))
+}
+
+/// Drops the points that lie on the line between those that are kept: rounded to pixels, they would jag it.
+fn simplified(points: Vec<Point>) -> Vec<Point> {
+    let mut kept: Vec<Point> = points.first().copied().into_iter().collect();
+    let mut start = 0;
+    for end in 2..points.len() {
+        let ((x, y), (dx, dy)) = (points[start], (points[end].0 - points[start].0, points[end].1 - points[start].1));
+        let strays = |point: &Point| {
+            let along = (((point.0 - x) * dx + (point.1 - y) * dy) / (dx * dx + dy * dy)).clamp(0.0, 1.0);
+            (point.0 - x - along * dx).hypot(point.1 - y - along * dy) > 0.08
+        };
+        if points[start + 1..end].iter().any(strays) {
+            start = end - 1;
+            kept.push(points[start]);
+        }
+    }
+    kept.extend(points.last());
+    kept
+}

@@ -1,0 +1,101 @@
+//! Values as CSV, with numbers that read back exactly.
+
+use super::{Grid, PART, Region, Result};
+use crate::data::Rows;
+use crate::expr::AxisId;
+use crate::model::Sites;
+use crate::query::Quantity;
+use std::io::{self, Read, Write};
+
+/// Points are read this many coordinates at a time.
+const BATCH: usize = 1 << 16;
+
+pub fn write_grid(out: impl Write, grid: &Grid, quantities: &[Quantity]) -> Result<()> {
+    let mut table = TableWriter::new(out, &grid.region, &grid.free, quantities)?;
+    table.write(&grid.sites)?;
+    table.finish()
+}
+
+/// Streams a row for each point of a data file. The rows before a faulty one are still written.
+pub fn write_points(
+    out: impl Write,
+    region: &Region,
+    file: &str,
+    points: impl Read,
+    quantities: &[Quantity],
+) -> Result<()> {
+    let (free, axes) = (region.free_axes(quantities), 0..region.held.len());
+    let names: Vec<String> = free.iter().map(|&axis| region.name(axis).into()).collect();
+    let mut rows = Rows::open(file, points, &names)?;
+    let mut table = TableWriter::new(out, region, &free, quantities)?;
+    let mut point: Vec<f64> = axes.clone().map(|axis| region.fixed(axis)).collect();
+    let mut next_point = |batch: &mut Sites| -> Result<bool> {
+        let Some(row) = rows.next_row()? else { return Ok(false) };
+        free.iter().zip(row).for_each(|(&axis, &x)| point[axis] = x);
+        for (column, &axis) in free.iter().enumerate() {
+            point[axis] = region.admit(axis, point[axis]).map_err(|why| rows.fault(column, &why))?;
+        }
+        batch.coordinates.iter_mut().zip(&point).for_each(|(column, &x)| column.push(x));
+        Ok(true)
+    };
+    loop {
+        let (mut batch, mut more) = (Sites::points(vec![Vec::new(); axes.len()]), Ok(true));
+        while matches!(more, Ok(true)) && batch.count() * axes.len() < BATCH {
+            more = next_point(&mut batch);
+        }
+        table.write(&batch)?;
+        if !more? {
+            return table.finish();
+        }
+    }
+}
+
+/// Writes a row for each site: some of its coordinates, then each quantity.
+struct TableWriter<'a, W: Write> {
+    out: W,
+    axes: Vec<AxisId>,
+    quantities: &'a [Quantity<'a>],
+    /// Written with the first rows, so that a failure to evaluate them leaves no output.
+    header: Vec<u8>,
+}
+
+impl<'a, W: Write> TableWriter<'a, W> {
+    /// The coordinates are those on `axes` and on the region's held axes.
+    fn new(out: W, region: &Region, axes: &[AxisId], quantities: &'a [Quantity<'a>]) -> Result<Self> {
+        let axes = region.with_held(axes);
+        let names = axes.iter().map(|&axis| region.name(axis).to_owned());
+        let names = names.chain(quantities.iter().flat_map(Quantity::parts).map(|(name, _)| name));
+        let mut header = csv::Writer::from_writer(Vec::new());
+        header.write_record(names.map(as_text)).map_err(io::Error::other)?;
+        Ok(Self { out, axes, quantities, header: header.into_inner().map_err(|error| error.into_error())? })
+    }
+
+    fn write(&mut self, sites: &Sites) -> Result<()> {
+        let mut number = ryu::Buffer::new();
+        for part in sites.parts(PART) {
+            let mut columns: Vec<Vec<f64>> = self.axes.iter().map(|&axis| part.column(axis)).collect();
+            for (_, query) in self.quantities.iter().flat_map(Quantity::parts) {
+                columns.push(query.at(&part)?);
+            }
+            let mut text = std::mem::take(&mut self.header);
+            for row in 0..part.count() {
+                for (index, column) in columns.iter().enumerate() {
+                    text.extend_from_slice(number.format(column[row]).as_bytes());
+                    text.push(if index + 1 == columns.len() { b'\n' } else { b',' });
+                }
+            }
+            self.out.write_all(&text)?;
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<()> {
+        self.out.write_all(&self.header)?;
+        Ok(self.out.flush()?)
+    }
+}
+
+/// A spreadsheet would run a heading such as `-u_x` as a formula. In brackets it means the same, as text.
+fn as_text(heading: String) -> String {
+    if heading.starts_with(['=', '+', '-', '@']) { format!("({heading})") } else { heading }
+}

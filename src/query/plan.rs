@@ -1,0 +1,89 @@
+//! From an expression to a [`Query`]: expand it, compute its numbers, compile what is left.
+
+use super::{Integral, Plan, Query, Result, maximum::maximum, solved_range};
+use crate::expr::{Expr, Graph, Node, Real};
+use crate::jit::Evaluator;
+use crate::model::{Sampler, Sites, Solution};
+use crate::problem::Problem;
+use crate::program::Kernel;
+use crate::rewrite;
+use std::collections::HashMap;
+
+pub struct Planner<'a> {
+    pub problem: &'a Problem,
+    pub solution: &'a Solution,
+    pub graph: Graph,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(problem: &'a Problem, graph: &Graph, solution: &'a Solution) -> Self {
+        Self { problem, solution, graph: graph.clone() }
+    }
+
+    pub fn query(&mut self, expr: Expr) -> Result<Query<'a>> {
+        let needs_calculus = self
+            .graph
+            .reachable(&[expr])
+            .iter()
+            .any(|&part| matches!(self.graph[part], Node::Diff(..) | Node::Delta(_)));
+        // Without need it is not rewritten: multiplying out `(u - g)^2` would lose half of the digits.
+        let expr = if needs_calculus { rewrite::expand(&mut self.graph, self.problem, &[expr])?[0] } else { expr };
+        let expr = self.folded(expr)?;
+        self.plan(expr)
+    }
+
+    /// The expression with a number in place of each part that depends on no axis.
+    fn folded(&mut self, root: Expr) -> Result<Expr> {
+        let mut folded = HashMap::new();
+        for original in self.graph.reachable(&[root]) {
+            let node = self.graph[original].map(|child| folded[&child]);
+            let mut expr = self.graph.add(node);
+            let reduces = is_input(&self.graph[expr]) || matches!(self.graph[expr], Node::Table { .. });
+            if reduces && self.problem.free_axes(&self.graph, expr).is_empty() {
+                let axes = 0..self.problem.axes.len();
+                let anywhere: Vec<f64> = axes.map(|axis| solved_range(self.problem, self.solution, axis).0).collect();
+                let value = self.plan(expr)?.at(&Sites::point(&anywhere))?[0];
+                expr = self.graph.number(value);
+            }
+            folded.insert(original, expr);
+        }
+        Ok(folded[&root])
+    }
+
+    /// `expr` has been expanded and folded.
+    pub fn plan(&mut self, expr: Expr) -> Result<Query<'a>> {
+        let plan = match self.graph[expr].clone() {
+            Node::Number(Real(value)) => Plan::Number(value),
+            Node::Axis(axis) => Plan::Axis(axis),
+            Node::Jet(jet) => Plan::Jet(Sampler::new(self.solution, &jet)),
+            Node::At(..) => {
+                let (mut inner, mut held) = (expr, Vec::new());
+                while let Node::At(deeper, axis, Real(value)) = self.graph[inner] {
+                    held.push((axis, value));
+                    inner = deeper;
+                }
+                Plan::Held(Box::new(self.plan(inner)?), held)
+            }
+            Node::Integral(inner, over) => Plan::Integral(Box::new(Integral::new(self, inner, &over)?)),
+            Node::Maximum(inner) => Plan::Number(maximum(&self.plan(inner)?)?),
+            _ => {
+                let mut inputs = self.pointwise_parts(expr);
+                inputs.retain(|&part| is_input(&self.graph[part]));
+                let code = Evaluator::new(&Kernel::lower(&self.graph, &self.problem.tables, &inputs, &[expr])?);
+                Plan::Formula(code, inputs.into_iter().map(|input| self.plan(input)).collect::<Result<_>>()?)
+            }
+        };
+        let axes = self.problem.free_axes(&self.graph, expr);
+        Ok(Query { problem: self.problem, solution: self.solution, axes, plan })
+    }
+
+    /// The nodes of a formula, down to and including its inputs.
+    pub fn pointwise_parts(&self, expr: Expr) -> Vec<Expr> {
+        self.graph.reachable_through(&[expr], |part| !is_input(&self.graph[part]))
+    }
+}
+
+/// Whether a node's value at a point is not a function of its children's values there.
+fn is_input(node: &Node) -> bool {
+    matches!(node, Node::Axis(_) | Node::Jet(_) | Node::At(..) | Node::Integral(..) | Node::Maximum(_))
+}

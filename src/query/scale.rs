@@ -1,0 +1,94 @@
+//! Natural sizes: how large an expression would be if none of its terms cancelled.
+//!
+//! They judge only what is zero or nearly, where its own size says nothing. In doubt they err low.
+
+use crate::expr::{AxisId, Expr, FieldId, Node, Real};
+use crate::problem::Problem;
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+/// Data are measured at this many seeded points.
+const SAMPLES: usize = 16;
+
+pub struct Scales<'a> {
+    problem: &'a Problem,
+    /// The size of each real field.
+    pub fields: Vec<f64>,
+    data: RefCell<HashMap<Expr, f64>>,
+}
+
+impl<'a> Scales<'a> {
+    pub fn new(problem: &'a Problem, fields: Vec<f64>) -> Self {
+        Self { problem, fields, data: RefCell::default() }
+    }
+
+    pub fn of(&self, root: Expr) -> f64 {
+        Some(self.size(root, &self.fields)).filter(|size| size.is_finite()).unwrap_or(0.0)
+    }
+
+    /// The least size at which a field's terms match those of other fields in some equation, or else 0.
+    /// Sources do not count: a field that only they drive is not zero, however small it seems.
+    pub fn balancing(&self, parts: &[FieldId]) -> f64 {
+        let with = |size: f64| -> Vec<f64> {
+            self.fields
+                .iter()
+                .enumerate()
+                .map(|(field, &own)| if parts.contains(&field) { size } else { own })
+                .collect()
+        };
+        let (absent, unit, none) = (with(0.0), with(1.0), vec![0.0; self.fields.len()]);
+        let roots = self.problem.equations.iter().map(|equation| equation.residual);
+        let balance = |root: Expr| {
+            let others = self.size(root, &absent);
+            (others - Some(self.size(root, &none)).filter(|size| size.is_finite()).unwrap_or(0.0))
+                / (self.size(root, &unit) - others)
+        };
+        let sizes = roots.chain(self.problem.objective.map(|(root, _)| root)).map(balance);
+        sizes.filter(|size| size.is_normal() && *size > 0.0).reduce(f64::min).unwrap_or(0.0)
+    }
+
+    fn size(&self, root: Expr, fields: &[f64]) -> f64 {
+        let graph = &self.problem.graph;
+        let length = |axis: AxisId| self.problem.axes[axis].length();
+        let mut sizes: HashMap<Expr, f64> = HashMap::new();
+        for expr in graph.reachable_through(&[root], |expr| graph.has_field(expr)) {
+            let of = |child: &Expr| sizes[child];
+            let size = match &graph[expr] {
+                Node::Number(Real(value)) => value.abs(),
+                _ if !graph.has_field(expr) => {
+                    *self.data.borrow_mut().entry(expr).or_insert_with(|| self.measured(expr))
+                }
+                Node::Jet(jet) => jet.orders.iter().fold(fields[jet.field], |s, &(a, n)| s / length(a).powi(n as i32)),
+                Node::Sum(terms) => terms.iter().map(of).sum(),
+                Node::Product(factors) => factors.iter().map(of).product(),
+                Node::Power([base, exponent]) => of(base).powf(graph.as_number(*exponent).unwrap_or(0.0)),
+                // Such a function may be tiny where its argument's size makes it huge, as `exp(-u)` is.
+                Node::Call(function, argument) => [-1.0, 1.0]
+                    .map(|sign| function.apply(sign * of(argument)).abs())
+                    .into_iter()
+                    .fold(f64::NAN, f64::min),
+                Node::Branch([_, choices @ ..]) => choices.iter().map(of).fold(0.0, f64::max),
+                Node::Table { table, orders, arguments } => {
+                    self.problem.tables[*table].value(orders, &arguments.iter().map(of).collect::<Vec<_>>()).abs()
+                }
+                Node::Diff(inner, axis) => of(inner) / length(*axis),
+                Node::At(inner, ..) | Node::Maximum(inner) => of(inner),
+                Node::Integral(inner, axes) => axes.iter().fold(of(inner), |size, &axis| size * length(axis)),
+                Node::Axis(_) | Node::Delta(_) => 0.0,
+            };
+            sizes.insert(expr, size);
+        }
+        sizes[&root]
+    }
+
+    /// The mean absolute value of data.
+    fn measured(&self, data: Expr) -> f64 {
+        let (evaluator, mut random) = (self.problem.graph.evaluator(data), fastrand::Rng::with_seed(0));
+        let mut sample = || {
+            let point: Vec<f64> =
+                self.problem.axes.iter().map(|axis| axis.low + random.f64() * axis.length()).collect();
+            self.problem.data_at(&evaluator, &point).abs()
+        };
+        (0..SAMPLES).map(|_| sample()).filter(|value| value.is_finite()).sum::<f64>() / SAMPLES as f64
+    }
+}

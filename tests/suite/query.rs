@@ -1,0 +1,200 @@
+//! Expressions of a model against closed forms.
+
+use crate::handmade::{self, heat, heat_truth, pieces, products, solved, state};
+use lorfsc::basis::{Basis, Piece};
+use lorfsc::model::Solution;
+use lorfsc::query::distance;
+use lorfsc::tensor::Tensor;
+use lorfsc::{Sites, Solved};
+use std::f64::consts::{E, PI};
+
+#[track_caller]
+fn assert_numbers(model: &Solved, cases: &[(&str, f64)]) {
+    for &(text, truth) in cases {
+        let value = model.mode(1).unwrap().quantity(text).unwrap_or_else(|e| panic!("{e}")).real.number().unwrap();
+        assert!((value - truth).abs() <= 2e-12 * truth.abs().max(1e-3), "{text} = {value}, not {truth}");
+    }
+}
+
+#[track_caller]
+fn assert_refused(model: &Solved, text: &str, cause: &str) {
+    let message = model.mode(1).unwrap().quantity(text).err().expect(text).to_string();
+    assert!(message.contains(cause), "{message}");
+}
+
+/// `u = x` on the unit square.
+fn ramp() -> Solved {
+    let text = "axis x in [0, 1]\naxis y in [0, 1]\nfield u\nu = x";
+    solved(text, vec![state(&[pieces(&[0.0, 0.3, 1.0], 6), pieces(&[0.0, 1.0], 4)], &[&|p| p[0]])])
+}
+
+#[test]
+fn derivatives_agree_at_points_and_on_grids_in_both_forms() {
+    let (mut model, mut random) = (heat(&[0.0, 0.2, 0.5, 1.0]), fastrand::Rng::with_seed(1));
+    let mut column = |count: usize, length: f64| (0..count).map(|_| length * random.f64()).collect::<Vec<_>>();
+    let sites =
+        [Sites::points(vec![column(700, PI), column(700, 1.0)]), Sites::grid(vec![column(9, PI), column(17, 1.0)])];
+    for _form in 0..2 {
+        for sites in &sites {
+            let [values, mixed] = ["u", "u_xt"].map(|text| model.evaluate(text, sites).unwrap());
+            for index in 0..sites.count() {
+                let [x, t] = sites.site(index)[..] else { panic!("two axes") };
+                assert!((values[index] - heat_truth(&[x, t])).abs() < 1e-13);
+                assert!((mixed[index] + x.cos() * (-t).exp() + 8.0 * (2.0 * x).cos() * (-4.0 * t).exp()).abs() < 1e-8);
+            }
+        }
+        for window in &mut model.model.modes[0].windows {
+            window.fields[0] = Tensor::Train(window.fields[0].to_train());
+        }
+    }
+}
+
+#[test]
+fn parts_of_a_grid_are_the_grid_in_order() {
+    let grid = Sites::grid(vec![vec![1.0, 2.0, 3.0], vec![4.0], vec![5.0, 6.0, 7.0, 8.0, 9.0], vec![0.1, 0.2]]);
+    let all = |sites: &Sites| (0..sites.count()).map(|index| sites.site(index)).collect::<Vec<_>>();
+    for limit in [1, 2, 3, 7, 10, 25, 100] {
+        assert!(grid.parts(limit).all(|part| part.count() <= limit));
+        assert_eq!(grid.parts(limit).flat_map(|part| all(&part)).collect::<Vec<_>>(), all(&grid));
+    }
+}
+
+#[test]
+fn values_and_integrals_cross_pieces_and_windows() {
+    let model = heat(&[0.0, 0.2, 0.5, 1.0]);
+    assert_numbers(
+        &model,
+        &[
+            ("u(x = pi/2, t = 1)", 1.0 / E),
+            ("integral(u(t = 1))", 2.0 / E),
+            ("integral(u^2, x, t)", PI / 2.0 * ((1.0 - E.powi(-2)) / 2.0 + (1.0 - E.powi(-8)) / 8.0)),
+            ("integral(u(t = 0)*delta(2*x - 2))", heat_truth(&[1.0, 0.0]) / 2.0),
+            ("integral((u - sin(x)*exp(-t) - sin(2*x)*exp(-4*t))^2, x, t)", 0.0),
+            ("maximum(integral(u))", 2.0),
+        ],
+    );
+    let times = vec![0.0, 0.2, 0.7, 1.0];
+    for sites in [Sites::grid(vec![vec![1.0], times.clone()]), Sites::points(vec![vec![1.0; 4], times.clone()])] {
+        let masses = model.evaluate("integral(u)", &sites).unwrap();
+        assert!(masses.iter().zip(&times).all(|(mass, t)| (mass - 2.0 * (-t).exp()).abs() < 1e-13));
+    }
+}
+
+#[test]
+fn integrals_follow_jumps_kinks_peaks_and_singular_faces() {
+    assert_numbers(
+        &ramp(),
+        &[
+            ("integral(if(x < 1/3, u, 0))", 1.0 / 18.0),
+            ("integral(abs(u - 0.4))", 0.26),
+            ("integral(floor(3.5*u))", 4.5 / 3.5),
+            ("integral(u/x^1.5)", 2.0),
+            ("integral(log(u))", -1.0),
+            ("integral(exp(-1e5*(u - 0.5)^2))", (PI / 1e5).sqrt()),
+            ("integral(sin(200*u)^2)", 0.5 - 400_f64.sin() / 800.0),
+            ("integral(max(u, y))", 2.0 / 3.0),
+            ("integral(if((u - 0.5)^2 + (y - 0.45)^2 < 0.09, 1, 0))", 0.09 * PI),
+        ],
+    );
+}
+
+#[test]
+fn what_has_no_value_is_refused() {
+    assert_refused(&ramp(), "integral(1/x)", "does not converge near x = 0");
+    assert_refused(&ramp(), "integral(1/(1 - x))", "does not converge near x = 1");
+    assert_refused(&ramp(), "integral(sqrt(u - 0.5))", "not finite at x = ");
+    assert_refused(&ramp(), "maximum(1/x)", "unbounded at x = 0");
+    assert_refused(&heat(&[0.0, 0.5]), "u(x = 1, t = 0.6)", "beyond what was solved");
+    assert_refused(&heat(&[0.0, 0.5]), "maximum(u)", "beyond what was solved");
+    assert_refused(&heat(&[0.0, 0.5]), "integral(u, x, t)", "beyond what was solved");
+}
+
+#[test]
+fn extremes_are_global_and_polished() {
+    assert_numbers(
+        &ramp(),
+        &[
+            ("maximum(u*exp(-3*u) - (y - 0.123)^2)", 1.0 / (3.0 * E)),
+            ("minimum(u + y + 1)", 1.0),
+            ("maximum(1 - abs(u - 0.377) - abs(y - 0.9))", 1.0),
+            ("maximum(cos(80*pi*(u - 0.6)) - 1e-4*(u - 0.6)^2)", 1.0),
+            ("maximum(1 - 1e4*(y - 0.7*u - 0.1)^2 - 1e-2*(u - 0.31)^2)", 1.0),
+            ("maximum(sin(x)/x)", 1.0),
+        ],
+    );
+}
+
+/// `u = Π exp(x[i]) + Π x[i]` on the unit cube.
+fn many_axes(count: usize) -> Solved {
+    let text = format!("const d = {count}\naxis x[1..d] in [0, 1]\nfield u\nu = 1");
+    let factor = |term, _, x: f64| if term == 0 { x.exp() } else { x };
+    solved(&text, vec![products(&vec![pieces(&[0.0, 1.0], 8); count], 2, factor)])
+}
+
+#[test]
+fn many_axes_are_integrated_and_searched() {
+    let (mean, wave) = ((E - 1.0).powi(12) + 0.5_f64.powi(12), (2.0 * 0.5_f64.sin()).powi(12) * 6_f64.sin());
+    assert_numbers(
+        &many_axes(12),
+        &[
+            ("integral(u)", mean),
+            ("integral(u^2)", ((E * E - 1.0) / 2.0).powi(12) + 2.0 + 3_f64.powi(-12)),
+            ("integral(u*if(x[3] < 0.25, 1, 0))", (E - 1.0).powi(11) * (E.powf(0.25) - 1.0) + 0.5_f64.powi(16)),
+            ("integral(sin(sum(x[i] for i in 1..d)))", wave),
+            ("integral(lap(u))", 12.0 * (E - 1.0).powi(12)),
+            ("maximum(u)", E.powi(12) + 1.0),
+            ("maximum(2 - sum((x[i] - x[i+1])^2 + (x[i] - 0.4)^2 for i in 1..d-1))", 2.0),
+        ],
+    );
+}
+
+#[test]
+fn moments_over_parameters_leave_space_free() {
+    let text = "axis x in [0, 1]\nparameter p[1..5] in [1, 3]\nfield u\nu = 1";
+    let bases = [vec![pieces(&[0.0, 1.0], 6)], vec![pieces(&[1.0, 3.0], 6); 5]].concat();
+    let model = solved(text, vec![products(&bases, 1, |_, _, x| x)]);
+    let variance = (13.0_f64 / 3.0).powi(5) - 1024.0;
+    assert_numbers(&model, &[("mean(integral(u))", 16.0), ("variance(integral(u))", variance / 4.0)]);
+    let sites = Sites::grid([vec![vec![0.5, 1.0]], vec![vec![1.0]; 5]].concat());
+    for (text, truths) in [("mean(u)", [16.0, 32.0]), ("variance(u)", [variance / 4.0, variance])] {
+        let values = model.evaluate(text, &sites).unwrap();
+        assert!(values.iter().zip(truths).all(|(value, truth)| (value / truth - 1.0).abs() < 1e-12), "{values:?}");
+    }
+}
+
+#[test]
+fn distance_resolves_a_tiny_difference_across_unlike_windows() {
+    let text = format!("{}report middle = u(x = pi/2, t = 1)\nreport end = u(x = 0, t = 0.5)", handmade::HEAT);
+    let shifted = |point: &[f64]| heat_truth(point) + 1e-12 * point[0].sin();
+    let other = solved(&text, vec![state(&[pieces(&[0.0, PI], 16), pieces(&[0.0, 0.7, 1.0], 11)], &[&shifted])]);
+    let gap =
+        distance(&other.spec.problem, &heat(&[0.0, 0.2, 0.5, 1.0]).model.modes[0], &other.model.modes[0]).unwrap();
+    let size = ((1.0 - E.powi(-2)) / 4.0 + (1.0 - E.powi(-8)) / 16.0).sqrt();
+    assert!((gap.fields[0].size - size).abs() < 1e-10);
+    assert!((gap.fields[0].difference / (1e-12 * 0.5_f64.sqrt()) - 1.0).abs() < 0.01);
+    assert!((gap.reports[0].0.relative(1e-8) / (1e-12 * E) - 1.0).abs() < 0.01);
+    assert!(gap.reports[1].0.relative(1e-8) < 1e-9, "a report that is zero is judged by the field's size");
+}
+
+#[test]
+fn distance_holds_in_two_hundred_axes_of_any_volume() {
+    let spec = lorfsc::parse("axis x[1..200] in [0, 1000] periodic\nfield u\nu = 1").unwrap();
+    let solution = |degree: usize, scale: f64| {
+        let factor = |_, axis, x: f64| (PI * x / 500.0).sin() * 2_f64.sqrt() * if axis == 7 { scale } else { 1.0 };
+        Solution { windows: vec![products(&vec![Basis::from(Piece::periodic(0.0, 1000.0, degree)); 200], 1, factor)] }
+    };
+    let gap = distance(&spec.problem, &solution(1, 1.0), &solution(3, 1.0 + 1e-10)).unwrap();
+    assert!((gap.fields[0].size - 1.0).abs() < 1e-9 && (gap.largest(1e-8) / 1e-10 - 1.0).abs() < 0.01);
+}
+
+#[test]
+fn only_a_field_that_others_balance_may_count_as_zero() {
+    let largest = |equations: &str| {
+        let spec = lorfsc::parse(&format!("axis x in [0, 1]\nfield u, v\n{equations}")).unwrap();
+        let [a, b] = [1e-14, -2e-14]
+            .map(|noise| Solution { windows: vec![state(&[pieces(&[0.0, 1.0], 4)], &[&|p| p[0], &|_| noise])] });
+        distance(&spec.problem, &a, &b).unwrap().largest(1e-8)
+    };
+    assert!(largest("u = x\nv = u_x - 1") < 1e-12);
+    assert!(largest("u = x\nv = 1") > 1.0);
+}
