@@ -37,3 +37,4 @@ pub use model::Sites;
 pub use problem::Spec;
 pub use query::Quantity;
 pub use solve::{Control, Options};
+pub mod optimize;

@@ -79,3 +79,24 @@ pub fn diagonalize_both(mass: View, stiffness: View) -> Matrix {
         None => inverse,
     }
 }
+
+/// The first `pivots` steps of Cholesky's method on a lower triangle, leaving the Schur complement in the rest.
+/// Returns whether those pivots were positive.
+pub fn eliminate(matrix: ViewMut, pivots: usize) -> bool {
+    use faer::dyn_stack::{MemBuffer, MemStack};
+    use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+    use faer::linalg::matmul::triangular::{self, BlockStructure::*};
+
+    let (mut head, _, mut below, rest) = matrix.split_at_mut(pivots, pivots);
+    let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(pivots, Par::Seq, Default::default()));
+    let stack = MemStack::new(&mut scratch);
+    if cholesky_in_place(head.as_mut(), Default::default(), Par::Seq, stack, Default::default()).is_err() {
+        return false;
+    }
+    if pivots > 0 && below.nrows() > 0 {
+        faer::linalg::triangular_solve::solve_lower_triangular_in_place(head.as_ref(), below.as_mut().transpose_mut(), Par::Seq);
+        let below = below.as_ref();
+        triangular::matmul(rest, TriangularLower, Accum::Add, below, Rectangular, below.transpose(), Rectangular, -1.0, Par::Seq);
+    }
+    true
+}

@@ -1,10 +1,13 @@
 //! One axis: its pieces, their Fourier series, derivatives and exact integration. Knows no PDE.
 
+mod fft;
+mod map;
 mod memo;
 mod piece;
 mod rule;
 mod space;
 
+pub use map::AxisMap;
 pub use piece::Piece;
 pub use rule::Rule;
 pub use space::Space;
@@ -100,6 +103,6 @@ impl Basis {
 
     /// The matrix that takes coefficients in `other` to coefficients in this basis.
     pub fn transfer_from(&self, other: &Basis) -> Matrix {
-        self.project(|points| other.values(points, 0))
+        AxisMap::transfer(other, self).times(&Matrix::identity(other.size(), other.size()))
     }
 }

@@ -1,4 +1,4 @@
-use lorfsc::basis::{Basis, Piece, Space};
+use lorfsc::basis::{AxisMap, Basis, Piece, Space};
 use lorfsc::linalg::{Matrix, multiply};
 use std::f64::consts::PI;
 
@@ -45,6 +45,27 @@ fn a_space_is_smooth_across_cuts_and_ends() {
         for (below, above, order) in [(0.01f64.next_down(), 0.01, 0), (0.01f64.next_down(), 0.01, 1), (1.0, 0.0, 0)] {
             let values = multiply(basis.values(&[below, above], order).as_ref(), coefficients.as_ref());
             assert!((values[(0, 0)] - values[(1, 0)]).abs() < 1e-9, "order {order} at {above}");
+        }
+    }
+}
+
+#[test]
+fn maps_and_their_transposes_agree_with_plain_values() {
+    let cut = Basis { pieces: vec![Piece::arc(0.0, 0.3, 3), Piece::arc(0.3, 1.0, 5)] };
+    let mut random = fastrand::Rng::with_seed(2);
+    for basis in [cut, Piece::periodic(-1.0, 2.0, 50).into()] {
+        for (inner, order, transposed) in [(1, 0, false), (3, 1, false), (1, 3, true), (3, 0, true)] {
+            let degree = |piece: &Piece| 3 * piece.degree;
+            let plain = basis.values(&basis.rule(degree).nodes, order);
+            let plain = if transposed { plain.transpose() } else { plain.as_ref() };
+            let source: Vec<f64> = (0..inner * plain.ncols() * 3).map(|_| random.f64()).collect();
+            let mut target = vec![f64::NAN; inner * plain.nrows() * 3];
+            AxisMap::at_nodes(&basis, degree, order).apply(inner, &source, &mut target, transposed, false);
+            for (index, got) in target.iter().enumerate() {
+                let (i, row, outer) = (index % inner, index / inner % plain.nrows(), index / inner / plain.nrows());
+                let entry = |k: usize| plain[(row, k)] * source[i + inner * (k + plain.ncols() * outer)];
+                assert!((got - (0..plain.ncols()).map(entry).sum::<f64>()).abs() < 1e-12 * plain.norm_max());
+            }
         }
     }
 }

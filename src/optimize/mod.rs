@@ -1,0 +1,5 @@
+//! Minimisers and linear solvers. They know no PDE, and return why they stopped.
+
+pub mod cg;
+pub mod frontal;
+pub mod newton;

@@ -1,0 +1,81 @@
+//! Damped Gauss-Newton, judged by the size of its steps.
+//!
+//! Near the solution the loss is no guide: rounding in heavily weighted conditions hides errors that the
+//! step still sees.
+
+use crate::linalg::add_scaled;
+
+/// A step this small, relative to the solution, is taken without a look at the loss.
+const TRUSTED: f64 = 1e-3;
+/// The least damping factor worth trying.
+const SHORTEST: f64 = 1.0 / 64.0;
+
+pub trait LeastSquares {
+    fn is_linear(&self) -> bool;
+    /// Linearises about `x`, which it may first move onto its constraints. Returns the residual's norm.
+    fn linearize(&mut self, x: &mut [f64]) -> f64;
+    /// Solves the linearised problem until the error is `accuracy(size)`, for a step of that relative size.
+    /// Returns `None` if it was told to stop.
+    fn step(&mut self, accuracy: &dyn Fn(f64) -> f64, step: &mut [f64]) -> Option<Step>;
+}
+
+/// Both relative to the solution.
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    pub size: f64,
+    pub error: f64,
+}
+
+/// Why the iteration ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stop {
+    Converged,
+    /// The steps are small but no longer shrink. This is the error that is left.
+    Stalled(f64),
+    /// No damped step lowers the loss, or the iterations ran out.
+    Diverged,
+    NotFinite,
+    Interrupted,
+}
+
+/// Improves `x` until its relative error is about `target`. The problem is left linearised about the result.
+pub fn newton(problem: &mut impl LeastSquares, x: &mut [f64], target: f64, iterations: usize) -> Stop {
+    let linear = problem.is_linear();
+    let mut norm = problem.linearize(x);
+    if !norm.is_finite() {
+        return Stop::NotFinite;
+    }
+    let (mut direction, mut start) = (vec![0.0; x.len()], x.to_vec());
+    let (mut previous, mut slow) = (None, 0);
+    for _ in 0..iterations {
+        // Solving beyond the error of the linearisation, or of rounding, is wasted.
+        let accuracy = |size: f64| target.max(size * if linear { 1e-10 } else { size.clamp(1e-10, 1e-2) });
+        let Some(Step { size, error }) = problem.step(&accuracy, &mut direction) else { return Stop::Interrupted };
+        start.copy_from_slice(x);
+        let mut damping = 1.0;
+        loop {
+            add_scaled(x, damping, &direction);
+            let trial = problem.linearize(x);
+            if trial < norm || (trial.is_finite() && damping == 1.0 && (linear || size < TRUSTED)) {
+                norm = trial;
+                break;
+            }
+            x.copy_from_slice(&start);
+            damping /= 2.0;
+            if damping < SHORTEST {
+                problem.linearize(x);
+                return if trial.is_finite() { Stop::Diverged } else { Stop::NotFinite };
+            }
+        }
+        let expected = if linear { 1e-6 } else { (size / TRUSTED).min(1.0) };
+        let contraction = previous.replace(size).map_or(expected, |previous| size / previous);
+        if damping == 1.0 && error <= target && size * contraction.min(1.0) <= target {
+            return Stop::Converged;
+        }
+        slow += usize::from(contraction > 0.7 && (linear || size < TRUSTED));
+        if slow > 2 {
+            return Stop::Stalled(size.max(error));
+        }
+    }
+    previous.filter(|&size| size < TRUSTED).map_or(Stop::Diverged, Stop::Stalled)
+}
