@@ -94,9 +94,23 @@ pub fn eliminate(matrix: ViewMut, pivots: usize) -> bool {
         return false;
     }
     if pivots > 0 && below.nrows() > 0 {
-        faer::linalg::triangular_solve::solve_lower_triangular_in_place(head.as_ref(), below.as_mut().transpose_mut(), Par::Seq);
+        faer::linalg::triangular_solve::solve_lower_triangular_in_place(
+            head.as_ref(),
+            below.as_mut().transpose_mut(),
+            Par::Seq,
+        );
         let below = below.as_ref();
-        triangular::matmul(rest, TriangularLower, Accum::Add, below, Rectangular, below.transpose(), Rectangular, -1.0, Par::Seq);
+        triangular::matmul(
+            rest,
+            TriangularLower,
+            Accum::Add,
+            below,
+            Rectangular,
+            below.transpose(),
+            Rectangular,
+            -1.0,
+            Par::Seq,
+        );
     }
     true
 }

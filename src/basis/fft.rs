@@ -23,7 +23,8 @@ pub struct Fourier {
 impl Fourier {
     pub fn new(piece: &Piece, nodes: usize, order: usize) -> Self {
         let symbol = |k: usize| {
-            let first_node = Complex64::cis(PI * k as f64 / nodes as f64) * if k.is_multiple_of(2) { 1.0 } else { -1.0 };
+            let first_node =
+                Complex64::cis(PI * k as f64 / nodes as f64) * if k.is_multiple_of(2) { 1.0 } else { -1.0 };
             first_node * Complex64::new(0.0, 2.0 * PI * k as f64 / piece.width()).powu(order as u32)
         };
         PLANNER.with_borrow_mut(|planner| Self {
@@ -36,7 +37,8 @@ impl Fourier {
     /// Two real lines share each complex transform.
     pub fn apply(&self, inner: usize, source: &[f64], target: &mut [f64], transposed: bool, accumulate: bool) {
         let (nodes, size) = (self.to_values.len(), 2 * self.symbols.len() - 1);
-        let (from, to, fft) = if transposed { (nodes, size, &self.from_values) } else { (size, nodes, &self.to_values) };
+        let (from, to, fft) =
+            if transposed { (nodes, size, &self.from_values) } else { (size, nodes, &self.to_values) };
         let lines = source.len() / from;
         if !accumulate {
             target.fill(0.0);
@@ -48,7 +50,8 @@ impl Fourier {
                 let second = (first + 1).min(lines - 1);
                 let partner = f64::from(second != first);
                 let start = |index: usize, length: usize| index % inner + index / inner * inner * length;
-                let ([a, b], [c, d]) = ([start(first, from), start(second, from)], [start(first, to), start(second, to)]);
+                let ([a, b], [c, d]) =
+                    ([start(first, from), start(second, from)], [start(first, to), start(second, to)]);
                 let read = |k: usize| Complex64::new(source[a + k * inner], source[b + k * inner]);
                 let mut write = |k: usize, value: Complex64| {
                     target[c + k * inner] += value.re;

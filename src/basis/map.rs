@@ -18,7 +18,10 @@ pub struct AxisMap {
 
 enum Kind {
     /// `tiled` says that every row and every column is in exactly one block.
-    Blocks { blocks: Vec<Block>, tiled: bool },
+    Blocks {
+        blocks: Vec<Block>,
+        tiled: bool,
+    },
     Fourier(Fourier),
 }
 
@@ -81,7 +84,8 @@ impl AxisMap {
                     let (start, ratio) = (source.local(piece.low), piece.width() / source.width());
                     let local: Vec<f64> = nodes.iter().map(|node| start + (node + 1.0) * ratio).collect();
                     let mut values = source.values(&local, 0);
-                    let outside = |z: f64| (z < -1.0 && source.low > from.low()) || (z >= 1.0 && source.high < from.high());
+                    let outside =
+                        |z: f64| (z < -1.0 && source.low > from.low()) || (z >= 1.0 && source.high < from.high());
                     (0..local.len()).filter(|&i| outside(local[i])).for_each(|i| values.row_mut(i).fill(0.0));
                     let mut matrix = piece.interpolate(values.as_ref());
                     if source.low <= piece.low && piece.high <= source.high {
@@ -108,7 +112,9 @@ impl AxisMap {
     /// The arithmetic operations for one line, counting an FFT's as slower ones.
     pub fn cost(&self) -> usize {
         match &self.kind {
-            Kind::Blocks { blocks, .. } => blocks.iter().map(|block| 2 * block.matrix.nrows() * block.matrix.ncols()).sum(),
+            Kind::Blocks { blocks, .. } => {
+                blocks.iter().map(|block| 2 * block.matrix.nrows() * block.matrix.ncols()).sum()
+            }
             Kind::Fourier(_) => 2 * FFT_FROM * self.rows,
         }
     }
@@ -126,8 +132,11 @@ impl AxisMap {
         let apply = |source: View, mut target: ViewMut| {
             for block in blocks {
                 let matrix: View = Matrix::as_ref(&block.matrix);
-                let (matrix, row, column) =
-                    if transposed { (matrix.transpose(), block.column, block.row) } else { (matrix, block.row, block.column) };
+                let (matrix, row, column) = if transposed {
+                    (matrix.transpose(), block.column, block.row)
+                } else {
+                    (matrix, block.row, block.column)
+                };
                 let out = target.as_mut().subrows_mut(row, matrix.nrows());
                 let source = source.subrows(column, matrix.ncols());
                 if inner == 1 {
@@ -140,10 +149,16 @@ impl AxisMap {
         };
         if inner == 1 {
             let outer = source.len() / from;
-            apply(View::from_column_major_slice(source, from, outer), ViewMut::from_column_major_slice_mut(target, to, outer));
+            apply(
+                View::from_column_major_slice(source, from, outer),
+                ViewMut::from_column_major_slice_mut(target, to, outer),
+            );
         } else {
             for (source, target) in source.chunks_exact(inner * from).zip(target.chunks_exact_mut(inner * to)) {
-                apply(View::from_row_major_slice(source, from, inner), ViewMut::from_row_major_slice_mut(target, to, inner));
+                apply(
+                    View::from_row_major_slice(source, from, inner),
+                    ViewMut::from_row_major_slice_mut(target, to, inner),
+                );
             }
         }
     }

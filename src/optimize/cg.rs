@@ -27,7 +27,8 @@ pub struct ConjugateGradients {
 impl ConjugateGradients {
     pub fn new(system: &mut impl Normal, right: Vec<f64>) -> Self {
         let zeros = vec![0.0; right.len()];
-        let mut iteration = Self { remainder: right, direction: zeros.clone(), scratch: zeros, energy: 0.0, longest: 1.0 };
+        let mut iteration =
+            Self { remainder: right, direction: zeros.clone(), scratch: zeros, energy: 0.0, longest: 1.0 };
         iteration.restart(system);
         iteration
     }

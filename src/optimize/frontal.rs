@@ -60,7 +60,8 @@ impl Dissection {
         let open = variables[pivots..].iter().map(|&variable| (variable, scratch[variable])).collect();
         variables.iter().enumerate().for_each(|(place, &variable)| scratch[variable] = place);
         let places = |list: usize| lists[list].iter().map(|&(variable, _)| scratch[variable]).collect();
-        let parts = if lists.len() == 1 { Parts::Element(part[0], places(0)) } else { Parts::Halves([0, 1].map(places)) };
+        let parts =
+            if lists.len() == 1 { Parts::Element(part[0], places(0)) } else { Parts::Halves([0, 1].map(places)) };
         variables.iter().for_each(|&variable| scratch[variable] = 0);
         self.fronts.push(Front { parts, variables, pivots });
         open
@@ -121,7 +122,12 @@ impl Dissection {
                 }
             }
             // A variable that nothing depends on is left alone.
-            matrix.iter_mut().step_by(n + 1).take(front.pivots).filter(|entry| **entry == 0.0).for_each(|entry| *entry = 1.0);
+            matrix
+                .iter_mut()
+                .step_by(n + 1)
+                .take(front.pivots)
+                .filter(|entry| **entry == 0.0)
+                .for_each(|entry| *entry = 1.0);
             if !linalg::eliminate(ViewMut::from_column_major_slice_mut(&mut matrix, n, n), front.pivots) {
                 return false;
             }
