@@ -9,5 +9,6 @@ mod jit;
 mod language;
 mod model_file;
 mod query;
+mod rewrite;
 mod support;
 mod tensor;
