@@ -25,6 +25,7 @@ pub mod model;
 pub mod output;
 pub mod problem;
 pub mod program;
+pub mod project;
 pub mod query;
 pub mod rewrite;
 pub mod solve;

@@ -5,7 +5,7 @@ use super::{Expr, Graph, Node};
 /// An expression laid out for repeated evaluation.
 pub struct Evaluator<'a> {
     /// Children first, each with the places of its children in this list.
-    steps: Vec<(&'a Node, Vec<usize>)>,
+    pub(crate) steps: Vec<(&'a Node, Vec<usize>)>,
 }
 
 impl Graph {

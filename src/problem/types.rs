@@ -127,6 +127,11 @@ impl Axis {
         self.high - self.low
     }
 
+    /// Places closer than this are one place: a step this long gets clear of a jump's rounding.
+    pub fn resolution(&self) -> f64 {
+        1e-13 * self.length() + 16.0 * f64::EPSILON * self.low.abs().max(self.high.abs())
+    }
+
     /// The coordinate, moved onto an end if only rounding parts them, or `None` if it lies outside.
     pub fn locate(&self, coordinate: f64) -> Option<f64> {
         // Spreadsheets keep 15 digits, which is up to 23 ulps.

@@ -39,12 +39,24 @@ impl Algebra<'_> {
             let normal = match self.graph[expr].map(|child| done[&child]) {
                 Node::Diff(inner, axis) => self.derivative(inner, Variable::Axis(axis)),
                 Node::At(inner, axis, value) => self.substitute(inner, axis, value.0, true),
-                Node::Integral(inner, axes) => self.integral(inner, axes),
+                Node::Integral(inner, axes) => {
+                    self.refuse_derivatives_of_deltas(expr);
+                    self.integral(inner, axes)
+                }
                 node => self.add(node),
             };
             done.insert(expr, normal);
         }
         done[&root]
+    }
+
+    fn refuse_derivatives_of_deltas(&mut self, integral: Expr) {
+        let parts = self.graph.reachable(&[integral]);
+        let derivatives: Vec<Expr> = parts.into_iter().filter(|&e| matches!(self.graph[e], Node::Diff(..))).collect();
+        if self.graph.reachable(&derivatives).iter().any(|&part| matches!(self.graph[part], Node::Delta(_))) {
+            let fault = Diagnostic::new("the derivative of `delta` cannot be integrated");
+            self.fault = Some(fault.hint("write the value that it picks out, such as `-u_x(x = 0.5)`"));
+        }
     }
 
     /// The derivative of a normal form. That of a jump is zero: `joins` accounts for it.
@@ -83,10 +95,8 @@ impl Algebra<'_> {
             (Node::Integral(_, axes), Variable::Axis(axis)) if !axes.contains(&axis) => self.integral(slopes[0], axes),
             (Node::Sum(_), _) => self.sum(slopes.to_vec()),
             (Node::Branch([test, ..]), _) => self.add(Node::Branch([test, slopes[1], slopes[2], slopes[3]])),
-            (Node::Delta(_), _) if !self.is_zero(slopes[0]) => {
-                self.fault = Some(Diagnostic::new("the derivative of `delta` is not supported"));
-                expr
-            }
+            // Both a delta and its derivative vanish away from their place, and `joins` tells them apart.
+            (Node::Delta(_), _) if !self.is_zero(slopes[0]) => expr,
             _ => {
                 let mut terms = Vec::new();
                 for (child, &slope) in slopes.iter().enumerate() {
@@ -222,13 +232,13 @@ impl Algebra<'_> {
     }
 
     /// The normal form with one part of it set to zero.
-    pub fn without(&mut self, expr: Expr, part: Expr) -> Expr {
+    fn without(&mut self, expr: Expr, part: Expr) -> Expr {
         let zero = self.graph.number(0.0);
         self.normalize(expr, &mut HashMap::from([(part, zero)]))
     }
 
     /// Each delta of one axis in a normal form, with that axis and the place where it sits.
-    pub fn deltas(&mut self, expr: Expr) -> Vec<(Expr, AxisId, f64)> {
+    fn deltas(&mut self, expr: Expr) -> Vec<(Expr, AxisId, f64)> {
         let mut found = Vec::new();
         for part in self.graph.reachable_through(&[expr], |part| !matches!(self.graph[part], Node::Integral(..))) {
             if let (&Node::Delta(argument), Extent::One(axis)) = (&self.graph[part], self.graph.extent(part)) {
@@ -243,7 +253,7 @@ impl Algebra<'_> {
     }
 
     /// The integral of `expr` across one of its deltas.
-    pub fn strength(&mut self, expr: Expr, delta: Expr, axis: AxisId) -> Expr {
+    fn strength(&mut self, expr: Expr, delta: Expr, axis: AxisId) -> Expr {
         let factor = self.derivative(expr, Variable::Part(delta));
         if self.graph.reachable(&[factor]).contains(&delta) {
             self.fault = Some(Diagnostic::new("`delta` can only be added and multiplied by other things"));

@@ -1,6 +1,6 @@
 //! Interval arithmetic: bounds on data over a box, up to rounding.
 
-use crate::expr::{AxisId, Expr, Function, Graph, Node};
+use crate::expr::{Expr, Function, Graph, Node};
 use crate::problem::Problem;
 use std::f64::consts::{FRAC_PI_2, PI, TAU};
 use std::ops::{Add, Mul, Neg};
@@ -9,6 +9,46 @@ use std::ops::{Add, Mul, Neg};
 pub struct Interval {
     pub low: f64,
     pub high: f64,
+}
+
+/// An expression laid out to be bounded over many boxes.
+pub struct Bounds<'a> {
+    /// Children first, each with the places of its children in this list.
+    steps: Vec<(&'a Node, Vec<usize>)>,
+}
+
+impl<'a> Bounds<'a> {
+    pub fn new(graph: &'a Graph, root: Expr) -> Self {
+        Self { steps: graph.evaluator(root).steps }
+    }
+
+    /// Children first, so the root is last.
+    pub fn nodes(&self) -> impl Iterator<Item = &'a Node> {
+        self.steps.iter().map(|step| step.0)
+    }
+
+    /// `other` bounds each node that is not arithmetic, such as an axis or a table, from its children's bounds.
+    pub fn of_each_node(&self, other: impl Fn(&Node, &[Interval]) -> Interval) -> Vec<Interval> {
+        let (mut all, mut operands) = (Vec::<Interval>::with_capacity(self.steps.len()), Vec::new());
+        for (node, places) in &self.steps {
+            operands.clear();
+            operands.extend(places.iter().map(|&place| all[place]));
+            all.push(match (node, &operands[..]) {
+                (Node::Number(value), _) => Interval::point(value.0),
+                (Node::Sum(_), [first, rest @ ..]) => rest.iter().fold(*first, |sum, &term| sum + term),
+                (Node::Product(_), [first, rest @ ..]) => rest.iter().fold(*first, |all, &factor| all * factor),
+                (Node::Power(_), &[base, exponent]) if exponent.width() == 0.0 => base.power(exponent.low),
+                (Node::Power(_), &[base, exponent]) => (exponent * base.call(Function::Log)).call(Function::Exp),
+                (Node::Call(function, _), &[argument]) => argument.call(*function),
+                (Node::Branch(_), &[test, below, at, above]) => {
+                    let arms = [(test.low < 0.0, below), (test.contains(0.0), at), (test.high > 0.0, above)];
+                    arms.into_iter().filter(|arm| arm.0).map(|arm| arm.1).reduce(Interval::hull).unwrap_or(at)
+                }
+                _ => other(node, &operands),
+            });
+        }
+        all
+    }
 }
 
 impl Interval {
@@ -25,36 +65,19 @@ impl Interval {
 
     /// Bounds on an expanded expression over the problem's whole box.
     pub fn of(graph: &Graph, problem: &Problem, expr: Expr) -> Self {
-        let order = graph.reachable(&[expr]);
-        let range = |axis: AxisId| Self::new(problem.axes[axis].low, problem.axes[axis].high);
-        let mut bounds: Vec<Self> = Vec::with_capacity(order.len());
-        for &each in &order {
-            let child = |child: Expr| bounds[order.partition_point(|&other| other < child)];
-            bounds.push(Self::of_node(&graph[each], child, range));
-        }
-        bounds[order.len() - 1]
+        let all = Bounds::new(graph, expr).of_each_node(|node, _| match *node {
+            Node::Axis(axis) => Self::new(problem.axes[axis].low, problem.axes[axis].high),
+            _ => Self::ENTIRE,
+        });
+        all[all.len() - 1]
     }
 
-    /// Bounds on one node, from those on its children and the axes.
-    pub fn of_node(node: &Node, child: impl Fn(Expr) -> Self, range: impl Fn(AxisId) -> Self) -> Self {
-        match *node {
-            Node::Number(value) => Self::point(value.0),
-            Node::Axis(axis) => range(axis),
-            Node::Sum(ref terms) => terms.iter().fold(Self::point(0.0), |sum, &term| sum + child(term)),
-            Node::Product(ref factors) => factors.iter().fold(Self::point(1.0), |all, &factor| all * child(factor)),
-            Node::Power([base, exponent]) => match child(exponent) {
-                Self { low, high } if low == high => child(base).power(low),
-                exponent => (exponent * child(base).call(Function::Log)).call(Function::Exp),
-            },
-            Node::Call(function, argument) => child(argument).call(function),
-            Node::Branch([test, below, at, above]) => {
-                let test = child(test);
-                let taken = [(test.low < 0.0, below), (test.contains(0.0), at), (test.high > 0.0, above)];
-                let bounds = taken.into_iter().filter(|taken| taken.0).map(|taken| child(taken.1));
-                bounds.reduce(Self::hull).unwrap_or(Self::ENTIRE)
-            }
-            _ => Self::ENTIRE,
-        }
+    pub fn middle(self) -> f64 {
+        self.low.midpoint(self.high)
+    }
+
+    pub fn halves(self) -> [Self; 2] {
+        [Self { high: self.middle(), ..self }, Self { low: self.middle(), ..self }]
     }
 
     pub fn contains(self, value: f64) -> bool {

@@ -8,10 +8,12 @@ mod automaton;
 mod calculus;
 mod expand;
 mod interval;
+mod joins;
 mod separate;
 
 pub use automaton::{Automaton, Edge, Step};
 pub use calculus::{hold, without_deltas};
 pub use expand::expand;
-pub use interval::Interval;
+pub use interval::{Bounds, Interval};
+pub use joins::{Flux, Joins, joins};
 pub use separate::{Action, Letter, NotSeparable, Place, Slot, Term, describe, separate};

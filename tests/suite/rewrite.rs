@@ -47,7 +47,9 @@ impl Case {
         match &self.graph[expr] {
             Node::Number(number) => number.0,
             Node::Axis(axis) => point[*axis],
-            Node::Jet(jet) => (0..point.len()).map(|axis| factor(jet.field, axis, jet.order(axis), point[axis])).product(),
+            Node::Jet(jet) => {
+                (0..point.len()).map(|axis| factor(jet.field, axis, jet.order(axis), point[axis])).product()
+            }
             Node::Sum(terms) => terms.iter().map(of).sum(),
             Node::Product(factors) => factors.iter().map(of).product(),
             Node::Power([base, exponent]) => of(base).powf(of(exponent)),
@@ -72,7 +74,9 @@ impl Case {
     fn letter(&self, slots: &[Slot], axis: usize, letter: &Letter, x: f64) -> f64 {
         let part = |data: Option<Expr>, place: Place, x: f64| {
             let fields = slots.iter().zip(&letter.actions).map(|(slot, action)| match (*slot, action.place) {
-                (Slot::Field(field), Place::Held(at)) if place == Place::Free => factor(field, axis, action.order, at.0),
+                (Slot::Field(field), Place::Held(at)) if place == Place::Free => {
+                    factor(field, axis, action.order, at.0)
+                }
                 (Slot::Field(field), own) if own == place => factor(field, axis, action.order, x),
                 _ => 1.0,
             });
@@ -84,7 +88,8 @@ impl Case {
 
     fn separated_value(&self, terms: &[Term], point: &[f64]) -> f64 {
         let term = |term: &Term| {
-            let whole = term.slots.iter().map(|slot| if let Slot::Data(g) = slot { self.value(*g, point) } else { 1.0 });
+            let whole =
+                term.slots.iter().map(|slot| if let Slot::Data(g) = slot { self.value(*g, point) } else { 1.0 });
             let numbers = term.automaton.map(|axis, letter| self.letter(&term.slots, axis, letter, point[axis]));
             whole.product::<f64>() * paths(&numbers)
         };
@@ -104,7 +109,11 @@ impl Case {
         }
         let scale = values.iter().fold(floor, |scale, pair| scale.max(pair.0.abs()));
         let written = self.problem.display(&self.graph, self.written);
-        assert!(values.iter().all(|(a, b)| (a - b).abs() <= tolerance * scale), "{written}\n{}\n{values:?}", self.text());
+        assert!(
+            values.iter().all(|(a, b)| (a - b).abs() <= tolerance * scale),
+            "{written}\n{}\n{values:?}",
+            self.text()
+        );
     }
 }
 
@@ -126,9 +135,29 @@ fn paths(automaton: &Automaton<f64>) -> f64 {
 fn random_expression(random: &mut fastrand::Rng, depth: usize) -> String {
     const LEAVES: [&str; 12] = ["x", "y", "z", "x", "y", "0.7", "u", "v", "u_x", "v_yz", "u(y = 0.6)", "(x - z + y/2)"];
     const FORMS: [&str; 24] = [
-        "(A + B)", "(A - B)", "(A + 2*B)", "A*B", "A*B", "(A*B + A)", "(A)^2", "diff(A, x)", "diff(A*B, y)", "diff(A, z)",
-        "sin(A/2)", "cos(A/2 + y)", "exp(A/9 - z)", "sinh(A/9 + x)", "cosh(z/9 + y/5)*A", "log(x*y)*A", "sqrt(x*y)*A",
-        "A/(x + x*y)", "A/(2 + tanh(B))", "2^(x - z)*A", "if(z < 0.3, A, B)", "atan(A)*sech(B)", "erf(A/2)",
+        "(A + B)",
+        "(A - B)",
+        "(A + 2*B)",
+        "A*B",
+        "A*B",
+        "(A*B + A)",
+        "(A)^2",
+        "diff(A, x)",
+        "diff(A*B, y)",
+        "diff(A, z)",
+        "sin(A/2)",
+        "cos(A/2 + y)",
+        "exp(A/9 - z)",
+        "sinh(A/9 + x)",
+        "cosh(z/9 + y/5)*A",
+        "log(x*y)*A",
+        "sqrt(x*y)*A",
+        "A/(x + x*y)",
+        "A/(2 + tanh(B))",
+        "2^(x - z)*A",
+        "if(z < 0.3, A, B)",
+        "atan(A)*sech(B)",
+        "erf(A/2)",
         "(tan(x/3)*asin(y/2) + acos(z/2)*erfc(A/3))",
     ];
     if depth == 0 {
@@ -185,10 +214,18 @@ fn rules_that_would_cost_accuracy_do_not_fire() {
         (far, "(x - t)^8"),
     ] {
         let case = Case::new(declarations, expression);
-        let calls = |root| case.graph.reachable(&[root]).iter().filter(|&&e| matches!(case.graph[e], Node::Call(..) | Node::Power(_))).count();
+        let calls = |root| {
+            case.graph
+                .reachable(&[root])
+                .iter()
+                .filter(|&&e| matches!(case.graph[e], Node::Call(..) | Node::Power(_)))
+                .count()
+        };
         assert_eq!(calls(case.expanded), calls(case.written), "{expression} became {}", case.text());
     }
-    for expression in ["(x - t)^8", "exp(3*(x - t))", "cosh(20*(x - t))", "sinh(1e-14*(x + t))", "exp(-1e3*(x - 1e3) - t/1e3)"] {
+    for expression in
+        ["(x - t)^8", "exp(3*(x - t))", "cosh(20*(x - t))", "sinh(1e-14*(x + t))", "exp(-1e3*(x - 1e3) - t/1e3)"]
+    {
         Case::new(far, expression).check(1e-10, 0.0);
     }
 }
@@ -197,7 +234,7 @@ fn rules_that_would_cost_accuracy_do_not_fire() {
 fn small_coefficients_survive_beside_large_ones() {
     assert_eq!(Case::new(CUBE, "1e30*x*u_y + 1e-30*u_x*y + u_z").ranks(), [3]);
     assert_eq!(Case::new(CUBE, "(1e30*u + u_x)*(y + 1e-30*z) - 1e30*u*y - u_x*y").ranks(), [1]);
-    assert_eq!(Case::new(CUBE, "(x + y)*(u + v) - x*u - y*u - v*(y + x)").ranks(), []);
+    assert_eq!(Case::new(CUBE, "(x + y)*(u + v) - x*u - y*u - v*(y + x)").ranks(), [0; 0]);
 }
 
 #[test]

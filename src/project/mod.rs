@@ -1,0 +1,10 @@
+//! Data to Fourier factors: series of one-axis data, and the bases that the data call for.
+
+mod axis;
+mod curve;
+mod fit;
+mod probe;
+mod survey;
+
+pub use axis::{Projection, Resolution, one_axis};
+pub use survey::{Survey, survey};
