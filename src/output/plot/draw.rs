@@ -1,8 +1,8 @@
 //! Lays a figure out and draws it on any of plotters' backends. Lengths are in points of the page.
 
+use super::colour::{self, GRID, INK, MISSING};
 use super::figure::{Content, Curve, Figure, Panel, Scale};
 use super::ticks::ticks;
-use colorous::Gradient;
 use plotters::coord::Shift;
 use plotters::element::BitMapElement;
 use plotters::prelude::*;
@@ -17,10 +17,6 @@ const DIGIT: f64 = 0.55;
 const TICK: f64 = 4.0;
 const BAR: f64 = 14.0;
 const CAPTION_HEIGHT: f64 = 24.0;
-const INK: RGBColor = RGBColor(30, 30, 30);
-const GRID: RGBColor = RGBColor(228, 228, 228);
-/// The colour where a value is not finite.
-const MISSING: [u8; 3] = [160; 3];
 
 type Point = (f64, f64);
 
@@ -52,8 +48,7 @@ struct Layout {
 impl Layout {
     fn of(figure: &Figure) -> Self {
         let count = figure.panels.len();
-        let width = if count == 1 { 440.0 } else { 300.0 };
-        let frames: Vec<Point> = figure.panels.iter().map(|panel| frame_size(panel, width)).collect();
+        let frames: Vec<Point> = figure.panels.iter().map(|panel| frame_size(panel, count)).collect();
         let margin = |side: usize| figure.panels.iter().map(|panel| margins(panel)[side]).fold(0.0, f64::max);
         Self {
             columns: if count == 4 { 2 } else { count.min(3) },
@@ -75,7 +70,8 @@ pub fn page_size(figure: &Figure) -> Point {
     layout.corner(layout.columns, figure.panels.len().div_ceil(layout.columns))
 }
 
-fn frame_size(panel: &Panel, width: f64) -> Point {
+fn frame_size(panel: &Panel, panels: usize) -> Point {
+    let width = if panels == 1 { 440.0 } else { 300.0 };
     let Content::Map { up, to_scale: true, .. } = &panel.content else { return (width, 0.68 * width) };
     match (up.high - up.low) / (panel.across.high - panel.across.low) {
         ratio if (0.25..0.8).contains(&ratio) => (width, ratio * width),
@@ -100,30 +96,19 @@ fn margins(panel: &Panel) -> [f64; 4] {
             [labels_width(&panel.values.padded(0.05)) + 38.0, 14.0, labels.fold(overhang, f64::max), 46.0]
         }
         Content::Map { up, .. } => {
-            [labels_width(up) + 38.0, 14.0, BAR + labels_width(&colours(&panel.values).0) + 56.0, 46.0]
+            [labels_width(up) + 38.0, 14.0, BAR + labels_width(&colour::bar(&panel.values).0) + 56.0, 46.0]
         }
     }
 }
 
-/// Perceptually uniform colours; diverging about zero if the values take both signs to a visible degree.
-fn colours(values: &Scale) -> (Scale, Gradient, bool) {
-    let scale = values.padded(0.0);
-    let reach = scale.high.max(-scale.low);
-    if scale.high.min(-scale.low) > 0.01 * reach {
-        (Scale { low: -reach, high: reach, ..scale }, colorous::RED_BLUE, true)
-    } else {
-        (scale, colorous::VIRIDIS, false)
-    }
-}
-
-/// Draws `figure` with `zoom` pixels to a point.
-pub fn draw<B: DrawingBackend>(backend: B, figure: &Figure, zoom: f64) -> io::Result<()> {
-    let (page, layout) = (Page { area: backend.into_drawing_area(), zoom }, Layout::of(figure));
+/// Draws `figure` with `zoom` pixels to a point. The backend sets text too high by `text_lift` of its size.
+pub fn draw<B: DrawingBackend>(backend: B, figure: &Figure, zoom: f64, text_lift: f64) -> io::Result<()> {
+    let (page, layout) = (Page { area: backend.into_drawing_area(), zoom, text_lift }, Layout::of(figure));
     drawn(page.area.fill(&WHITE))?;
     page.text(&figure.caption, (page_size(figure).0 / 2.0, 18.0), page.style(TITLE, HPos::Center))?;
     for (index, panel) in figure.panels.iter().enumerate() {
         let (left, top) = layout.corner(index % layout.columns, index / layout.columns);
-        let (width, height) = frame_size(panel, if figure.panels.len() == 1 { 440.0 } else { 300.0 });
+        let (width, height) = frame_size(panel, figure.panels.len());
         let frame = Frame { left: left + layout.margins[0], top: top + layout.margins[1], width, height };
         match &panel.content {
             Content::Curves(curves) => page.curves(frame, panel, curves)?,
@@ -133,6 +118,10 @@ pub fn draw<B: DrawingBackend>(backend: B, figure: &Figure, zoom: f64) -> io::Re
     drawn(page.area.present())
 }
 
+fn rgb([red, green, blue]: [u8; 3]) -> RGBColor {
+    RGBColor(red, green, blue)
+}
+
 fn drawn<E: std::fmt::Display>(result: Result<(), E>) -> io::Result<()> {
     result.map_err(|error| io::Error::other(error.to_string()))
 }
@@ -140,6 +129,7 @@ fn drawn<E: std::fmt::Display>(result: Result<(), E>) -> io::Result<()> {
 struct Page<B: DrawingBackend> {
     area: DrawingArea<B, Shift>,
     zoom: f64,
+    text_lift: f64,
 }
 
 impl<B: DrawingBackend> Page<B> {
@@ -148,17 +138,19 @@ impl<B: DrawingBackend> Page<B> {
     }
 
     fn style(&self, size: f64, align: HPos) -> TextStyle<'static> {
-        (FONT, size * self.zoom * 1.1).into_font().color(&INK).pos(Pos::new(align, VPos::Center))
+        (FONT, size * self.zoom * 1.1).into_font().color(&rgb(INK)).pos(Pos::new(align, VPos::Center))
     }
 
     fn text(&self, text: &str, at: Point, style: TextStyle) -> io::Result<()> {
-        drawn(self.area.draw_text(&text.replace(char::is_control, " "), &style, self.pixel(at)))
+        let (right, down) = style.font.get_transform().transform(0, (self.text_lift * style.font.get_size()) as i32);
+        let (x, y) = self.pixel(at);
+        drawn(self.area.draw_text(&text.replace(char::is_control, " "), &style, (x + right, y + down)))
     }
 
-    fn line(&self, points: impl IntoIterator<Item = Point>, colour: RGBColor, width: f64) -> io::Result<()> {
+    fn line(&self, points: impl IntoIterator<Item = Point>, colour: [u8; 3], width: f64) -> io::Result<()> {
         let mut pixels: Vec<(i32, i32)> = points.into_iter().map(|point| self.pixel(point)).collect();
         pixels.dedup();
-        drawn(self.area.draw(&PathElement::new(pixels, colour.stroke_width((width * self.zoom).round() as u32))))
+        drawn(self.area.draw(&PathElement::new(pixels, rgb(colour).stroke_width((width * self.zoom).round() as u32))))
     }
 
     /// Fills a frame with the colour at each pixel's shares of the way to the right and up.
@@ -174,7 +166,7 @@ impl<B: DrawingBackend> Page<B> {
 
     fn outline(&self, frame: Frame) -> io::Result<()> {
         let corners = [(0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0), (0.0, 0.0), (1.0, 0.0)];
-        self.line(corners.map(|(across, up)| frame.at(across, up)), INK, 0.8)
+        self.line(corners.map(|(across, up)| frame.at(across, up)), INK, 1.0)
     }
 
     fn level_axis(&self, frame: Frame, scale: &Scale, grid: bool) -> io::Result<()> {
@@ -182,9 +174,9 @@ impl<B: DrawingBackend> Page<B> {
         for (value, label) in ticks(scale, most) {
             let (x, y) = frame.at(scale.share(value), 0.0);
             if grid {
-                self.line([(x, y), (x, frame.top)], GRID, 0.6)?;
+                self.line([(x, y), (x, frame.top)], GRID, 0.5)?;
             }
-            self.line([(x, y), (x, y + TICK)], INK, 0.8)?;
+            self.line([(x, y), (x, y + TICK)], INK, 1.0)?;
             self.text(&label, (x, y + TICK + 10.0), self.style(TEXT, HPos::Center))?;
         }
         let (x, y) = frame.at(0.5, 0.0);
@@ -197,9 +189,9 @@ impl<B: DrawingBackend> Page<B> {
         for (value, label) in ticks(scale, (frame.height / 30.0).clamp(3.0, 9.0) as usize) {
             let (x, y) = frame.at(side, scale.share(value));
             if grid {
-                self.line([(x, y), (x + frame.width, y)], GRID, 0.6)?;
+                self.line([(x, y), (x + frame.width, y)], GRID, 0.5)?;
             }
-            self.line([(x, y), (x + outward * TICK, y)], INK, 0.8)?;
+            self.line([(x, y), (x + outward * TICK, y)], INK, 1.0)?;
             self.text(&label, (x + outward * (TICK + 3.0), y), self.style(TEXT, align))?;
         }
         let (x, y) = frame.at(side, 0.5);
@@ -213,21 +205,17 @@ impl<B: DrawingBackend> Page<B> {
         self.level_axis(frame, &panel.across, true)?;
         self.upright_axis(frame, &values, false, true)?;
         for (index, curve) in curves.iter().enumerate() {
-            let (r, g, b) = colorous::CATEGORY10[index % 10].as_tuple();
+            let colour = colour::of_curve(index);
             let place = |&(x, y): &Point| frame.at(panel.across.share(x), values.share(y));
             for run in curve.points.split(|point| !(0.0..=1.0).contains(&values.share(point.1))) {
-                self.line(simplified(run.iter().map(place).collect()), RGBColor(r, g, b), 1.7)?;
+                self.line(simplified(run.iter().map(place).collect()), colour, 1.5)?;
             }
             for point in curve.points.iter().filter(|_| curve.marked) {
-                drawn(self.area.draw(&Circle::new(
-                    self.pixel(place(point)),
-                    3.0 * self.zoom,
-                    RGBColor(r, g, b).filled(),
-                )))?;
+                drawn(self.area.draw(&Circle::new(self.pixel(place(point)), 3.0 * self.zoom, rgb(colour).filled())))?;
             }
             if curves.len() > 1 {
                 let (x, y) = (frame.left + frame.width + 10.0, frame.top + 9.0 + 17.0 * index as f64);
-                self.line([(x, y), (x + 18.0, y)], RGBColor(r, g, b), 1.7)?;
+                self.line([(x, y), (x + 18.0, y)], colour, 1.5)?;
                 self.text(&curve.label, (x + 24.0, y), self.style(TEXT, HPos::Left))?;
             }
         }
@@ -235,9 +223,8 @@ impl<B: DrawingBackend> Page<B> {
     }
 
     fn map(&self, frame: Frame, panel: &Panel, up: &Scale, samples: &[f64], side: usize) -> io::Result<()> {
-        let (values, gradient, reversed) = colours(&panel.values);
-        let shade = |i: usize| gradient.eval_rational(if reversed { 1023 - i } else { i }, 1024).as_array();
-        let shades: Vec<[u8; 3]> = (0..1024).map(shade).collect();
+        let (values, diverging) = colour::bar(&panel.values);
+        let shades: Vec<[u8; 3]> = (0..1024).map(|i| colour::shade(diverging, f64::from(i) / 1023.0)).collect();
         let colour =
             |share: f64| if share.is_finite() { shades[((share * 1024.0) as usize).min(1023)] } else { MISSING };
         self.paint(frame, |across, up| colour(values.share(bilinear(samples, side, across, up))))?;

@@ -1,11 +1,13 @@
 //! A drawn figure as PNG, SVG or GIF.
 
+use super::colour;
 use super::draw::{self, FONT};
 use super::figure::Figure;
 use crate::model::replace_file;
 use crate::output::{OutputError, Result, format_of};
-use image::{ImageOutputFormat, RgbImage};
+use image::{ImageOutputFormat, Rgb, RgbImage};
 use plotters::prelude::{BitMapBackend, FontStyle, SVGBackend};
+use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -16,6 +18,8 @@ const GIF_ZOOM: f64 = 1.0;
 const SVG_ZOOM: f64 = 3.0;
 /// plotters does not smooth a thick line, so a bitmap is drawn this many times larger and then averaged.
 const OVERSAMPLING: u32 = 2;
+/// How far above the middle plotters' rasteriser sets a centred digit, as a share of the font's size.
+const BITMAP_TEXT_LIFT: f64 = 0.2;
 /// In hundredths of a second.
 const FRAME_DELAY: u16 = 8;
 
@@ -43,12 +47,20 @@ pub fn still(path: &Path, format: Format, figure: &Figure) -> Result<()> {
 pub fn film(path: &Path, frames: &[Figure]) -> Result<()> {
     let (width, height) = size(&frames[0], GIF_ZOOM);
     let (width, height) = (width as u16, height as u16);
+    let palette = colour::palette(&frames[0]);
+    let mut known = HashMap::new();
+    let mut nearest = |pixel: &Rgb<u8>| {
+        let distance =
+            |&index: &usize| -> u32 { (0..3).map(|i| u32::from(palette[index][i].abs_diff(pixel[i])).pow(2)).sum() };
+        *known.entry(pixel.0).or_insert_with(|| (0..palette.len()).min_by_key(distance).unwrap_or(0) as u8)
+    };
     replace_file(path, |file| {
-        let mut encoder = gif::Encoder::new(file, width, height, &[]).map_err(io::Error::other)?;
+        let mut encoder = gif::Encoder::new(file, width, height, palette.as_flattened()).map_err(io::Error::other)?;
         encoder.set_repeat(gif::Repeat::Infinite).map_err(io::Error::other)?;
         for figure in frames {
-            let frame = gif::Frame::from_rgb_speed(width, height, &bitmap(figure, GIF_ZOOM)?, 10);
-            encoder.write_frame(&gif::Frame { delay: FRAME_DELAY, ..frame }).map_err(io::Error::other)?;
+            let buffer = bitmap(figure, GIF_ZOOM)?.pixels().map(&mut nearest).collect();
+            let frame = gif::Frame { width, height, buffer, delay: FRAME_DELAY, ..gif::Frame::default() };
+            encoder.write_frame(&frame).map_err(io::Error::other)?;
         }
         encoder.into_inner()?;
         Ok(())
@@ -66,14 +78,19 @@ fn bitmap(figure: &Figure, zoom: f64) -> io::Result<RgbImage> {
     let (width, height) = size(figure, zoom);
     let mut large = RgbImage::new(OVERSAMPLING * width, OVERSAMPLING * height);
     let dimensions = large.dimensions();
-    draw::draw(BitMapBackend::with_buffer(&mut large, dimensions), figure, zoom * f64::from(OVERSAMPLING))?;
+    draw::draw(
+        BitMapBackend::with_buffer(&mut large, dimensions),
+        figure,
+        zoom * f64::from(OVERSAMPLING),
+        BITMAP_TEXT_LIFT,
+    )?;
     Ok(image::imageops::thumbnail(&large, width, height))
 }
 
 fn svg(figure: &Figure) -> io::Result<String> {
     let mut text = String::new();
     let ((width, height), (shown_width, shown_height)) = (size(figure, SVG_ZOOM), size(figure, 1.0));
-    draw::draw(SVGBackend::with_string(&mut text, (width, height)), figure, SVG_ZOOM)?;
+    draw::draw(SVGBackend::with_string(&mut text, (width, height)), figure, SVG_ZOOM, 0.0)?;
     let shown = format!("width=\"{shown_width}\" height=\"{shown_height}\" stroke-linejoin=\"round\"");
     let text = text.replacen(&format!("width=\"{width}\" height=\"{height}\""), &shown, 1);
     // plotters names a media type that only browsers forgive.

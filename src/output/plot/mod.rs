@@ -1,5 +1,6 @@
 //! Pictures: what to show (here), as a [`Figure`] of plain numbers, then drawn and encoded.
 
+mod colour;
 mod draw;
 mod encode;
 mod figure;

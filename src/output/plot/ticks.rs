@@ -7,8 +7,10 @@ pub fn ticks(scale: &Scale, most: usize) -> Vec<(f64, String)> {
     let least_step = ((scale.high - scale.low) / most as f64).max(if scale.logarithmic { 1.0 } else { 0.0 });
     let decade = 10_f64.powf(least_step.log10().floor());
     let step = decade * [1.0, 2.0, 5.0].into_iter().find(|m| m * decade >= least_step * 0.999).unwrap_or(10.0);
-    let first = (scale.low / step - 1e-9).ceil();
-    let values = (0..=most).map(|i| (first + i as f64) * step).filter(|&value| value <= scale.high + 1e-9 * step);
+    // A sampled extreme of 0.9999 still earns the tick at 1.
+    let slack = 1e-3 * (scale.high - scale.low);
+    let first = ((scale.low - slack) / step).ceil();
+    let values = (0..=most).map(|i| (first + i as f64) * step).filter(|&value| value <= scale.high + slack);
     let size = scale.low.abs().max(scale.high.abs());
     let label = |value: f64| if scale.logarithmic { power_of_ten(value as i32) } else { labelled(value, step, size) };
     values.map(|value| (value, label(value))).collect()

@@ -1,11 +1,12 @@
 //! Quadrature on a full grid of Gauss panels, each axis bisected until the integrand is resolved.
 
 use crate::diagnostic::Diagnostic;
-use crate::expr::AxisId;
+use crate::expr::{AxisId, Real};
 use crate::linalg::{self, Matrix, View};
 use crate::model::Sites;
 use crate::query::mesh::{self, Panel};
 use crate::query::{Query, Result};
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 const HALF_DEGREE: usize = 12;
@@ -16,6 +17,8 @@ const TOLERANCE: f64 = 1e-12;
 const LAST_TOLERANCE: f64 = 1e-9;
 /// A singularity as strong as `x^-0.8` is resolved within this many halvings.
 const MOST_ROUNDS: usize = 250;
+/// Panels that halving may add. Noise next to a singularity would double them in every round.
+const MOST_NEW_PANELS: usize = 2000;
 const MOST_VALUES: usize = 1 << 25;
 
 /// Takes a panel's values to its two highest Chebyshev coefficients and to its values at the two ends.
@@ -114,7 +117,8 @@ impl Array {
 
 /// The mean over the lines' axes, at each site of a grid that has one coordinate on each of those.
 pub fn mean(integrand: &Query, lines: &mut [Line], sites: &Sites) -> Result<Vec<f64>> {
-    let sample = |lines: &[Line], shift: f64| -> Result<Array> {
+    let mut known = HashMap::new();
+    let mut sample = |lines: &[Line], shift: f64| -> Result<Array> {
         let mut grid = sites.clone();
         for line in lines {
             let shifted = |x: f64| x + shift * (1e-13 * line.length() + 4.0 * f64::EPSILON * x.abs());
@@ -125,8 +129,15 @@ pub fn mean(integrand: &Query, lines: &mut [Line], sites: &Sites) -> Result<Vec<
         if grid.count() > MOST_VALUES {
             return Err(Diagnostic::new(format!("the integral does not converge on {MOST_VALUES} points")));
         }
-        Ok(Array { sizes: grid.coordinates.iter().map(Vec::len).collect(), values: integrand.finite_at(&grid)? })
+        let values = match lines {
+            [line] if sites.count() == 1 && !integrand.is_pointwise() => {
+                recalled(integrand, &grid, line.axis, &mut known)?
+            }
+            _ => integrand.finite_at(&grid)?,
+        };
+        Ok(Array { sizes: grid.coordinates.iter().map(Vec::len).collect(), values })
     };
+    let most_panels = panel_count(lines) + MOST_NEW_PANELS;
     for round in 0.. {
         let array = sample(lines, 0.0)?;
         let with = |values: Vec<f64>| Array { values, sizes: array.sizes.clone() };
@@ -140,7 +151,8 @@ pub fn mean(integrand: &Query, lines: &mut [Line], sites: &Sites) -> Result<Vec<
             forgive(&mut errors, &with(noise).errors(lines), lines);
         }
         let done = total(&errors) <= TOLERANCE * size;
-        if done || round == MOST_ROUNDS || !halve(lines, &errors, TOLERANCE * size) {
+        if done || round == MOST_ROUNDS || panel_count(lines) > most_panels || !halve(lines, &errors, TOLERANCE * size)
+        {
             if total(&errors) <= LAST_TOLERANCE * size {
                 return Ok(array.mean(&*lines).values);
             }
@@ -152,6 +164,14 @@ pub fn mean(integrand: &Query, lines: &mut [Line], sites: &Sites) -> Result<Vec<
     let (line, panel) = narrowest.min_by(|a, b| share(a).total_cmp(&share(b))).expect("an integral has a panel");
     let name = &integrand.problem.axes[line.axis].name;
     Err(Diagnostic::new(format!("the integral does not converge near {name} = {:.6}", panel.low)))
+}
+
+/// Values along a line, each computed once over all rounds: it pays where each is an integral itself.
+fn recalled(integrand: &Query, line: &Sites, axis: AxisId, known: &mut HashMap<Real, f64>) -> Result<Vec<f64>> {
+    let mut fresh = line.clone();
+    fresh.coordinates[axis].retain(|&x| !known.contains_key(&Real(x)));
+    known.extend(fresh.coordinates[axis].iter().copied().map(Real).zip(integrand.finite_at(&fresh)?));
+    Ok(line.coordinates[axis].iter().map(|&x| known[&Real(x)]).collect())
 }
 
 /// Clears the errors that are noise. A narrow panel is never excused: there a hair's move is a real change.
@@ -167,7 +187,7 @@ fn forgive(errors: &mut [Vec<f64>], noise: &[Vec<f64>], lines: &[Line]) {
 
 /// Halves the panels that have more than their share of `allowed`. False if none could be.
 fn halve(lines: &mut [Line], errors: &[Vec<f64>], allowed: f64) -> bool {
-    let count = errors.iter().map(Vec::len).sum::<usize>();
+    let count = panel_count(lines);
     for (line, errors) in lines.iter_mut().zip(errors) {
         let parts = |(panel, &error): (&Panel, &f64)| {
             let has_room = panel.width() > 2048.0 * f64::EPSILON * panel.low.abs().max(panel.high.abs());
@@ -175,5 +195,9 @@ fn halve(lines: &mut [Line], errors: &[Vec<f64>], allowed: f64) -> bool {
         };
         line.panels = line.panels.iter().zip(errors).flat_map(parts).collect();
     }
-    lines.iter().map(|line| line.panels.len()).sum::<usize>() > count
+    panel_count(lines) > count
+}
+
+fn panel_count(lines: &[Line]) -> usize {
+    lines.iter().map(|line| line.panels.len()).sum()
 }

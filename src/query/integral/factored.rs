@@ -15,7 +15,7 @@ use crate::query::plan::Planner;
 use crate::tensor::Train;
 
 /// Two rules in a row must agree to this share of the integrand's size.
-const TOLERANCE: f64 = 1e-12;
+const TOLERANCE: f64 = 1e-11;
 /// Each rule has half as many nodes again as the one before.
 const RULES: i32 = 5;
 /// Nodes on a panel for the data, beyond those that integrate the square of the solution.

@@ -1,6 +1,6 @@
 //! An integrand in many axes, taken apart as far as its parts have a low rank.
 
-use crate::expr::{AxisId, Expr, Node, Real};
+use crate::expr::{AxisId, Expr, Extent, Node, Real};
 use crate::model::Sampler;
 use crate::query::plan::Planner;
 use crate::query::{Query, Result};
@@ -81,9 +81,9 @@ impl<'a> Shape<'a> {
 
 /// The largest parts of an expression that are data on a single axis, other than the axis itself.
 pub fn one_axis_data(planner: &Planner, root: Expr) -> Vec<(AxisId, Expr)> {
-    let (problem, graph) = (planner.problem, &planner.graph);
-    let axis_of = |part: Expr| match problem.free_axes(graph, part)[..] {
-        [axis] if !graph.has_field(part) && !matches!(graph[part], Node::Axis(_)) => Some(axis),
+    let graph = &planner.graph;
+    let axis_of = |part: Expr| match graph.extent(part) {
+        Extent::One(axis) if !matches!(graph[part], Node::Axis(_)) => Some(axis),
         _ => None,
     };
     let parts = graph.reachable_through(&[root], |part| axis_of(part).is_none());

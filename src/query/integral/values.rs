@@ -10,7 +10,10 @@ use crate::query::{Query, Result};
 use crate::rewrite::{Automaton, Step};
 use crate::tensor::{Core, Train};
 
-const ROUNDING: f64 = 1e-15;
+/// What rounding drops at each axis. Much less, and an SVD's own noise is kept as rank.
+const ROUNDING: f64 = 1e-14;
+/// A sum of a higher rank is refused, because each further term would take seconds.
+const MOST_SUM_RANK: usize = 400;
 /// Rounding a product costs the cube of its rank, so one of a higher rank is interpolated instead.
 const MOST_PRODUCT_RANK: usize = 300;
 
@@ -50,13 +53,16 @@ impl Values {
 }
 
 fn rounded(train: &Train, rules: &[Rule]) -> Train {
-    weighted(&weighted(train, rules, 0.5).rounded(ROUNDING), rules, -0.5)
+    weighted(&weighted(train, rules, 0.5).rounded(ROUNDING * (rules.len() as f64).sqrt()), rules, -0.5)
 }
 
 pub fn sum(mut terms: impl Iterator<Item = Result<Values>>, rules: &[Rule]) -> Result<Values> {
     let first = terms.next().expect("a sum has a term")?;
     terms.try_fold(first, |sum, term| {
         let term = term?;
+        if sum.train.rank() > MOST_SUM_RANK {
+            return Err(Diagnostic::new(format!("the integrand needs a rank above {MOST_SUM_RANK}")));
+        }
         Ok(Values { train: rounded(&sum.train.plus(&term.train), rules), size: sum.size + term.size })
     })
 }
