@@ -21,6 +21,7 @@ pub mod diagnostic;
 pub mod expr;
 pub mod jit;
 pub mod linalg;
+pub mod loss;
 pub mod model;
 pub mod output;
 pub mod problem;

@@ -2,4 +2,5 @@
 
 pub mod cg;
 pub mod frontal;
+pub mod lbfgs;
 pub mod newton;

@@ -3,6 +3,7 @@
 mod control;
 mod options;
 mod outcome;
+pub mod sum;
 
 pub use control::{Control, Progress};
 pub use options::{Ends, Form, Optimizer, Options};
@@ -12,6 +13,6 @@ use crate::diagnostic::Diagnostic;
 use crate::problem::Problem;
 
 /// Solves `problem` to the tolerance, or as far as it can.
-pub fn solve(_problem: &Problem, _options: &Options, _control: &Control) -> Result<Outcome, Diagnostic> {
-    Err(Diagnostic::new("this kind of problem is not supported"))
+pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
+    sum::solve(problem, options, control)
 }

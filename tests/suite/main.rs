@@ -12,5 +12,6 @@ mod model_file;
 mod project;
 mod query;
 mod rewrite;
+mod sum_loss;
 mod support;
 mod tensor;

@@ -1,0 +1,3 @@
+//! Losses as compiled routines. There is one folder for each form of the unknowns.
+
+pub mod sum;

@@ -1,0 +1,130 @@
+//! The same loss contracted on the grid of nodes, for few axes. The residual is formed, so nothing cancels.
+
+use super::plan::{Plan, columns, entrywise};
+use super::{Factor, Line, Monomial, Reading, System, words};
+use crate::expr::{FieldId, Real};
+use crate::program::{Buffer, Builder, Map, Mode, Operand, Shaped, Step};
+use std::collections::BTreeMap;
+
+/// An equation with more products than this is left to the pairs, which never write them out.
+const MOST_WORDS: usize = 4096;
+
+/// A field with a site and a reading on each axis.
+type Jet = (FieldId, Vec<(Option<Real>, Reading)>);
+
+/// For each product of jets in an equation, the words that multiply it.
+fn products(equation: &[Monomial]) -> Option<BTreeMap<Vec<Jet>, Vec<(f64, Vec<&Factor>)>>> {
+    let mut products = BTreeMap::<_, Vec<_>>::new();
+    for Monomial { fields, automaton } in equation {
+        for (weight, word) in words(automaton, MOST_WORDS)? {
+            let along = |slot: usize| word.iter().map(|factor| (factor.site.at, factor.readings[slot])).collect();
+            let mut jets: Vec<Jet> = fields.iter().enumerate().map(|(slot, &field)| (field, along(slot))).collect();
+            jets.sort();
+            products.entry(jets).or_default().push((weight, word));
+        }
+    }
+    Some(products)
+}
+
+/// The arithmetic of the forward steps, roughly.
+pub fn cost(system: &System, lines: &[Line], ranks: &[usize]) -> Option<f64> {
+    let mut total = 0.0;
+    for equation in &system.equations {
+        for (jets, words) in products(equation)? {
+            let points: f64 =
+                words[0].1.iter().zip(lines).map(|(factor, line)| line.weights(factor).len() as f64).product();
+            total += points * jets.iter().map(|(field, _)| 2.0 * ranks[*field] as f64 + 8.0).sum::<f64>();
+        }
+    }
+    Some(total)
+}
+
+pub fn emit(plan: &mut Plan, system: &System) {
+    let mut sampler = Sampler::default();
+    for equation in &system.equations {
+        let products = products(equation).expect("the grid has a cost");
+        let Some(sites) = products.values().next().map(|words| &words[0].1) else { continue };
+        let bare = |factor: &&Factor| Factor { site: factor.site, ..Factor::default() };
+        let bare: Vec<Factor> = sites.iter().map(bare).collect();
+        let roots: Vec<&[f64]> = plan.lines.iter().zip(&bare).map(|(line, factor)| line.weights(factor)).collect();
+        let (last, others) = roots.split_last().expect("there is an axis");
+        let (mut builder, mut inputs) = (Builder::default(), Vec::<Operand>::new());
+        let mut input = |builder: &mut Builder, operand| {
+            inputs.push(operand);
+            builder.input()
+        };
+        let (down, across) = (outer(1.0, others.iter().copied()), last.to_vec());
+        let (rows, columns) = (down.len(), across.len());
+        // Products with constant coefficients share the weights; the others have them in their data.
+        let (mut plain, mut weighted, mut values) = (Vec::new(), Vec::new(), BTreeMap::new());
+        for (jets, words) in &products {
+            let mut value =
+                |jet| *values.entry(jet).or_insert_with(|| input(&mut builder, sampler.jet(plan, jet).each()));
+            let factors: Vec<_> = jets.iter().map(&mut value).collect();
+            let product = builder.product(factors);
+            if words.iter().flat_map(|(_, word)| word).all(|factor| factor.data.is_none()) {
+                plain.push(builder.scaled(words.iter().map(|(weight, _)| weight).sum(), product));
+            } else {
+                let mut total = vec![0.0; rows * columns];
+                for (weight, word) in words {
+                    let data = outer(*weight, plan.lines.iter().zip(word).map(|(line, factor)| line.weights(factor)));
+                    crate::linalg::add_scaled(&mut total, 1.0, &data);
+                }
+                weighted.push((input(&mut builder, plan.constant(total).each()), product));
+            }
+        }
+        let weights =
+            [plan.constant(down).per_row(), plan.constant(across).per_column()].map(|it| input(&mut builder, it));
+        weighted.push((builder.product(weights), builder.sum(plain)));
+        let residual = builder.dot(weighted);
+        let square = builder.multiply(residual, residual);
+        let outputs = vec![(plan.general.uniform(), Mode::Add)];
+        plan.forward.push(Step::Map(Map { kernel: builder.finish(&[square]), rows, columns, inputs, outputs }));
+    }
+}
+
+/// The outer product, with the first vector fastest.
+fn outer<'a>(scale: f64, vectors: impl Iterator<Item = &'a [f64]>) -> Vec<f64> {
+    vectors.fold(vec![scale], |so_far, vector| vector.iter().flat_map(|b| so_far.iter().map(move |a| a * b)).collect())
+}
+
+/// Each term's values (columns) over a run of axes that starts at some axis, shared among all the jets.
+#[derive(Default)]
+struct Sampler(BTreeMap<(usize, Jet), Shaped>);
+
+impl Sampler {
+    fn jet(&mut self, plan: &mut Plan, (field, along): &Jet) -> Buffer {
+        let (others, last) = along.split_at(along.len() - 1);
+        let left = self.terms(plan, 0, (*field, others.to_vec()));
+        let right = self.terms(plan, others.len(), (*field, last.to_vec()));
+        plan.product(left, right.transpose()).buffer
+    }
+
+    fn terms(&mut self, plan: &mut Plan, first: usize, jet: Jet) -> Shaped {
+        let key = (first, jet);
+        if let Some(&known) = self.0.get(&key) {
+            return known;
+        }
+        let (field, rank) = (key.1.0, plan.ranks[key.1.0]);
+        let terms = match key.1.1[..] {
+            [] => plan.constant(vec![1.0; rank]).matrix(1, rank),
+            [(at, reading)] => {
+                let values = plan.constant_matrix(plan.lines[first].reading(field, at, reading).as_ref());
+                plan.product(values, plan.factor(field, first))
+            }
+            [ref others @ .., last] => {
+                let fast = self.terms(plan, first, (field, others.to_vec()));
+                let slow = self.terms(plan, first + others.len(), (field, vec![last]));
+                let all = plan.layout.buffer(fast.rows * slow.rows * rank).matrix(fast.rows * slow.rows, rank);
+                for term in 0..rank {
+                    let [target, down, across] = [all, fast, slow].map(|matrix| columns(matrix, term..term + 1).buffer);
+                    plan.forward
+                        .push(entrywise(target.matrix(fast.rows, slow.rows), [down.per_row(), across.per_column()]));
+                }
+                all
+            }
+        };
+        self.0.insert(key, terms);
+        terms
+    }
+}

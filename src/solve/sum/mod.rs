@@ -1,0 +1,59 @@
+//! The plain low-rank Fourier sum, in any number of axes, fitted through its exactly integrated loss.
+
+mod balance;
+mod fit;
+mod formulate;
+mod judge;
+mod mesh;
+mod newton;
+mod program;
+mod quasi_newton;
+mod search;
+mod seeds;
+mod setup;
+mod space;
+mod stability;
+
+pub use program::{Program, compile, compile_by};
+
+use super::{Control, Form, Obstacle, Optimizer, Options, Outcome};
+use crate::diagnostic::Diagnostic;
+use crate::problem::Problem;
+use judge::Verdict;
+use search::{Halt, Search};
+use setup::Setup;
+
+/// Solves equations that are polynomial in the fields, to the tolerance or as far as a plain sum can.
+pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
+    let (setup, mesh) = Setup::new(problem, options)?;
+    if let Some(fault) = judge::missing_condition(&setup) {
+        return Err(fault);
+    }
+    let mut search = Search::new(&setup, control);
+    let Err(halt) = search.run(mesh);
+    let best = search.judge.best().cloned();
+    let (fit, estimate, obstacle) = match (halt, best) {
+        (Halt::Fault(fault), _) => return Err(fault),
+        (Halt::Converged(fit, estimate), _) => (fit, estimate, None),
+        (_, None) => unreachable!("a search records its start before it stops or stalls"),
+        (Halt::NotUnique(cause), Some(fit)) => (fit, f64::INFINITY, Some(Obstacle::Cause(cause))),
+        (halt, Some(fit)) => {
+            let obstacle = if let Halt::Stalled(cause) = halt { Obstacle::Cause(cause) } else { Obstacle::Stopped };
+            match search.judge.verdict(&search.meter, &fit)? {
+                Verdict::Estimate(estimate) => (fit, estimate, (estimate > setup.tolerance).then_some(obstacle)),
+                Verdict::NotUnique(cause) => (fit, f64::INFINITY, Some(Obstacle::Cause(cause))),
+            }
+        }
+    };
+    Ok(Outcome {
+        modes: vec![fit.solution()],
+        estimate,
+        residual: fit.residual,
+        obstacle,
+        form: Form::Sum,
+        optimizer: options.optimizer.filter(|&it| it == Optimizer::Lbfgs).unwrap_or(Optimizer::Newton),
+        evaluations: search.meter.evaluations(),
+        misfit: None,
+        standard_errors: Vec::new(),
+    })
+}

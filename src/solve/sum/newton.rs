@@ -1,0 +1,204 @@
+//! Damped Gauss-Newton steps on a plain sum: on one axis at a time, and on all of them at once.
+//!
+//! Sweeps are cheap and safe far from a solution, but crawl where terms lean on each other. Steps on all the
+//! axes do not. Both take the gradient from the compiled loss and only the curvature from the Gram matrix.
+
+use super::fit::{Fit, Meter, Scope};
+use crate::linalg::{self, Matrix};
+use crate::loss::sum::Unknowns;
+use crate::tensor::Sum;
+use faer::linalg::solvers::{Llt, Solve};
+
+/// Relative to the diagonal. Any less, and the matrix's rounding error makes it indefinite.
+const LEAST_DAMPING: f64 = 1e-14;
+const MOST_DAMPING: f64 = 1e3;
+/// A step on all axes with more unknowns is taken in a smaller basis. Factoring this many takes 0.05 s.
+const MOST_JOINT_UNKNOWNS: usize = 1600;
+/// Steps with the same factorisation, which follow a curved valley and refine a linear solve.
+const CHORDS: usize = 4;
+/// Iterating ends when `PATIENCE` steps together leave more than this share of the residual.
+const SLOW: f64 = 0.9;
+const PATIENCE: usize = 4;
+
+/// A symmetric matrix scaled to a unit diagonal.
+pub struct Scaled {
+    matrix: Matrix,
+    scales: Vec<f64>,
+}
+
+impl Scaled {
+    pub fn new(mut matrix: Matrix) -> Scaled {
+        let scale =
+            |k: usize| Some(matrix[(k, k)]).filter(|it| it.is_normal() && *it > 0.0).map_or(0.0, |it| 1.0 / it.sqrt());
+        let scales: Vec<f64> = (0..matrix.nrows()).map(scale).collect();
+        for (k, own) in scales.iter().enumerate() {
+            matrix.col_as_slice_mut(k).iter_mut().zip(&scales).for_each(|(entry, scale)| *entry = *entry * scale * own);
+        }
+        Scaled { matrix, scales }
+    }
+
+    /// The factorisation with at least this damping, which is raised until the matrix is definite.
+    pub fn factor(&mut self, damping: &mut f64) -> Option<Llt<f64>> {
+        *damping = damping.max(LEAST_DAMPING);
+        while *damping <= MOST_DAMPING {
+            self.matrix.diagonal_mut().fill(1.0 + *damping);
+            match self.matrix.llt(faer::Side::Lower) {
+                Ok(factors) => return Some(factors),
+                Err(_) => *damping *= 10.0,
+            }
+        }
+        None
+    }
+
+    pub fn solve(&self, factors: &Llt<f64>, right: &[f64]) -> Vec<f64> {
+        let mut column = Matrix::from_fn(right.len(), 1, |k, _| self.scales[k] * right[k]);
+        factors.solve_in_place(column.as_mut());
+        column.col_as_slice(0).iter().zip(&self.scales).map(|(value, scale)| value * scale).collect()
+    }
+}
+
+/// Lowers the residual until it is below `target`, or progress is slow.
+pub fn minimize(meter: &mut Meter, fit: &mut Fit, scope: &Scope, target: f64, most_steps: usize) {
+    let (mut history, mut damping) = (vec![meter.measure(fit)], 1e-4);
+    let mut previous = fit.fields.clone();
+    while history.len() <= most_steps && fit.residual > target && !meter.control.stopped() {
+        // The first steps are sweeps. So is every other one, if the joint steps cannot see all directions.
+        let is_early = history.len() <= 2 || scope.axes.len() == 1;
+        match joint_unknowns(fit, &previous, scope)
+            .filter(|it| !is_early && (it.bases.is_none() || history.len() % 2 == 1))
+        {
+            Some(unknowns) => joint_step(meter, fit, scope, &unknowns, &mut damping),
+            None => {
+                previous = fit.fields.clone();
+                sweep(meter, fit, scope);
+            }
+        }
+        history.push(fit.residual);
+        let patience = if scope.axes.len() == 1 { 1 } else { PATIENCE };
+        if history.len() > patience && fit.residual > SLOW * history[history.len() - 1 - patience] {
+            break;
+        }
+    }
+}
+
+/// One step on each axis in turn, starting with the one that holds the amplitudes.
+fn sweep(meter: &mut Meter, fit: &mut Fit, scope: &Scope) {
+    let (before, noise, lead) = (fit.clone(), meter.noise(fit), meter.setup.lead);
+    let mut gram = meter.gram(fit, &scope.terms(&fit.fields));
+    let others = scope.axes.iter().copied().filter(|&axis| axis != lead);
+    for axis in [lead].into_iter().chain(others).take_while(|_| !meter.control.stopped()) {
+        let unknowns = Unknowns { axes: vec![axis], bases: None };
+        let (mut scaled, mut damping) = (Scaled::new(gram.matrix(&unknowns)), LEAST_DAMPING);
+        let value = meter.evaluate(fit).0;
+        while let Some(factors) = scaled.factor(&mut damping) {
+            let trial = stepped(meter, fit, scope, &unknowns, |gradient| scaled.solve(&factors, gradient));
+            if meter.evaluate(&trial).0 <= value + noise {
+                *fit = trial;
+                break;
+            }
+            damping = (damping * 100.0).max(1e-8);
+        }
+        if scope.axes.len() > 1 {
+            gram.update(&meter.setup.system, &fit.mesh.lines, Some(&fit.fields), &scope.terms(&fit.fields), axis);
+        }
+    }
+    fit.fields.iter_mut().for_each(|sum| sum.normalize(lead));
+    if meter.measure(fit) > before.residual || fit.residual.is_nan() {
+        *fit = before;
+    }
+}
+
+/// One Levenberg-Marquardt step.
+fn joint_step(meter: &mut Meter, fit: &mut Fit, scope: &Scope, unknowns: &Unknowns, damping: &mut f64) {
+    let mut scaled = Scaled::new(meter.gram(fit, &scope.terms(&fit.fields)).matrix(unknowns));
+    let before = fit.residual;
+    for _ in 0..4 {
+        let Some(factors) = scaled.factor(damping).filter(|_| !meter.control.stopped()) else { break };
+        let (mut trial, mut last) = (fit.clone(), f64::INFINITY);
+        for _ in 0..CHORDS {
+            trial = stepped(meter, &trial, scope, unknowns, |gradient| scaled.solve(&factors, gradient));
+            if meter.measure(&mut trial) < fit.residual {
+                *fit = trial.clone();
+            }
+            if trial.residual < 0.95 * last { last = trial.residual } else { break }
+        }
+        if fit.residual < before {
+            *damping /= if last == fit.residual { 20.0 } else { 4.0 };
+            break;
+        }
+        *damping *= 30.0;
+    }
+    *damping = damping.min(1.0);
+    fit.fields.iter_mut().for_each(|sum| sum.normalize(meter.setup.lead));
+}
+
+/// The fit after the step that `solve` makes of the gradient by the unknowns.
+fn stepped(
+    meter: &mut Meter,
+    fit: &Fit,
+    scope: &Scope,
+    unknowns: &Unknowns,
+    solve: impl Fn(&[f64]) -> Vec<f64>,
+) -> Fit {
+    let mut gradient = fit.clone();
+    gradient.set_parameters(meter.evaluate(fit).1);
+    let places = || {
+        (0..fit.fields.len())
+            .flat_map(|field| unknowns.axes.iter().enumerate().map(move |(index, &axis)| (field, index, axis)))
+    };
+    let basis = |field: usize, index: usize| unknowns.bases.as_ref().map(|bases| &bases[field][index]);
+    let free = |field: usize| fit.fields[field].rank() - scope.first[field];
+    let mut right = Vec::new();
+    for (field, index, axis) in places() {
+        let part = gradient.fields[field].factors[axis].subcols(scope.first[field], free(field));
+        let part =
+            basis(field, index).map_or_else(|| part.to_owned(), |basis| linalg::multiply(basis.transpose(), part));
+        right.extend(part.col_iter().flat_map(|column| column.iter().map(|slope| -0.5 * slope)));
+    }
+    let (step, mut next) = (solve(&right), fit.clone());
+    let mut rest = &step[..];
+    for (field, index, axis) in places() {
+        let mut factor = next.fields[field].factors[axis].subcols_mut(scope.first[field], free(field));
+        let rows = basis(field, index).map_or(factor.nrows(), Matrix::ncols);
+        let part = linalg::View::from_column_major_slice(
+            rest.split_off(..rows * free(field)).expect("the step is as long as the gradient"),
+            rows,
+            free(field),
+        );
+        match basis(field, index) {
+            Some(basis) => linalg::multiply_into(factor, true, basis.as_ref(), part, 1.0),
+            None => factor += part,
+        }
+    }
+    next
+}
+
+/// All the unknowns in scope if they are few. Or else, on each axis, the leading directions among the factors
+/// and their change in the last sweep: slow modes mostly trade one term's shape against another's.
+fn joint_unknowns(fit: &Fit, previous: &[Sum], scope: &Scope) -> Option<Unknowns> {
+    let terms = scope.terms(&fit.fields);
+    let count = |most: usize| -> usize {
+        terms
+            .iter()
+            .flat_map(|sum| scope.axes.iter().map(move |&axis| sum.rank() * sum.factors[axis].nrows().min(most)))
+            .sum()
+    };
+    if count(usize::MAX) <= MOST_JOINT_UNKNOWNS {
+        return Some(Unknowns { axes: scope.axes.clone(), bases: None });
+    }
+    let width = (3..).take_while(|&width| count(width) <= MOST_JOINT_UNKNOWNS).last()?;
+    let basis = |now: &Matrix, before: &Matrix| {
+        let change = now - before;
+        let (rank, weight) = (now.ncols(), 1e-3 / change.norm_l2().max(f64::MIN_POSITIVE));
+        let norms: Vec<f64> = now.col_iter().map(|column| column.norm_l2().max(f64::MIN_POSITIVE)).collect();
+        let both = Matrix::from_fn(now.nrows(), 2 * rank, |k, r| {
+            if r < rank { now[(k, r)] / norms[r] } else { weight * change[(k, r - rank)] }
+        });
+        linalg::svd(both.as_ref()).map(|svd| svd.left.subcols(0, width.min(svd.values.len())).to_owned())
+    };
+    let of_field = |(now, before): (&Sum, &Sum)| {
+        scope.axes.iter().map(|&axis| basis(&now.factors[axis], &before.factors[axis])).collect()
+    };
+    let bases = fit.fields.iter().zip(previous).map(of_field).collect::<Option<_>>()?;
+    Some(Unknowns { axes: scope.axes.clone(), bases: Some(bases) })
+}

@@ -1,0 +1,150 @@
+//! The compiled loss of a plain sum, for callers who bring their own optimiser or want to read it.
+
+use super::fit::Fit;
+use super::mesh::Mesh;
+use super::seeds;
+use super::setup::Setup;
+use crate::diagnostic::Diagnostic;
+use crate::expr::format_number;
+use crate::loss::sum::{Contraction, Loss};
+use crate::model::Solution;
+use crate::problem::Problem;
+use crate::program::Routine;
+use crate::rewrite;
+use crate::solve::Options;
+use crate::tensor::Sum;
+use fastrand::Rng;
+use std::fmt::Write;
+
+/// The rank when the options fix none.
+const DEFAULT_RANK: usize = 4;
+
+/// One routine of machine code that gives the loss and its gradient, at one rank and one mesh.
+pub struct Program {
+    loss: Loss,
+    start: Fit,
+    terms: String,
+    account: String,
+}
+
+/// Compiles the loss by the cheaper contraction, at the rank and degree of `options`, or else at the degrees that
+/// the data need.
+pub fn compile(problem: &Problem, options: &Options) -> Result<Program, Diagnostic> {
+    compile_by(problem, options, None)
+}
+
+/// As [`compile`], by a given contraction. The grid suits few axes only.
+pub fn compile_by(
+    problem: &Problem,
+    options: &Options,
+    contraction: Option<Contraction>,
+) -> Result<Program, Diagnostic> {
+    let (setup, mesh) = Setup::new(problem, options)?;
+    let (rank, mut rng) = (options.rank.unwrap_or(DEFAULT_RANK), Rng::with_seed(options.seed));
+    let ranks = vec![rank; problem.fields.len()];
+    let contraction = contraction.unwrap_or_else(|| Contraction::cheapest(&setup.system, &mesh.lines, &ranks).0);
+    let loss = Loss::new(&setup.system, &mesh.lines, &ranks, contraction);
+    let mut random = |(field, size): (usize, &f64)| {
+        let mut sum = Sum::empty(mesh.lines.iter().map(|line| line.size(field)));
+        for term in 0..rank {
+            seeds::add_random(&mut sum, setup.lead, &mut rng);
+            let factor = sum.factors[setup.lead].col_as_slice_mut(term);
+            crate::linalg::add_scaled(factor, size / rank as f64, &seeds::smooth_random(factor.len(), &mut rng));
+        }
+        sum
+    };
+    let fields = setup.sizes.iter().enumerate().map(&mut random).collect();
+    let terms = terms(&setup);
+    let account = format!("{terms}{}", account(&setup, &mesh, &loss, rank, contraction));
+    Ok(Program { loss, start: Fit { mesh, fields, residual: 1.0 }, terms, account })
+}
+
+impl Program {
+    /// The separated terms of every equation.
+    pub fn terms(&self) -> String {
+        self.terms.clone()
+    }
+
+    /// What was built, for a person to read.
+    pub fn account(&self) -> String {
+        self.account.clone()
+    }
+
+    pub fn routine(&self) -> &Routine {
+        self.loss.routine()
+    }
+
+    pub fn parameters(&self) -> usize {
+        self.loss.parameters()
+    }
+
+    /// Random smooth parameters, by the options' seed.
+    pub fn start(&self) -> Vec<f64> {
+        self.start.parameters()
+    }
+
+    /// The loss. Both slices have [`Program::parameters`] entries.
+    pub fn value_and_gradient(&mut self, parameters: &[f64], gradient: &mut [f64]) -> f64 {
+        self.loss.value_and_gradient(parameters, gradient)
+    }
+
+    /// The fields that the parameters stand for.
+    pub fn solution(&self, parameters: &[f64]) -> Solution {
+        let mut fit = self.start.clone();
+        fit.set_parameters(parameters);
+        fit.solution()
+    }
+}
+
+fn terms(Setup { problem, formulation, .. }: &Setup) -> String {
+    let mut text = String::new();
+    for (equation, separated) in problem.equations.iter().zip(&formulation.equations) {
+        let place = if equation.at.is_empty() {
+            "in the box".to_owned()
+        } else {
+            format!("at {}", problem.display_place(&equation.at))
+        };
+        let absorbed = if separated.monomials.is_empty() { ", built into the basis" } else { "" };
+        let _ = writeln!(text, "equation {place}{absorbed}");
+        for line in rewrite::describe(&formulation.graph, problem, &separated.terms).lines() {
+            let _ = writeln!(text, "  {line}");
+        }
+    }
+    text
+}
+
+fn account(
+    Setup { problem, formulation, .. }: &Setup,
+    mesh: &Mesh,
+    loss: &Loss,
+    rank: usize,
+    contraction: Contraction,
+) -> String {
+    let mut lines = vec![String::new(), "bases".to_owned()];
+    for (axis, line) in problem.axes.iter().zip(&mesh.lines) {
+        for piece in &line.basis.pieces {
+            let ends =
+                if piece.is_periodic() { "periodic".to_owned() } else { format!("stretch {:.3}", piece.stretch) };
+            let [low, high] = [piece.low, piece.high].map(format_number);
+            lines.push(format!("  {} in [{low}, {high}]: degree {}, {ends}", axis.name, piece.degree));
+        }
+    }
+    if formulation.data.iter().any(|data| !data.is_empty()) {
+        lines.extend([String::new(), "projected data".to_owned()]);
+    }
+    for (&expr, (series, error)) in
+        formulation.data.iter().flatten().zip(mesh.data.iter().flatten().zip(mesh.errors.iter().flatten()))
+    {
+        let degree = series.basis.pieces.iter().map(|piece| piece.degree).max().unwrap_or(0);
+        lines.push(format!("  {}: degree {degree}, error {error:.0e}", problem.display(&formulation.graph, expr)));
+    }
+    let way = if contraction == Contraction::Pairs { "over pairs of terms" } else { "on a grid of nodes" };
+    let routine = loss.routine();
+    lines.extend([
+        String::new(),
+        format!("model: a plain sum of rank {rank}, with {} parameters", loss.parameters()),
+        format!("loss: integrated exactly, {way}"),
+        format!("one loss and gradient: {} steps, {:.1e} operations\n", routine.steps().len(), routine.cost() as f64),
+    ]);
+    lines.join("\n")
+}

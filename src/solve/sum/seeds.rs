@@ -1,0 +1,207 @@
+//! New terms. The best ones come from the problem itself: the residual is a sum of products too, and those of
+//! its terms that the model cannot yet express are what it lacks. So `h·h` in the residual suggests `h²`.
+
+use super::fit::Fit;
+use super::mesh::Mesh;
+use super::setup::Setup;
+use crate::linalg::{self, Matrix};
+use crate::loss::sum::{Crossing, Factor, Passage, Strands, scale_rows, site_rows, words};
+use crate::tensor::Sum;
+use fastrand::Rng;
+use std::collections::BTreeMap;
+
+/// The most of the residual's terms that are followed from one axis to the next. The largest go on.
+const BEAM: usize = 1024;
+/// A term is taken if what is new in it is at least this share of what is new in the best one.
+const WORTH_TAKING: f64 = 1e-2;
+/// Novelty comes from inner products, so its square is known only to rounding error.
+const LEAST_NOVELTY: f64 = 1e-13;
+/// A guess with more terms than this is no use as a start.
+const MOST_GUESSED_TERMS: usize = 256;
+
+/// The guesses, and no terms for the fields that have none.
+pub fn guessed(setup: &Setup, mesh: &Mesh) -> Vec<Sum> {
+    let empty = |field| Sum::empty(mesh.lines.iter().map(|line| line.size(field)));
+    let mut fields: Vec<Sum> = (0..setup.problem.fields.len()).map(empty).collect();
+    for (field, monomials) in &setup.formulation.guesses {
+        for (weight, word) in monomials.iter().flat_map(|it| words(&it.automaton, MOST_GUESSED_TERMS)).flatten() {
+            let factor = |(axis, factor): (usize, &&Factor)| {
+                let values =
+                    |points: &[f64]| factor.data.map_or(vec![1.0; points.len()], |id| mesh.data[axis][id].at(points));
+                let scale = if axis == setup.lead { weight } else { 1.0 };
+                let column =
+                    mesh.project(*field, axis, |points| faer::ColRef::from_slice(&values(points)).as_mat() * scale);
+                column.col_as_slice(0).to_vec()
+            };
+            fields[*field].push(&word.iter().enumerate().map(factor).collect::<Vec<_>>());
+        }
+    }
+    fields
+}
+
+/// Adds terms of the residual, with no amplitude yet, until a field has `most`. Their factors on the lead axis
+/// are left to be solved for. Returns how many were added.
+pub fn add_from_residual(setup: &Setup, fit: &mut Fit, most: usize) -> usize {
+    let (system, lines) = (&setup.system, &fit.mesh.lines);
+    let strands = Strands::new(&system.monomials, &fit.fields, None);
+    let crossings: Vec<Crossing> =
+        (0..lines.len()).map(|axis| strands.crossing(system, lines, &fit.fields, axis)).collect();
+    let mut added = 0;
+    for field in 0..fit.fields.len() {
+        let shapes: Vec<Shapes> =
+            crossings.iter().enumerate().map(|(axis, it)| Shapes::new(setup, fit, field, axis, it)).collect();
+        let sum = &mut fit.fields[field];
+        let terms = largest_terms(&crossings, &shapes);
+        for choice in most_novel(&shapes, &terms, sum.rank(), most.saturating_sub(sum.rank())) {
+            let mut term: Vec<Vec<f64>> =
+                shapes.iter().zip(choice).map(|(shapes, &index)| shapes.units[index].clone()).collect();
+            term[setup.lead].fill(0.0);
+            sum.push(&term);
+            added += 1;
+        }
+    }
+    added
+}
+
+/// Adds a term with no amplitude yet, whose factors are a random smooth change to an existing term's.
+pub fn add_random(sum: &mut Sum, lead: usize, rng: &mut Rng) {
+    let like = (sum.rank() > 0).then(|| rng.usize(..sum.rank()));
+    let vector = |(axis, factor): (usize, &Matrix)| {
+        let mut vector = smooth_random(factor.nrows(), rng);
+        match like {
+            Some(term) => linalg::add_scaled(&mut vector, 1.0, factor.col_as_slice(term)),
+            None => vector[0] += 1.0,
+        }
+        let scale = if axis == lead { 0.0 } else { 1.0 / linalg::norm(&vector) };
+        vector.into_iter().map(|value| scale * value).collect()
+    };
+    let term: Vec<Vec<f64>> = sum.factors.iter().enumerate().map(vector).collect();
+    sum.push(&term);
+}
+
+/// Coefficients of a function with a norm of about one half.
+pub fn smooth_random(size: usize, rng: &mut Rng) -> Vec<f64> {
+    (0..size).map(|k| (rng.f64() - 0.5) / (1.0 + (k as f64 / 3.0).powi(3))).collect()
+}
+
+/// The distinct functions on one axis, as unit vectors: first the field's own factors, then the residual's.
+struct Shapes {
+    units: Vec<Vec<f64>>,
+    /// For each edge of the residual, its function and its size.
+    of_edges: Vec<(usize, f64)>,
+    /// The inner products. On the lead axis all functions count as the same.
+    overlaps: Matrix,
+}
+
+impl Shapes {
+    fn new(setup: &Setup, fit: &Fit, field: usize, axis: usize, crossing: &Crossing) -> Shapes {
+        let (line, own) = (&fit.mesh.lines[axis], &fit.fields[field].factors[axis]);
+        let unit = |vector: &[f64]| {
+            let norm = linalg::norm(vector).max(f64::MIN_POSITIVE);
+            vector.iter().map(|value| value / norm).collect::<Vec<f64>>()
+        };
+        let roots: Vec<f64> = line.rule.weights.iter().map(|weight| weight.sqrt()).collect();
+        let functions = scale_rows(&roots, &(line.basis.values(&line.rule.nodes, 0) * &line.spaces[field]));
+        let projected = |values: &[f64]| {
+            (functions.transpose() * faer::ColRef::from_slice(values)).iter().copied().collect::<Vec<_>>()
+        };
+        // Data on a face reach into the box as a constant, or else as the smoothest function there is.
+        let mut extension = projected(&roots);
+        if linalg::norm(&extension) < 1.0 - 1e-9 {
+            extension = (0..extension.len()).map(|k| f64::from(k == 0)).collect();
+        }
+        let is_lead = axis == setup.lead;
+        let mut units: Vec<Vec<f64>> =
+            (0..own.ncols()).map(|term| unit(if is_lead { &extension } else { own.col_as_slice(term) })).collect();
+        let rows = site_rows(&setup.system, line, axis).0;
+        let shape = |(index, edge): (usize, &Passage)| {
+            let values = &crossing.values.col_as_slice(index)[rows[&edge.site].clone()];
+            let (vector, size) = if is_lead || edge.site.at.is_some() || line.size(field) == 1 {
+                (unit(&extension), linalg::norm(values))
+            } else {
+                let vector = projected(values);
+                (unit(&vector), linalg::norm(&vector))
+            };
+            let same = units.iter().position(|other| linalg::dot(other, &vector).abs() > 1.0 - LEAST_NOVELTY / 100.0);
+            let index = same.unwrap_or_else(|| {
+                units.push(vector);
+                units.len() - 1
+            });
+            (index, size)
+        };
+        let of_edges = crossing.edges.iter().enumerate().map(shape).collect();
+        let overlaps = Matrix::from_fn(units.len(), units.len(), |i, k| linalg::dot(&units[i], &units[k]));
+        Shapes { units, of_edges, overlaps }
+    }
+}
+
+/// The residual's largest terms, each as a function on every axis and a size.
+fn largest_terms(crossings: &[Crossing], shapes: &[Shapes]) -> Vec<(Vec<usize>, f64)> {
+    let mut ahead = vec![vec![1.0]];
+    for (crossing, shapes) in crossings.iter().zip(shapes).rev() {
+        let mut largest = vec![0.0; crossing.left];
+        for (edge, (_, size)) in crossing.edges.iter().zip(&shapes.of_edges) {
+            largest[edge.from] = f64::max(largest[edge.from], size * ahead[ahead.len() - 1][edge.to]);
+        }
+        ahead.push(largest);
+    }
+    let mut paths = vec![((0, Vec::new()), 1.0)];
+    for ((crossing, shapes), ahead) in crossings.iter().zip(shapes).zip(ahead.iter().rev().skip(1)) {
+        let mut leaving = vec![Vec::new(); crossing.left];
+        crossing
+            .edges
+            .iter()
+            .zip(&shapes.of_edges)
+            .for_each(|(edge, shape)| leaving[edge.from].push((edge.to, *shape)));
+        let mut longer = BTreeMap::<(usize, Vec<usize>), f64>::new();
+        for ((state, choice), size) in &paths {
+            for &(to, (shape, factor)) in &leaving[*state] {
+                let largest = longer.entry((to, [&choice[..], &[shape]].concat())).or_default();
+                *largest = largest.max(size * factor);
+            }
+        }
+        paths = longer.into_iter().collect();
+        paths.sort_by(|a, b| (b.1 * ahead[b.0.0]).total_cmp(&(a.1 * ahead[a.0.0])));
+        paths.truncate(BEAM);
+    }
+    paths.into_iter().map(|((_, choice), size)| (choice, size)).collect()
+}
+
+/// Up to `most` of the terms, chosen greedily for the size of their part outside the span of the field's `own`
+/// terms and the earlier choices: a pivoted Cholesky factorisation of their inner products.
+fn most_novel<'a>(shapes: &[Shapes], terms: &'a [(Vec<usize>, f64)], own: usize, most: usize) -> Vec<&'a [usize]> {
+    let existing: Vec<Vec<usize>> = (0..own).map(|term| vec![term; shapes.len()]).collect();
+    let all: Vec<&[usize]> = existing.iter().chain(terms.iter().map(|(choice, _)| choice)).map(Vec::as_slice).collect();
+    let overlap = |a: &[usize], b: &[usize]| {
+        shapes.iter().zip(a.iter().zip(b)).map(|(it, (&i, &k))| it.overlaps[(i, k)]).product::<f64>()
+    };
+    let mut novelty: Vec<f64> = all.iter().map(|term| overlap(term, term)).collect();
+    let (mut columns, mut chosen) = (Vec::<Vec<f64>>::new(), Vec::new());
+    let mut floor = 1e-14 * terms.iter().map(|(_, size)| *size).fold(0.0, f64::max);
+    while chosen.len() < most {
+        let worth = |index: usize| terms[index - own].1 * novelty[index].sqrt();
+        let open = |index: &usize| novelty[*index] > LEAST_NOVELTY;
+        let existing = (0..own).filter(open).max_by(|&a, &b| novelty[a].total_cmp(&novelty[b]));
+        let best = || {
+            (own..all.len())
+                .filter(open)
+                .filter(|&index| worth(index) > floor)
+                .max_by(|&a, &b| worth(a).total_cmp(&worth(b)))
+        };
+        let Some(pivot) = existing.or_else(best) else { break };
+        if pivot >= own {
+            floor = floor.max(WORTH_TAKING * worth(pivot));
+            chosen.push(&terms[pivot - own].0[..]);
+        }
+        let mut column: Vec<f64> = all.iter().map(|term| overlap(term, all[pivot])).collect();
+        columns.iter().for_each(|earlier| linalg::add_scaled(&mut column, -earlier[pivot], earlier));
+        let root = novelty[pivot].sqrt();
+        for (entry, novelty) in column.iter_mut().zip(&mut novelty) {
+            *entry /= root;
+            *novelty -= *entry * *entry;
+        }
+        novelty[pivot] = 0.0;
+        columns.push(column);
+    }
+    chosen
+}
