@@ -11,9 +11,7 @@ use std::f64::consts::{E, PI};
 #[track_caller]
 fn assert_numbers(model: &Solved, cases: &[(&str, f64)]) {
     for &(text, truth) in cases {
-        let t0 = std::time::Instant::now(); //T
         let value = model.mode(1).unwrap().quantity(text).unwrap_or_else(|e| panic!("{e}")).real.number().unwrap();
-        eprintln!("{text} {:?} {:e}", t0.elapsed(), value - truth); //T
         assert!((value - truth).abs() <= 2e-12 * truth.abs().max(1e-3), "{text} = {value}, not {truth}");
     }
 }

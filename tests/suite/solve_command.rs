@@ -1,0 +1,69 @@
+//! `check`, `compile` and `solve`, run as a user runs them.
+
+use crate::commands::Folder;
+use crate::handmade::{HEAT, heat_truth};
+use serde_json::Value;
+
+fn folder() -> Folder {
+    let folder = Folder::new();
+    folder.write("heat.pde", &format!("const end = 1{HEAT}report heat = integral(u(t = end))"));
+    folder
+}
+
+fn json(folder: &Folder, arguments: &str, status: i32) -> Value {
+    serde_json::from_str(&folder.run(arguments, status).0).unwrap()
+}
+
+#[test]
+fn a_solved_model_needs_no_other_file() {
+    let folder = folder();
+    let summary = json(&folder, "solve heat.pde --json --tol 1e-9 --set end=0.5 --plot heat.svg", 0);
+    assert_eq!(summary["status"], "converged");
+    assert!(summary["error_estimate"].as_f64().unwrap() <= 1e-9 && summary["exact"]["u"]["rrmse"].as_f64().unwrap() <= 1e-9);
+    assert!((summary["values"]["heat"].as_f64().unwrap() - 2.0 * (-0.5_f64).exp()).abs() < 1e-9);
+    assert!(folder.read("heat.svg").starts_with(b"<svg"));
+    std::fs::remove_file(folder.0.path().join("heat.pde")).unwrap();
+    let row = &folder.table("eval heat.lorfs --at x=1,t=end", "x,t,u")[0];
+    assert!((row[2] - heat_truth(&[1.0, 0.5])).abs() < 1e-9);
+}
+
+#[test]
+fn a_missed_tolerance_exits_3_with_a_model() {
+    let folder = folder();
+    assert_eq!(json(&folder, "solve heat.pde --json --tol 1e-30", 3)["status"], "not-converged");
+    assert!(folder.run("eval heat.lorfs --at x=1,t=0", 0).1.contains("did not reach its tolerance"));
+    folder.refuses("solve heat.pde --max-time 1e-6", 3, "time limit");
+}
+
+#[test]
+fn bad_requests_are_refused_before_any_work() {
+    let folder = folder();
+    folder.write("typo.pde", "axis x in [0, 1]\nfield u\nu = sinn(x)");
+    folder.refuses("check typo.pde", 1, "typo.pde:3:5");
+    folder.refuses("solve absent.pde", 1, "cannot read `absent.pde`");
+    folder.refuses("solve heat.pde --set ned=1", 1, "`ned`");
+    folder.refuses("solve heat.pde -o ./heat.pde", 2, "choose another output");
+    folder.refuses("solve heat.pde -o absent/heat.lorfs", 1, "cannot write");
+    folder.refuses("solve heat.pde --plot heat.jpg", 2, ".png");
+    for option in ["--tol=-1", "--tol=nan", "--max-time=0", "--rank=0", "--stretch=0.5", "--set=end", "--threads=0"] {
+        folder.refuses(&format!("solve heat.pde {option}"), 2, "invalid value");
+    }
+    assert!(!folder.0.path().join("heat.lorfs").exists());
+}
+
+#[test]
+fn compile_prints_each_stage_and_its_timing() {
+    let folder = folder();
+    assert!(folder.run("compile heat.pde", 0).0.contains("parameters"));
+    assert!(folder.run("compile heat.pde --emit clif", 0).0.contains("f64x2"));
+    let stages = ["terms", "ir", "asm"].map(|stage| folder.run(&format!("compile heat.pde --emit {stage}"), 0).0);
+    assert!(stages.iter().all(|text| text.lines().count() > 3) && stages[1] != stages[2]);
+    let timing = json(&folder, "compile heat.pde --rank 3 --degree 4 --time", 0);
+    assert_eq!(timing["parameters"], 3 * 2 * 9);
+    assert!(timing["evaluation_seconds"].as_f64().unwrap() > 0.0);
+}
+
+#[test]
+fn completions_know_the_options() {
+    assert!(Folder::new().run("completions bash", 0).0.contains("--max-time"));
+}
