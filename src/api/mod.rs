@@ -9,7 +9,7 @@ pub use solved::{Mode, Solved};
 pub use values::{TrueError, Value};
 
 use crate::diagnostic::Diagnostic;
-use crate::model::{Checkpoint, Model, Summary};
+use crate::model::{Checkpoint, Model, Solution, Summary};
 use crate::problem::{Source, Spec};
 use crate::solve::{Control, Obstacle, Options, Progress};
 use clap::ValueEnum;
@@ -53,16 +53,19 @@ pub fn solve_with(spec: Spec, options: &Options, mut control: Control) -> Result
         observer.iter().for_each(|observer| observer(progress));
     }));
     let problem = &spec.problem;
-    let outcome =
+    let mut outcome =
         crate::solve::solve(problem, options, &control).map_err(|fault| Faults::new(&spec.source, [fault]))?;
+    let stopped = outcome.obstacle == Some(Obstacle::Stopped);
     let obstacle = outcome.obstacle.map(|obstacle| match obstacle {
         Obstacle::Cause(cause) => cause,
         Obstacle::Stopped if control.interrupt.load(Ordering::Relaxed) => Diagnostic::new("the solve was interrupted"),
         Obstacle::Stopped => Diagnostic::new("the time limit stopped the solve"),
     });
     if outcome.modes.is_empty() || outcome.modes.iter().any(|mode| mode.windows.is_empty()) {
-        let cause = obstacle.into_iter().map(|cause| cause.hint("nothing had been solved yet, so there is no model"));
-        return Err(Faults::new(&spec.source, cause).into());
+        if !stopped {
+            return Err(Faults::new(&spec.source, obstacle).into());
+        }
+        (outcome.modes, outcome.estimate) = (vec![Solution::zero(problem)], f64::INFINITY);
     }
     let summary = Summary {
         obstacle: obstacle.as_ref().map(|cause| cause.message.clone()),

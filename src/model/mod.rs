@@ -9,9 +9,9 @@ pub use file::{ModelError, check_replaceable, replace_file};
 pub use sample::Sampler;
 pub use sites::{Layout, Sites};
 
-use crate::basis::Basis;
+use crate::basis::{Basis, Piece};
 use crate::expr::AxisId;
-use crate::problem::Source;
+use crate::problem::{Problem, Source};
 use crate::tensor::Tensor;
 
 /// Every field on one time window, or on the whole box.
@@ -71,6 +71,13 @@ pub struct Checkpoint {
 }
 
 impl Solution {
+    /// Every field zero on the whole box: the best model of a solve that is stopped before its first step.
+    pub fn zero(problem: &Problem) -> Self {
+        let bases: Vec<Basis> = problem.axes.iter().map(|axis| Piece::arc(axis.low, axis.high, 1).into()).collect();
+        let fields = vec![Tensor::constant(0.0, bases.iter().map(Basis::one)); problem.fields.len()];
+        Self { windows: vec![State { bases, fields }] }
+    }
+
     /// The part of an axis that the windows cover.
     pub fn range(&self, axis: AxisId) -> (f64, f64) {
         (self.windows[0].bases[axis].low(), self.windows[self.windows.len() - 1].bases[axis].high())

@@ -3,6 +3,7 @@
 use super::scale::Scales;
 use super::{Result, mesh, report, solved_range};
 use crate::basis::{Basis, Rule};
+use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, FieldId, Jet};
 use crate::linalg::Matrix;
 use crate::model::{Sampler, Solution};
@@ -31,7 +32,8 @@ pub struct Gap {
 pub struct Distance {
     /// In declared order, unknown numbers included. The two parts of a complex field are one entry.
     pub fields: Vec<Gap>,
-    /// With their two values. Empty if either solution stops short in time.
+    /// With their two values, of which one may be NaN. A report that neither solution gives a value, as when one
+    /// stops short in time, is left out: that is a fault for [`report`] to name, and no measure of error.
     pub reports: Vec<(Gap, [f64; 2])>,
 }
 
@@ -62,7 +64,7 @@ impl Distance {
 
 /// Compares two solutions over the time that both cover.
 pub fn distance(problem: &Problem, a: &Solution, b: &Solution) -> Result<Distance> {
-    let norms = norms(problem, a, b);
+    let norms = norms(problem, a, b)?;
     let mut fields: Vec<Gap> = Vec::new();
     let mut owners = Vec::new();
     for (field, [first, second, difference]) in problem.fields.iter().zip(norms) {
@@ -88,10 +90,12 @@ pub fn distance(problem: &Problem, a: &Solution, b: &Solution) -> Result<Distanc
         problem.axes.iter().enumerate().all(|(id, axis)| solved_range(problem, solution, id) == (axis.low, axis.high))
     };
     let mut reports = Vec::new();
-    // A report of a field that is not finite would only hide that behind its own fault.
     let finite = fields.iter().all(|gap| gap.difference.is_finite());
     for each in problem.reports.iter().filter(|_| covers(a) && covers(b) && finite) {
-        let values = [report(problem, a, each)?, report(problem, b, each)?];
+        let values = [a, b].map(|solution| report(problem, solution, each).unwrap_or(f64::NAN));
+        if values.iter().all(|value| value.is_nan()) {
+            continue;
+        }
         let (size, difference) = (values[0].abs().max(values[1].abs()), (values[0] - values[1]).abs());
         reports.push((Gap { name: each.name.clone(), size, difference, natural: scales.of(each.value) }, values));
     }
@@ -99,7 +103,7 @@ pub fn distance(problem: &Problem, a: &Solution, b: &Solution) -> Result<Distanc
 }
 
 /// For each real field, the root mean squares of `a`, `b` and their difference.
-fn norms(problem: &Problem, a: &Solution, b: &Solution) -> Vec<[f64; 3]> {
+fn norms(problem: &Problem, a: &Solution, b: &Solution) -> Result<Vec<[f64; 3]>> {
     let common = |axis: AxisId| {
         let [first, second] = [a, b].map(|solution| solved_range(problem, solution, axis));
         (first.0.max(second.0), first.1.min(second.1))
@@ -107,14 +111,17 @@ fn norms(problem: &Problem, a: &Solution, b: &Solution) -> Vec<[f64; 3]> {
     let mut ranges: Vec<(f64, f64)> = (0..problem.axes.len()).map(common).collect();
     let time = problem.time().or(a.window_axis()).unwrap_or(0);
     let (start, end) = ranges[time];
+    if start >= end {
+        return Err(Diagnostic::new("the two solutions share no time"));
+    }
     let mut cuts: Vec<f64> = a.windows.iter().chain(&b.windows).map(|state| state.bases[time].high()).collect();
     cuts.retain(|&cut| start < cut && cut < end);
     cuts.extend([start, end]);
     cuts.sort_by(f64::total_cmp);
     cuts.dedup();
 
-    let mut norms = vec![[if start < end { 0.0 } else { f64::INFINITY }; 3]; problem.fields.len()];
-    for span in cuts.windows(2).filter(|_| start < end) {
+    let mut norms = vec![[0.0_f64; 3]; problem.fields.len()];
+    for span in cuts.windows(2) {
         ranges[time] = (span[0], span[1]);
         let sides = [a, b].map(|solution| (solution, solution.locate(time, span[0])));
         let bases = |axis: AxisId| sides.map(|(solution, window)| &solution.windows[window].bases[axis]);
@@ -129,7 +136,7 @@ fn norms(problem: &Problem, a: &Solution, b: &Solution) -> Vec<[f64; 3]> {
             norms.iter_mut().zip(here).for_each(|(norm, here)| *norm = norm.hypot(share * here));
         }
     }
-    norms
+    Ok(norms)
 }
 
 /// A rule for the mean that is good for the square of a difference of series in the two bases.

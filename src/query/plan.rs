@@ -21,15 +21,31 @@ impl<'a> Planner<'a> {
     }
 
     pub fn query(&mut self, expr: Expr) -> Result<Query<'a>> {
-        let needs_calculus = self
-            .graph
-            .reachable(&[expr])
-            .iter()
-            .any(|&part| matches!(self.graph[part], Node::Diff(..) | Node::Delta(_)));
-        // Without need it is not rewritten: multiplying out `(u - g)^2` would lose half of the digits.
-        let expr = if needs_calculus { rewrite::expand(&mut self.graph, self.problem, &[expr])?[0] } else { expr };
+        let expr = self.expanded(expr)?;
         let expr = self.folded(expr)?;
         self.plan(expr)
+    }
+
+    /// Rewrites only derivatives and integrals of `delta`: multiplying out `(u - g)^2` would lose half the digits.
+    fn expanded(&mut self, root: Expr) -> Result<Expr> {
+        let graph = &self.graph;
+        let needs_calculus = |expr: Expr| match graph[expr] {
+            Node::Diff(..) => true,
+            Node::Integral(..) => graph.reachable(&[expr]).iter().any(|&part| matches!(graph[part], Node::Delta(_))),
+            _ => false,
+        };
+        let parts = graph.reachable_through(&[root], |part| !needs_calculus(part));
+        let (roots, others): (Vec<Expr>, Vec<Expr>) = parts.into_iter().partition(|&part| needs_calculus(part));
+        if roots.is_empty() {
+            return Ok(root);
+        }
+        let expanded = rewrite::expand(&mut self.graph, self.problem, &roots)?;
+        let mut rebuilt: HashMap<Expr, Expr> = roots.into_iter().zip(expanded).collect();
+        for part in others {
+            let node = self.graph[part].map(|child| rebuilt[&child]);
+            rebuilt.insert(part, self.graph.add(node));
+        }
+        Ok(rebuilt[&root])
     }
 
     /// The expression with a number in place of each part that depends on no axis.
