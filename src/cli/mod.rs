@@ -1,5 +1,6 @@
 //! The command line: arguments, progress and printing. All the work is the library's.
 
+mod compile;
 mod eval;
 mod export;
 mod plot;
@@ -47,6 +48,8 @@ enum Command {
     /// Print a problem as it was understood, or its errors
     #[command(after_help = "Example:\n  lorfsc check heat.pde --set nu=0.1")]
     Check(settings::SpecArguments),
+    /// Compile a problem's loss and gradient, and print what was built
+    Compile(compile::Arguments),
     /// Solve a problem, save its model and print a summary
     Solve(solve::Arguments),
     /// Print a model's fields, or any expression of them, as CSV
@@ -65,6 +68,7 @@ pub fn run() -> ExitCode {
     let done = |()| ExitCode::SUCCESS;
     let status = match Arguments::parse().command {
         Command::Check(spec) => spec.read().and_then(|spec| print(&spec.problem.to_string())).map(done),
+        Command::Compile(arguments) => compile::run(&arguments).map(done),
         Command::Solve(arguments) => solve::run(&arguments, start),
         Command::Eval(arguments) => eval::run(&arguments).map(done),
         Command::Plot(arguments) => plot::run(&arguments).map(done),
