@@ -40,3 +40,4 @@ pub use problem::Spec;
 pub use query::Quantity;
 pub use solve::{Control, Options};
 pub mod optimize;
+pub mod loss;

@@ -49,10 +49,14 @@ impl ConjugateGradients {
         &self.direction
     }
 
-    /// Improves `solution`, and returns `‖J·direction‖`, or `None` if nothing is left to gain.
-    pub fn advance(&mut self, system: &mut impl Normal, solution: &mut [f64]) -> Option<f64> {
+    /// Improves `solution` along the next direction, if that gains anything and `accept(direction, ‖J·direction‖)`
+    /// agrees. Returns whether it did.
+    pub fn advance(&mut self, system: &mut impl Normal, solution: &mut [f64], accept: impl FnOnce(&[f64], f64) -> bool) -> bool {
         let curvature = system.curvature(&self.direction, &mut self.scratch);
-        let length = Some(self.energy / curvature).filter(|length| *length > 0.0 && length.is_finite())?;
+        let length = self.energy / curvature;
+        if !(self.energy > 0.0 && accept(&self.direction, curvature.sqrt()) && length.is_finite()) {
+            return false;
+        }
         self.longest = self.longest.max(length);
         add_scaled(solution, length, &self.direction);
         add_scaled(&mut self.remainder, -length, &self.scratch);
@@ -60,6 +64,6 @@ impl ConjugateGradients {
         let energy = dot(&self.remainder, &self.scratch);
         let keep = energy / std::mem::replace(&mut self.energy, energy);
         self.direction.iter_mut().zip(&self.scratch).for_each(|(direction, new)| *direction = new + keep * *direction);
-        Some(curvature.sqrt())
+        true
     }
 }

@@ -1,0 +1,187 @@
+//! Solves on one time window, or on the whole box, refining the mesh until it is resolved.
+
+use super::diagnose;
+use super::local::{Context, Local};
+use super::refine::Refiner;
+use super::spectrum::{Spectrum, worst};
+use super::start::Guess;
+use crate::basis::Basis;
+use crate::diagnostic::Diagnostic;
+use crate::loss::grid::Arrays;
+use crate::optimize::newton::Stop;
+use crate::solve::Progress;
+
+/// Newton's error is kept under this share of the tails, so that they show the mesh's.
+pub const SOLVER_SHARE: f64 = 0.05;
+/// Tails are left alone below this share of the worst, which may be polluting them.
+const MARKED: f64 = 0.01;
+/// With a residual of this share of its terms, the solution may be missing a layer altogether.
+const GROSS_IMBALANCE: f64 = 0.05;
+/// Refinement ends after so many rounds in which a small tail has not halved.
+const PATIENCE: usize = 5;
+const MOST_ROUNDS: usize = 80;
+
+/// A solution on one mesh, with what was measured of it.
+#[derive(Clone)]
+pub struct Window {
+    pub arrays: Arrays,
+    pub scales: Vec<f64>,
+    /// For each axis.
+    pub spectra: Vec<Vec<Spectrum>>,
+    pub imbalances: Vec<f64>,
+    /// The tail that was asked for.
+    pub target: f64,
+    /// The error that the optimiser could not remove.
+    pub unsolved: f64,
+    /// The largest known ratio of an error to its residual.
+    pub amplification: f64,
+}
+
+impl Window {
+    pub fn of(local: &Local, target: f64, stop: Stop) -> Self {
+        let spectra = (0..local.arrays.bases.len()).map(|axis| Spectrum::along(&local.arrays, &local.scales, axis)).collect();
+        let unsolved = match stop {
+            Stop::Converged => 0.0,
+            Stop::Stalled(error) => error,
+            _ => f64::INFINITY,
+        };
+        let (arrays, scales) = (local.arrays.clone(), local.scales.clone());
+        Self { arrays, scales, spectra, imbalances: local.imbalances(), target, unsolved, amplification: local.context.amplification }
+    }
+
+    pub fn tail(&self) -> f64 {
+        worst(self.spectra.iter().flatten())
+    }
+}
+
+/// Why a window is not resolved.
+pub enum Setback {
+    /// A march should try a window this many times as long.
+    Shorten(f64, Option<Diagnostic>),
+    Stopped,
+    /// The best that could be done, and what held it back.
+    Stuck(Option<Box<Window>>, Diagnostic),
+    /// The problem itself is at fault.
+    Refused(Diagnostic),
+}
+
+impl From<Diagnostic> for Setback {
+    fn from(fault: Diagnostic) -> Self {
+        Setback::Refused(fault)
+    }
+}
+
+/// `before` is the window that this one goes on from. If there is none, the problem is also checked for
+/// having one solution. `latest` follows the solution as it improves.
+pub fn adapt(
+    context: &mut Context,
+    mut guess: Arrays,
+    before: Option<&Arrays>,
+    target: f64,
+    latest: &mut Option<Window>,
+) -> Result<Window, Setback> {
+    let (system, control) = (context.system, context.control);
+    let mut expected = if before.is_some() { target } else { 1e-2 };
+    let (mut least, mut idle, mut rescues) = (f64::INFINITY, 0, 0);
+    for round in 0.. {
+        let Some(mut local) = Local::new(context, guess, before) else {
+            return Err(Setback::Stuck(latest.clone().map(Box::new), diagnose::too_large(system, latest.as_ref())));
+        };
+        let (mut window, mut stop) = settle(&mut local, target, expected);
+        if system.march.is_none() && matches!(stop, Stop::Diverged | Stop::NotFinite) && (window.tail() < 0.02 || round % 3 == 0) {
+            rescues += 1;
+            (window, stop) = rescue(&mut local, target)?.unwrap_or((window, stop));
+        }
+        let fault = || if stop == Stop::NotFinite { diagnose::not_finite(&local) } else { diagnose::diverged(system) };
+        match stop {
+            Stop::Interrupted if control.stopped() => return Err(Setback::Stopped),
+            Stop::NotFinite if system.is_linear => return Err(Setback::Refused(fault())),
+            Stop::Converged | Stop::Stalled(_) => {}
+            _ if system.march.is_some() => return Err(Setback::Shorten(0.25, (stop == Stop::NotFinite).then(fault))),
+            Stop::Diverged if rescues < 3 && window.tail() > 1e-4 => {}
+            _ => return Err(Setback::Stuck(Some(Box::new(window)), fault())),
+        }
+        *latest = Some(window.clone());
+
+        let (tail, reachable) = (window.tail(), target.max(window.unsolved.min(1e-4)));
+        if let Some(march) = system.march {
+            let spectrum = &window.spectra[march.axis][0];
+            if spectrum.tail() > reachable.max(0.3 * tail) {
+                return Err(Setback::Shorten(stretch(spectrum, target).clamp(0.2, 0.8), None));
+            }
+        } else {
+            control.report(Progress { stage: "refining", time: None, estimate: Some(tail) });
+        }
+        (least, idle) = if tail < least / 2.0 || tail > 1e-4 { (tail, 0) } else { (least, idle + 1) };
+        let bases = next_bases(&local, &window, reachable);
+        let is_last = bases == window.arrays.bases || idle > PATIENCE || round == MOST_ROUNDS;
+        // An ill-posed problem may never look resolved, so it is also checked while refining goes nowhere.
+        if before.is_none() && (is_last || round % 6 == 5) {
+            window.amplification = diagnose::check_uniqueness(local, &window)?;
+            context.amplification = if system.march.is_none() { window.amplification } else { 1.0 };
+        }
+        if is_last {
+            return Ok(window);
+        }
+        (guess, expected) = (window.arrays.transferred(&bases), 1e-3 * tail);
+    }
+    unreachable!("the last round returns")
+}
+
+/// How many times as long a time window with this spectrum could be.
+pub fn stretch(spectrum: &Spectrum, target: f64) -> f64 {
+    (0.3 * target / spectrum.tail()).powf(0.5 / spectrum.piece.degree as f64)
+}
+
+/// Solves just accurately enough to read the tails, which are `expected` to be about so large.
+fn settle(local: &mut Local, target: f64, expected: f64) -> (Window, Stop) {
+    let steps = if local.context.system.march.is_some() { 12 } else { 40 };
+    let mut accuracy = SOLVER_SHARE * expected.max(target);
+    loop {
+        let stop = local.solve(accuracy, steps);
+        let window = Window::of(local, target, stop);
+        if stop != Stop::Converged || accuracy <= 2.0 * SOLVER_SHARE * window.tail().max(target) {
+            return (window, stop);
+        }
+        accuracy = SOLVER_SHARE * (0.01 * window.tail()).max(target);
+    }
+}
+
+/// Tries other ways into a steady nonlinear problem: other starts, and continuation from each.
+fn rescue(local: &mut Local, target: f64) -> Result<Option<(Window, Stop)>, Diagnostic> {
+    let reached = local.arrays.clone();
+    for guess in [Guess::Stated, Guess::Prescribed(1.0)] {
+        for continued in [false, true].into_iter().filter(|&continued| continued || guess != Guess::Stated) {
+            local.restart(local.context.system.guess(reached.bases.clone(), guess)?);
+            if !continued || local.continuation() {
+                let (window, stop) = settle(local, target, 1e-2);
+                if !matches!(stop, Stop::Diverged | Stop::NotFinite) {
+                    return Ok(Some((window, stop)));
+                }
+            }
+        }
+    }
+    local.restart(reached);
+    Ok(None)
+}
+
+fn next_bases(local: &Local, window: &Window, target: f64) -> Vec<Basis> {
+    let (system, old) = (local.context.system, &window.arrays.bases);
+    let each_axis = |change: &dyn Fn(Refiner) -> Basis| -> Vec<Basis> {
+        let next = |axis| if system.is_marched(axis) { old[axis].clone() } else { change(Refiner { system, axis, target }) };
+        (0..old.len()).map(next).collect()
+    };
+    // A least-squares fit that cannot hold a layer is smooth and wrong, so its tails point nowhere.
+    if system.march.is_none() && window.imbalances.iter().any(|&imbalance| imbalance > GROSS_IMBALANCE) {
+        let symbols = local.symbols();
+        let layered = each_axis(&|refiner| match symbols.layer(refiner.axis) {
+            Some(width) if !system.problem.axes[refiner.axis].periodic => refiner.with_layers(&old[refiner.axis], width),
+            _ => old[refiner.axis].clone(),
+        });
+        if layered != *old {
+            return layered;
+        }
+    }
+    let threshold = target.max(MARKED * window.tail());
+    each_axis(&|refiner| refiner.refined(&window.spectra[refiner.axis], threshold))
+}

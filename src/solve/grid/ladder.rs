@@ -1,0 +1,128 @@
+//! Which axes the preconditioner keeps, learnt from how many iterations each choice needs.
+//!
+//! Keeping more axes costs more to set up and needs fewer iterations. A choice is dropped once it has cost
+//! twice what another is expected to, so a wrong one wastes at most a fixed share of the work. Work is
+//! counted, never timed, so that every run takes the same path.
+
+use super::system::System;
+use crate::basis::Basis;
+use crate::expr::AxisId;
+use crate::loss::grid::{Arrays, Cost, GridLoss, Preconditioner, Spaces};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+/// The most numbers that a preconditioner may hold: 320 MB.
+const MOST_STORAGE: f64 = 4e7;
+/// A dense front of this width takes about half a second, during which nothing can stop it.
+const WIDEST_FRONT: usize = 3500;
+/// The iterations to expect of one solve by a direct preconditioner, and by another, before trying them.
+const HOPES: [f64; 2] = [10.0, 25.0];
+/// What remains, after each solve, of the bad experience with a choice that was not used.
+const MEMORY: f64 = 0.95;
+
+#[derive(Default)]
+pub struct Ladder {
+    /// The iterations that each set of kept axes needed when it was last used.
+    needed: BTreeMap<Vec<AxisId>, f64>,
+    rungs: Vec<(Vec<AxisId>, Cost)>,
+    /// The degree and width of each piece of the mesh that `rungs` and `built` are for.
+    mesh: Vec<(usize, f64)>,
+    current: usize,
+    built: Option<Preconditioner>,
+    /// The work of one product with `JᵀJ`.
+    product: f64,
+    /// Iterations since the choice was made or the solve began, and since the last set-up.
+    on_rung: f64,
+    on_build: f64,
+    is_stale: bool,
+}
+
+impl Ladder {
+    /// Begins a solve. Returns whether any preconditioner fits in memory.
+    pub fn begin(&mut self, system: &System, loss: &GridLoss, arrays: &Arrays, spaces: &Spaces) -> bool {
+        self.needed.values_mut().for_each(|needed| *needed *= MEMORY);
+        self.leave_rung();
+        let pieces = arrays.bases.iter().flat_map(|basis| &basis.pieces);
+        let mesh: Vec<(usize, f64)> = pieces.map(|piece| (piece.degree, piece.width())).collect();
+        let is_like = |(new, old): (&(usize, f64), &(usize, f64))| new.0 == old.0 && (new.1 / old.1 - 1.0).abs() < 1e-6;
+        if mesh.len() != self.mesh.len() || !mesh.iter().zip(&self.mesh).all(is_like) {
+            let priced = |kept: Vec<AxisId>| (kept.clone(), Preconditioner::cost(loss, arrays, spaces, &kept));
+            let fits = |(_, cost): &(_, Cost)| cost.storage <= MOST_STORAGE && cost.widest <= WIDEST_FRONT;
+            self.rungs = choices(system, &arrays.bases).into_iter().map(priced).filter(fits).collect();
+            (self.mesh, self.built, self.product) = (mesh, None, loss.cost());
+            self.current = self.cheapest(None).unwrap_or(0);
+        }
+        !self.rungs.is_empty()
+    }
+
+    /// Notes that the Jacobian is no longer the one that the preconditioner was made from.
+    pub fn outdate(&mut self) {
+        self.is_stale = true;
+    }
+
+    pub fn discard(&mut self) {
+        self.built = None;
+    }
+
+    /// Counts one iteration, and discards the preconditioner if another would now pay.
+    pub fn count(&mut self) {
+        (self.on_rung, self.on_build) = (self.on_rung + 1.0, self.on_build + 1.0);
+        let cost = self.rungs[self.current].1;
+        let iteration = self.product + cost.apply;
+        if let Some(other) = self.cheapest(Some(self.current))
+            && self.on_rung * iteration > 2.0 * self.expected(other)
+        {
+            self.leave_rung();
+            (self.current, self.built) = (other, None);
+        } else if self.is_stale && self.on_build > self.hope(self.current) + cost.setup / iteration {
+            self.built = None;
+        }
+    }
+
+    pub fn is_built(&self) -> bool {
+        self.built.is_some()
+    }
+
+    /// Returns whether `build` gave a preconditioner for the chosen axes.
+    pub fn build(&mut self, build: impl FnOnce(&[AxisId]) -> Option<Preconditioner>) -> bool {
+        (self.built, self.on_build, self.is_stale) = (build(&self.rungs[self.current].0), 0.0, false);
+        self.is_built()
+    }
+
+    pub fn apply(&mut self, gradient: &[f64], out: &mut [f64]) {
+        self.built.iter_mut().for_each(|built| built.apply(gradient, out));
+    }
+
+    fn leave_rung(&mut self) {
+        if let Some((kept, _)) = self.rungs.get(self.current) {
+            self.needed.insert(kept.clone(), std::mem::take(&mut self.on_rung));
+        }
+    }
+
+    fn hope(&self, rung: usize) -> f64 {
+        HOPES[usize::from(self.rungs[rung].1.is_approximate)]
+    }
+
+    fn expected(&self, rung: usize) -> f64 {
+        let (kept, cost) = &self.rungs[rung];
+        let iterations = self.needed.get(kept).map_or(self.hope(rung), |needed| needed.max(self.hope(rung) / 4.0));
+        1.5 * cost.setup + iterations * (self.product + cost.apply)
+    }
+
+    fn cheapest(&self, except: Option<usize>) -> Option<usize> {
+        (0..self.rungs.len()).filter(|&rung| Some(rung) != except).min_by(|&a, &b| self.expected(a).total_cmp(&self.expected(b)))
+    }
+}
+
+/// The sets of axes worth keeping. Modes suit a periodic axis best, then one with few pieces, and time least,
+/// unless the equations smooth.
+fn choices(system: &System, bases: &[Basis]) -> Vec<Vec<AxisId>> {
+    let time = system.problem.time();
+    let mut order: Vec<AxisId> = (0..bases.len()).collect();
+    order.sort_by_key(|&axis| (Some(axis) != time, bases[axis].pieces[0].is_periodic(), Reverse(bases[axis].pieces.len())));
+    let fewest = usize::from(!bases[order[0]].pieces[0].is_periodic());
+    let mut choices: Vec<Vec<AxisId>> = (fewest..=order.len()).map(|count| order[..count].to_vec()).collect();
+    choices.extend(system.march.filter(|march| march.smooths).map(|_| order[1..].to_vec()));
+    choices.iter_mut().for_each(|kept| kept.sort_unstable());
+    choices
+}

@@ -1,0 +1,303 @@
+//! The least-squares problem on one mesh.
+
+use super::ladder::Ladder;
+use super::system::{Role, Row, System};
+use super::weights::Symbols;
+use crate::linalg::{self, dot};
+use crate::loss::grid::{Arrays, Block, GridLoss, Nodes, Preconditioner, Spaces};
+use crate::optimize::cg::{ConjugateGradients, Normal};
+use crate::optimize::newton::{LeastSquares, Step, Stop, newton};
+use crate::solve::Control;
+
+/// The most nodes of a grid. With a few dozen arrays over it, that is about 1 GB.
+const MOST_NODES: f64 = 4e6;
+/// An exact rule is used up to this many nodes. Beyond, the residual is projected onto a lower degree.
+const MOST_EXACT_NODES: f64 = 1e6;
+/// While the mesh is still being found, a nonlinear residual is projected onto this many times its degree.
+const SEARCH_OVERSAMPLING: f64 = 1.25;
+/// Beyond this ratio of a direction to its residual, the direction is a null vector.
+pub const SINGULAR: f64 = 1e10;
+/// A field is solved again if its size turns out to differ by this factor from the one assumed.
+const MISJUDGED: f64 = 5.0;
+const MOST_ITERATIONS: usize = 1500;
+
+/// What one solve learns for the next.
+pub struct Context<'a> {
+    pub system: &'a System<'a>,
+    pub control: &'a Control,
+    /// No field counts as smaller than this.
+    pub floors: Vec<f64>,
+    /// The largest known ratio of an error to its residual.
+    pub amplification: f64,
+    pub evaluations: usize,
+    /// Whether the loss is integrated exactly.
+    is_exact: bool,
+    ladder: Ladder,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(system: &'a System, control: &'a Control, is_exact: bool) -> Self {
+        let floors = vec![0.0; system.problem.fields.len()];
+        Self { system, control, floors, amplification: 1.0, evaluations: 0, is_exact, ladder: Ladder::default() }
+    }
+}
+
+pub struct Local<'a, 'c> {
+    pub context: &'c mut Context<'a>,
+    pub rows: Vec<&'a Row>,
+    pub loss: GridLoss<'a>,
+    pub arrays: Arrays,
+    /// The size of each field.
+    pub scales: Vec<f64>,
+    spaces: Spaces,
+    /// What each coefficient is multiplied by in a relative root mean square.
+    metric: Vec<f64>,
+    /// Subtracted from the residual, during a continuation.
+    offset: Option<Vec<f64>>,
+}
+
+impl<'a, 'c> Local<'a, 'c> {
+    /// `before` is the time window that this one goes on from. Returns `None` if the mesh is too large.
+    pub fn new(context: &'c mut Context<'a>, arrays: Arrays, before: Option<&Arrays>) -> Option<Self> {
+        let system = context.system;
+        let applies = |row: &&Row| match row.role {
+            Role::Always => true,
+            Role::Initial => before.is_none(),
+            Role::Carried { .. } => before.is_some(),
+        };
+        let rows: Vec<&Row> = system.rows.iter().filter(applies).collect();
+        let has_target = |row: &Row| matches!(row.role, Role::Carried { .. });
+        let blocks: Vec<Block> = rows.iter().map(|row| Block { patch: &row.patch, has_target: has_target(row) }).collect();
+        let mut loss = GridLoss::new(system.problem, &blocks, &arrays, nodes(&rows, &arrays, context.is_exact)?);
+        for (block, row) in rows.iter().enumerate() {
+            if let (Role::Carried { field, order }, Some(before), Some(march)) = (row.role, before, system.march) {
+                let window = &arrays.bases[march.axis];
+                loss.set_target(block, &before.trace(march.axis, march.start.clamp(window.low(), window.high()), order), field);
+            }
+        }
+        let spaces = system.spaces(&arrays);
+        let fits = context.ladder.begin(system, &loss, &arrays, &spaces);
+        context.ladder.outdate();
+        let mut local = Self { context, rows, loss, arrays, spaces, scales: Vec::new(), metric: Vec::new(), offset: None };
+        local.restart(local.arrays.clone());
+        fits.then_some(local)
+    }
+
+    /// Starts again from other coefficients on the same mesh.
+    pub fn restart(&mut self, arrays: Arrays) {
+        self.arrays = arrays;
+        self.spaces.join(&self.arrays.clone(), &mut self.arrays.values);
+        self.loss.linearize(&self.arrays.values);
+        self.weigh(self.measured_scales());
+    }
+
+    pub fn into_context(self) -> &'c mut Context<'a> {
+        self.context
+    }
+
+    pub fn symbols(&self) -> Symbols<'_> {
+        Symbols::new(self.context.system, &self.rows, &self.loss)
+    }
+
+    fn mean_residual(&self, row: usize) -> f64 {
+        self.loss.magnitude(&self.rows[row].patch.axes, &self.loss.plain_residual(row))
+    }
+
+    fn measured_scales(&self) -> Vec<f64> {
+        let sizes = self.context.floors.iter().enumerate().map(|(field, floor)| self.arrays.size(field).max(*floor));
+        self.symbols().scales(sizes.collect(), |row| self.mean_residual(row))
+    }
+
+    fn weigh(&mut self, scales: Vec<f64>) {
+        let symbols = self.symbols();
+        let weight = |row: usize| symbols.weight(row, &scales, &self.loss, || self.mean_residual(row));
+        let weights: Vec<f64> = (0..self.rows.len()).map(weight).collect();
+        weights.into_iter().enumerate().for_each(|(row, weight)| self.loss.set_weight(row, weight));
+        let of_field = |(field, scale): (usize, &f64)| {
+            self.arrays.masses(field).into_iter().map(|mass| mass.sqrt() / scale).collect::<Vec<_>>()
+        };
+        self.metric = scales.iter().enumerate().flat_map(of_field).collect();
+        // A field that dies away to nothing is judged against what it once was.
+        self.context.floors.iter_mut().zip(&scales).for_each(|(floor, scale)| *floor = floor.max(1e-14 * scale));
+        self.scales = scales;
+    }
+
+    /// Solves to about the relative error `target`, in at most so many Newton steps at a time.
+    pub fn solve(&mut self, target: f64, steps: usize) -> Stop {
+        let mut stop = self.newton(target, steps);
+        for _ in 0..4 {
+            let scales = self.measured_scales();
+            let misjudged = |(new, old): (&f64, &f64)| *new > MISJUDGED * old || *old > MISJUDGED * new;
+            if matches!(stop, Stop::Interrupted | Stop::NotFinite) || !scales.iter().zip(&self.scales).any(misjudged) {
+                break;
+            }
+            self.weigh(scales);
+            self.context.ladder.discard();
+            stop = self.newton(target, steps);
+        }
+        stop
+    }
+
+    fn newton(&mut self, target: f64, steps: usize) -> Stop {
+        let mut values = std::mem::take(&mut self.arrays.values);
+        self.arrays.values = values.clone();
+        let stop = newton(self, &mut values, target, steps);
+        self.arrays.values = values;
+        stop
+    }
+
+    /// Follows the solution while the starting residual is taken away bit by bit. From zero, that turns the
+    /// data up gradually. Returns whether it got all the way.
+    pub fn continuation(&mut self) -> bool {
+        self.loss.linearize(&self.arrays.values);
+        let first = self.loss.residual().to_vec();
+        let (mut reached, mut stride) = (0.0, 0.25);
+        while reached < 1.0 && stride > 1e-4 && !self.context.control.stopped() {
+            let (goal, start) = (f64::min(reached + stride, 1.0), self.arrays.values.clone());
+            self.offset = Some(first.iter().map(|value| (1.0 - goal) * value).collect());
+            if self.newton(1e-4, 10) == Stop::Converged {
+                (reached, stride) = (goal, 1.5 * stride);
+            } else {
+                (self.arrays.values, stride) = (start, stride / 4.0);
+            }
+        }
+        self.offset = None;
+        self.loss.linearize(&self.arrays.values);
+        reached == 1.0
+    }
+
+    /// Each row's residual over the size of its terms, by the square of the mean of its root. That mean sees
+    /// a small residual everywhere, and not a huge one at a corner.
+    pub fn imbalances(&self) -> Vec<f64> {
+        let symbols = self.symbols();
+        let of_row = |row: usize| {
+            let roots: Vec<f64> = self.loss.plain_residual(row).iter().map(|value| value.abs().sqrt()).collect();
+            let size = Some(symbols.size(row, &self.scales)).filter(|size| size.is_normal()).unwrap_or(1.0);
+            self.loss.magnitude(&self.rows[row].patch.axes, &roots).powi(2) / size
+        };
+        (0..self.rows.len()).map(of_row).collect()
+    }
+
+    /// The root mean square of a change in the coefficients, relative to the fields.
+    pub fn measure(&self, change: &[f64]) -> f64 {
+        change.iter().zip(&self.metric).map(|(value, factor)| (value * factor).powi(2)).sum::<f64>().sqrt()
+    }
+
+    /// The function that the linearised problem sees least, and its size over that of its residual.
+    /// It is one step of inverse iteration from noise.
+    pub fn weakest(&mut self) -> Option<(Arrays, f64)> {
+        self.loss.linearize(&self.arrays.values);
+        let mut random = fastrand::Rng::with_seed(0);
+        let noise = self.metric.iter().map(|factor| factor * (random.f64() - 0.5)).collect();
+        let (mut weakest, mut first) = (self.arrays.clone(), None);
+        let is_done = |remaining: f64, _| remaining <= 1e-5 * *first.get_or_insert(remaining);
+        let (_, null) = self.invert(noise, &mut weakest.values, is_done)?;
+        weakest.values = null.unwrap_or(weakest.values);
+        self.spaces.join(&self.arrays, &mut weakest.values);
+        let residual = linalg::norm(self.loss.tangent(&weakest.values));
+        let ratio = self.measure(&weakest.values) / residual;
+        Some((weakest, ratio))
+    }
+
+    /// Solves `JᵀJ·solution = right` until `is_done(error, size)`. Returns the error, and a null vector if one
+    /// cut it short.
+    pub fn invert(
+        &mut self,
+        right: Vec<f64>,
+        solution: &mut [f64],
+        mut is_done: impl FnMut(f64, f64) -> bool,
+    ) -> Option<(f64, Option<Vec<f64>>)> {
+        solution.fill(0.0);
+        self.prepare()?;
+        let mut iteration = ConjugateGradients::new(self, right);
+        let mut amplification = self.context.amplification;
+        for _ in 0..MOST_ITERATIONS {
+            if is_done(amplification * iteration.remaining(), self.measure(solution)) {
+                break;
+            }
+            let length = self.measure(iteration.direction());
+            let mut null = None;
+            let accept = |direction: &[f64], residual: f64| {
+                amplification = amplification.max(length / residual);
+                null = (length > SINGULAR * residual).then(|| direction.to_vec());
+                null.is_none()
+            };
+            if !iteration.advance(self, solution, accept) {
+                return Some((0.0, null));
+            }
+            self.context.ladder.count();
+            if self.prepare()? {
+                iteration.restart(self);
+            }
+        }
+        Some((amplification * iteration.remaining(), None))
+    }
+
+    /// Builds the preconditioner if there is none, and says whether it did; `None` if the solve must stop.
+    fn prepare(&mut self) -> Option<bool> {
+        let Context { ladder, control, .. } = &mut *self.context;
+        let build = |kept: &[usize]| {
+            Preconditioner::new(&self.loss, &self.arrays, &self.spaces, &self.scales, kept, &|| control.stopped())
+        };
+        let is_new = !ladder.is_built();
+        (!control.stopped() && (!is_new || ladder.build(build))).then_some(is_new)
+    }
+
+    fn offset_residual(&self) -> Vec<f64> {
+        let mut residual = self.loss.residual().to_vec();
+        self.offset.iter().for_each(|offset| linalg::add_scaled(&mut residual, -1.0, offset));
+        residual
+    }
+}
+
+impl Normal for Local<'_, '_> {
+    fn curvature(&mut self, vector: &[f64], out: &mut [f64]) -> f64 {
+        self.context.evaluations += 2;
+        self.loss.curvature(vector, out)
+    }
+
+    fn precondition(&mut self, gradient: &[f64], out: &mut [f64]) {
+        self.context.ladder.apply(gradient, out);
+    }
+}
+
+impl LeastSquares for Local<'_, '_> {
+    fn is_linear(&self) -> bool {
+        self.context.system.is_linear
+    }
+
+    fn linearize(&mut self, x: &mut [f64]) -> f64 {
+        self.spaces.join(&self.arrays, x);
+        if !self.is_linear() {
+            self.context.ladder.outdate();
+        }
+        self.context.evaluations += 1;
+        let norm = self.loss.linearize(x);
+        let slopes_are_finite = || self.loss.linearized().iter().flat_map(|each| &each.slopes).all(|s| dot(s, s) >= 0.0);
+        match self.offset {
+            _ if !self.is_linear() && !slopes_are_finite() => f64::NAN,
+            Some(_) => linalg::norm(&self.offset_residual()),
+            None => norm,
+        }
+    }
+
+    fn step(&mut self, accuracy: &dyn Fn(f64) -> f64, step: &mut [f64]) -> Option<Step> {
+        let residual = self.offset_residual();
+        self.context.evaluations += 1;
+        let descent = self.loss.transposed(&residual).iter().map(|slope| -slope).collect();
+        let (error, _) = self.invert(descent, step, |error, size| error <= accuracy(size))?;
+        Some(Step { size: self.measure(step), error })
+    }
+}
+
+/// The grid for these rows, unless it is too large.
+fn nodes(rows: &[&Row], arrays: &Arrays, is_exact: bool) -> Option<Vec<Nodes>> {
+    let axes = 0..arrays.bases.len();
+    let oversampling = |axis: usize, most: f64| {
+        (rows.iter().map(|row| row.patch.degrees[axis]).max().unwrap_or(1).max(1) as f64).min(most)
+    };
+    let count = |most: f64| axes.clone().map(|axis| arrays.bases[axis].size() as f64 * oversampling(axis, most)).product::<f64>();
+    let exact = [8.0, 4.0, 3.0, 2.0, 1.5].into_iter().find(|&most| is_exact && count(most) <= MOST_EXACT_NODES);
+    let most = exact.unwrap_or(SEARCH_OVERSAMPLING);
+    (count(most) <= MOST_NODES).then(|| axes.map(|axis| Nodes::new(arrays.bases[axis].clone(), oversampling(axis, most))).collect())
+}

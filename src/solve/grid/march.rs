@@ -1,0 +1,108 @@
+//! Goes through time in windows of adaptive length.
+
+use super::adapt::{Setback, Window, adapt, stretch};
+use super::diagnose;
+use super::local::Context;
+use super::refine::Refiner;
+use super::start::Guess;
+use super::system::{March, System};
+use crate::basis::{Basis, Piece};
+use crate::loss::grid::Arrays;
+use crate::solve::Progress;
+
+/// A window is at most this many times as long as the last.
+const MOST_GROWTH: f64 = 4.0;
+/// A window keeps the last one's length, and so its preconditioner, unless this much more or less would do.
+const STEADY: std::ops::Range<f64> = 0.97..1.25;
+/// However short a window is, it must resolve this much.
+const LOOSEST: f64 = 0.01;
+
+/// Hands each window to `accept` in turn, whose tails are about `target` over the whole span.
+pub fn march(context: &mut Context, march: March, target: f64, accept: &mut dyn FnMut(Window)) -> Result<(), Setback> {
+    let (system, March { axis, start, end, .. }) = (context.system, march);
+    let (span, degree) = ((end - start).abs(), time_degree(system, march, target));
+    let mut bases = system.first_bases();
+    let (mut now, mut length, mut fresh_since) = (start, span, start);
+    let (mut before, mut first_scales): (Option<Window>, _) = (None, None);
+    let mut squares = vec![0.0; system.problem.fields.len()];
+    while now != end {
+        let next = window_end(system, march, now, length, degree);
+        length = (next - now).abs();
+        bases[axis] = Piece::arc(now.min(next), now.max(next), degree).into();
+        let guess = match &before {
+            Some(last) => last.arrays.trace(axis, now, 0).extended(axis, bases[axis].clone()).transferred(&bases),
+            None => system.guess(bases.clone(), if system.is_linear { Guess::Stated } else { Guess::Prescribed(0.0) })?,
+        };
+        // Where data conflict or jump, the first instants cannot be resolved. If the equations smooth, what
+        // goes wrong there counts only for as long as it lasts.
+        let age = (next - fresh_since).abs();
+        let allowed = if march.smooths { (target * (0.25 * span / age).sqrt()).min(LOOSEST).max(target) } else { target };
+        let mut latest = None;
+        let window = match adapt(context, guess, before.as_ref().map(|last| &last.arrays), allowed, &mut latest) {
+            Ok(window) => window,
+            Err(Setback::Shorten(factor, fault)) => {
+                length *= factor;
+                if length < (1e-13 * now.abs()).max(1e-12 * (now - fresh_since).abs()).max(1e-20 * span) {
+                    let cause = diagnose::breakdown(system, before.as_ref(), first_scales.as_deref(), now, fault);
+                    return Err(Setback::Stuck(None, cause));
+                }
+                if let Some(tried) = latest {
+                    // A field that grows from nothing is judged by what the data are about to make of it.
+                    for (field, floor) in context.floors.iter_mut().enumerate().filter(|_| before.is_none() && system.is_linear) {
+                        let at_start = tried.arrays.trace(axis, now, 0).size(field);
+                        *floor = if at_start < 0.01 * tried.scales[field] { floor.max(0.1 * tried.scales[field]) } else { *floor };
+                    }
+                    bases = tried.arrays.bases;
+                }
+                continue;
+            }
+            Err(Setback::Stuck(_, cause)) => return Err(Setback::Stuck(None, diagnose::at_time(system, cause, now))),
+            Err(other) => return Err(other),
+        };
+
+        now = next;
+        if system.survey.breaks[axis].contains(&now) {
+            fresh_since = now;
+        }
+        let factor = stretch(&window.spectra[axis][0], allowed.max(window.unsolved)).clamp(0.5, MOST_GROWTH);
+        for (field, (square, floor)) in squares.iter_mut().zip(&mut context.floors).enumerate() {
+            *square = f64::hypot(*square, window.arrays.size(field) * (length / span).sqrt());
+            *floor = floor.max(*square);
+        }
+        let first: &Vec<f64> = first_scales.get_or_insert_with(|| window.scales.clone());
+        if length < 1e-7 * (now - fresh_since).abs() && diagnose::growth(&window, first) > 1e6 {
+            return Err(Setback::Stuck(None, diagnose::breakdown(system, Some(&window), Some(first), now, None)));
+        }
+        length *= if STEADY.contains(&factor) { 1.0 } else { factor };
+        bases = followed(system, &window.arrays.trace(axis, now, 0), &window);
+        context.control.report(Progress { stage: "marching", time: Some(now), estimate: None });
+        accept(window.clone());
+        before = Some(window);
+    }
+    Ok(())
+}
+
+/// Long windows of high degree pay where each costs one linear solve, or has no space to resolve.
+fn time_degree(system: &System, march: March, target: f64) -> usize {
+    let digits = -target.log10();
+    let degree = if system.is_linear || system.problem.axes.len() == 1 { 0.75 * digits + 2.0 } else { 0.45 * digits + 0.5 };
+    (degree.round() as usize).clamp(3, 12).max(system.least_degree(march.axis) + 1)
+}
+
+/// Divides evenly what is left of the piece of time on which the data are resolved.
+fn window_end(system: &System, march: March, now: f64, length: f64, degree: usize) -> f64 {
+    let (surveyed, is_forward) = (&system.survey.bases[march.axis], march.start < march.end);
+    let piece = &surveyed.pieces[surveyed.locate(if is_forward { now } else { now.next_down() })];
+    let limit = if is_forward { piece.high } else { piece.low };
+    let longest = piece.width() * (2.0 * degree as f64 / piece.degree as f64).min(1.0);
+    let count = ((limit - now).abs() / length.min(longest) - 1e-6).ceil();
+    if count <= 1.0 { limit } else { now + (limit - now) / count }
+}
+
+fn followed(system: &System, state: &Arrays, window: &Window) -> Vec<Basis> {
+    let next = |axis: usize| match system.is_marched(axis) {
+        true => state.bases[axis].clone(),
+        false => Refiner { system, axis, target: window.target.max(window.unsolved) }.followed(state, &window.scales),
+    };
+    (0..state.bases.len()).map(next).collect()
+}

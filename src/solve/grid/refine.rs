@@ -1,0 +1,163 @@
+//! Changes to one axis's pieces: raise, cut, grade, lower and merge.
+
+use super::spectrum::Spectrum;
+use super::system::System;
+use crate::basis::{Basis, Piece};
+use crate::expr::AxisId;
+use crate::loss::grid::Arrays;
+
+/// Towards a singularity each piece is this share of the one before.
+const GRADING: f64 = 0.25;
+/// A periodic series that needs a higher degree has a front, which pieces resolve better.
+const MOST_PERIODIC_DEGREE: usize = 192;
+/// No piece is narrower than this share of its coordinates, which leaves them three digits.
+const NARROWEST: f64 = 1e-13;
+/// A piece is made coarser only if its tail then stays under this share of the target.
+const SLACK: f64 = 0.1;
+
+pub struct Refiner<'a> {
+    pub system: &'a System<'a>,
+    pub axis: AxisId,
+    /// The tail to reach.
+    pub target: f64,
+}
+
+impl Refiner<'_> {
+    fn least(&self) -> usize {
+        self.system.least_degree(self.axis).max(3)
+    }
+
+    /// The degree at which a piece next to a singularity resolves it, with each frequency worth a digit.
+    fn graded_degree(&self, spectrum: &Spectrum) -> usize {
+        ((spectrum.variation() / self.target).log10().ceil().clamp(0.0, 16.0) as usize).max(self.least())
+    }
+
+    /// Cuts where the amplitudes fall slowly, and raises the degree where they fall fast. Only tails above
+    /// `threshold` count.
+    pub fn refined(&self, spectra: &[Spectrum], threshold: f64) -> Basis {
+        // A cut axis is factored piece by piece, at a cost that grows with the cube of their sizes.
+        let most = if spectra.len() > 1 && self.system.problem.axes.len() > 1 { 16 } else { 40 };
+        let refine = |spectrum: &Spectrum| {
+            let (piece, needed) = (spectrum.piece, spectrum.degree_for(self.target / 2.0));
+            let raised = vec![piece.with_degree(needed.clamp(piece.degree + 1, 2 * piece.degree))];
+            let graded = self.graded_degree(spectrum);
+            match spectrum.rough_ends {
+                _ if spectrum.tail() <= threshold => vec![piece],
+                _ if piece.is_periodic() && (needed <= MOST_PERIODIC_DEGREE || piece.degree < 48) => raised,
+                _ if piece.is_periodic() && self.system.problem.axes.len() > 2 => raised,
+                _ if piece.is_periodic() => self.cut(&piece, &(1..8).map(|k| f64::from(k) / 8.0).collect::<Vec<_>>(), 12),
+                [false, false] if needed <= most || (piece.degree < most / 2 && spectrum.decay() > 0.9) => raised,
+                [false, false] => self.cut(&piece, &[0.5], (3 * piece.degree / 4).max(graded).min(most)),
+                _ if needed <= (graded + 3).max(if spectrum.decay() < 0.3 { most } else { 0 }) => raised,
+                ends => self.graded(&piece, ends, 1 + usize::from(spectrum.tail() > 300.0 * self.target), graded),
+            }
+        };
+        Basis { pieces: spectra.iter().flat_map(refine).collect() }
+    }
+
+    /// Everything finer, for a solution whose error is well below that of the given one.
+    pub fn raised(&self, spectra: &[Spectrum]) -> Basis {
+        let raise = |spectrum: &Spectrum| {
+            let piece = spectrum.piece;
+            let degree = piece.degree + (piece.degree / 4).max(if self.system.is_marched(self.axis) { 1 } else { 2 });
+            let is_singular = spectrum.decay() > 0.3 && spectrum.tail() > 0.01 * self.target;
+            match spectrum.rough_ends {
+                ends if ends.contains(&true) && is_singular && !self.system.is_marched(self.axis) => {
+                    self.graded(&piece, ends, 1, degree)
+                }
+                _ => vec![piece.with_degree(degree)],
+            }
+        };
+        Basis { pieces: spectra.iter().flat_map(raise).collect() }
+    }
+
+    /// Grades the axis's two ends down to layers of this width.
+    pub fn with_layers(&self, basis: &Basis, width: f64) -> Basis {
+        let grade = |piece: &Piece| {
+            let levels = ((16.0 * width / piece.width()).ln() / GRADING.ln()).clamp(0.0, 24.0) as usize;
+            let ends = [piece.low == basis.low(), piece.high == basis.high()];
+            if levels > 0 && ends.contains(&true) { self.graded(piece, ends, levels, piece.degree) } else { vec![*piece] }
+        };
+        Basis { pieces: basis.pieces.iter().flat_map(grade).collect() }
+    }
+
+    fn graded(&self, piece: &Piece, ends: [bool; 2], levels: usize, degree: usize) -> Vec<Piece> {
+        let shares = (1..=levels).map(|level| GRADING.powi(level as i32));
+        let low = shares.clone().rev().filter(|_| ends[0]);
+        self.cut(piece, &low.chain(shares.filter(|_| ends[1]).map(|share| 1.0 - share)).collect::<Vec<_>>(), degree)
+    }
+
+    /// Cuts at these ascending shares of the width, where that leaves pieces wide enough.
+    fn cut(&self, piece: &Piece, shares: &[f64], degree: usize) -> Vec<Piece> {
+        let axis = &self.system.problem.axes[self.axis];
+        let narrowest = NARROWEST * piece.low.abs().max(piece.high.abs()).max(1e-3 * axis.length());
+        let cuts = shares.iter().filter(|&&share| share.min(1.0 - share) * piece.width() > narrowest);
+        let ends: Vec<f64> = [piece.low].into_iter().chain(cuts.map(|share| piece.global(2.0 * share - 1.0))).chain([piece.high]).collect();
+        match ends.len() {
+            2 => vec![*piece],
+            _ => ends.windows(2).map(|ends| Piece::arc(ends[0], ends[1], degree.max(self.least()))).collect(),
+        }
+    }
+
+    /// The mesh for the next time window, from the fields at this one's end: finer where a tail is about to
+    /// pass the target, coarser where a front has passed.
+    pub fn followed(&self, state: &Arrays, scales: &[f64]) -> Basis {
+        let spectra = Spectrum::along(state, scales, self.axis);
+        if spectra.iter().any(|spectrum| spectrum.tail() > 0.7 * self.target) {
+            return Refiner { target: self.target / 2.0, ..*self }.refined(&spectra, 0.4 * self.target);
+        }
+        let mut pieces: Vec<Piece> = spectra.iter().map(|spectrum| self.lowered(spectrum)).collect();
+        // Each change costs a new preconditioner, so small gains wait.
+        if 8 * pieces.iter().map(Piece::size).sum::<usize>() > 7 * state.bases[self.axis].size() {
+            pieces = state.bases[self.axis].pieces.clone();
+        }
+        let mut index = 0;
+        while index + 1 < pieces.len() {
+            if let Some(merged) = self.merged(state, scales, &spectra, pieces[index], pieces[index + 1]) {
+                pieces.splice(index..index + 2, [merged]);
+            }
+            index += 1;
+        }
+        Basis { pieces }
+    }
+
+    /// The degree that data need around a place, if they act at all times.
+    fn lasting_degree(&self, piece: &Piece) -> Option<usize> {
+        let lasts = |row: &super::system::Row| {
+            row.role == super::system::Role::Always && row.patch.data.as_ref().is_some_and(|(axes, _)| axes.contains(&self.axis))
+        };
+        let surveyed = &self.system.survey.bases[self.axis];
+        let around = &surveyed.pieces[surveyed.locate(piece.global(0.0))];
+        let degree = (around.degree as f64 * (piece.width() / around.width()).min(1.0)).ceil() as usize;
+        self.system.rows.iter().any(lasts).then_some(degree)
+    }
+
+    fn lowered(&self, spectrum: &Spectrum) -> Piece {
+        let (piece, needed) = (spectrum.piece, spectrum.degree_for(SLACK * self.target));
+        let needed = if piece.is_periodic() { (2 * needed).min(needed + 6) } else { needed };
+        piece.with_degree(needed.max(self.least()).max(self.lasting_degree(&piece).unwrap_or(0)).min(piece.degree))
+    }
+
+    fn merged(&self, state: &Arrays, scales: &[f64], spectra: &[Spectrum], low: Piece, high: Piece) -> Option<Piece> {
+        let survey = &self.system.survey;
+        let is_surveyed = survey.bases[self.axis].pieces.iter().any(|piece| piece.high == low.high);
+        let is_fixed = survey.breaks[self.axis].contains(&low.high) || (is_surveyed && self.lasting_degree(&low).is_some());
+        let parts = || spectra.iter().filter(|spectrum| (low.low..high.high).contains(&spectrum.piece.low));
+        let needed: usize = parts().map(|spectrum| spectrum.degree_for(SLACK * self.target)).sum();
+        let whole = Piece::arc(low.low, high.high, needed.clamp(self.least() + 1, 12));
+        if is_fixed || needed > 16 {
+            return None;
+        }
+        let on = |arrays: &Arrays, pieces: Vec<Piece>| {
+            let mut bases = state.bases.clone();
+            bases[self.axis] = Basis { pieces };
+            arrays.transferred(&bases)
+        };
+        let (merged, pieces) = (on(state, vec![whole]), parts().map(|spectrum| spectrum.piece).collect::<Vec<_>>());
+        let (mut error, share) = (on(&merged, pieces.clone()), (whole.width() / state.bases[self.axis].length()).sqrt());
+        crate::linalg::add_scaled(&mut error.values, -1.0, &on(state, pieces).values);
+        let is_close = (0..state.fields()).all(|field| share * error.size(field) <= SLACK * self.target * scales[field]);
+        let tail = share * Spectrum::along(&merged, scales, self.axis)[0].tail();
+        (is_close && tail <= SLACK * self.target).then_some(whole)
+    }
+}

@@ -1,0 +1,189 @@
+//! The problem as blocks of residuals: its equations, the joins at its breaks, and what a march carries on.
+
+use crate::basis::{Basis, Space};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::expr::{AxisId, Expr, FieldId, Function, Graph, Jet, Node, Real};
+use crate::loss::grid::{Arrays, Patch, Spaces};
+use crate::problem::{Equation, Problem};
+use crate::project::{self, Survey};
+use crate::rewrite;
+
+pub struct Row {
+    pub patch: Patch,
+    /// The residual that the patch computes.
+    pub expr: Expr,
+    pub role: Role,
+    /// The user's factor on the squared residual.
+    pub weight: f64,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Always,
+    /// Holds in the first time window.
+    Initial,
+    /// In each later window, this derivative in time starts where the last window left it.
+    Carried { field: FieldId, order: usize },
+}
+
+/// How to go through time, if all that is known of it sits at one end.
+#[derive(Clone, Copy, Debug)]
+pub struct March {
+    pub axis: AxisId,
+    pub start: f64,
+    pub end: f64,
+    /// Whether the equations damp fine detail, so that what a window gets wrong there does not last.
+    pub smooths: bool,
+}
+
+pub struct System<'a> {
+    pub problem: &'a Problem,
+    pub graph: Graph,
+    pub rows: Vec<Row>,
+    pub survey: Survey,
+    pub march: Option<March>,
+    pub is_linear: bool,
+    /// The highest derivative of each field along each axis.
+    orders: Vec<Vec<usize>>,
+    /// For each axis and each of its breaks, how many derivatives of each field are continuous.
+    continuities: Vec<Vec<Vec<usize>>>,
+}
+
+impl<'a> System<'a> {
+    pub fn new(problem: &'a Problem, tolerance: f64) -> Result<Self, Diagnostic> {
+        let mut graph = problem.graph.clone();
+        let survey = project::survey(&mut graph, problem, tolerance)?;
+        let mut residuals: Vec<(Expr, &Equation)> = problem.equations.iter().map(|each| (each.residual, each)).collect();
+        let mut continuities = Vec::new();
+        for (axis, breaks) in survey.breaks.iter().enumerate() {
+            continuities.push(Vec::new());
+            for &cut in breaks {
+                let joins = rewrite::joins(&mut graph, problem, axis, cut)?;
+                for flux in joins.fluxes {
+                    let jump = jump(&mut graph, problem, flux.flux, axis, cut);
+                    let strength = graph.add(Node::At(flux.strength, axis, Real(cut)));
+                    residuals.push((graph.sum([jump, strength]), &problem.equations[flux.equation]));
+                }
+                continuities[axis].push(joins.continuity);
+            }
+        }
+        let held: Vec<Expr> = residuals.iter().map(|&(residual, equation)| restricted(&mut graph, residual, equation)).collect();
+        let mut rows = Vec::new();
+        for (expr, (_, equation)) in rewrite::expand(&mut graph, problem, &held)?.into_iter().zip(residuals) {
+            let expr = rewrite::without_deltas(&mut graph, expr);
+            let patch = Patch::new(problem, &mut graph, expr).map_err(|fault| fault.at(equation.span))?;
+            rows.push(Row { patch, expr, role: Role::Always, weight: equation.weight, span: equation.span });
+        }
+        rows.retain(|row| graph.as_number(row.expr) != Some(0.0));
+
+        let mut orders = vec![vec![0; problem.axes.len()]; problem.fields.len()];
+        for probe in rows.iter().flat_map(|row| row.patch.all_probes()) {
+            for (order, action) in orders[probe.field].iter_mut().zip(&probe.actions) {
+                *order = if action.at.is_none() { action.order.max(*order) } else { *order };
+            }
+        }
+        let switches_on_field = |expr: &Expr| match graph[*expr] {
+            Node::Branch([test, ..]) | Node::Call(Function::Floor, test) => graph.has_field(test),
+            _ => false,
+        };
+        let is_linear = rows.iter().all(|row| row.patch.is_linear() && !graph.reachable(&[row.expr]).iter().any(switches_on_field));
+        let mut system = Self { problem, graph, rows, survey, march: None, is_linear, orders, continuities };
+        system.prepare_march()?;
+        Ok(system)
+    }
+
+    fn prepare_march(&mut self) -> Result<(), Diagnostic> {
+        let Some(march @ March { axis, start, .. }) = self.direction() else { return Ok(()) };
+        self.rows.iter_mut().filter(|row| !row.patch.axes.contains(&axis)).for_each(|row| row.role = Role::Initial);
+        for (field, declared) in self.problem.fields.iter().enumerate() {
+            let mut jet = Jet::of(field);
+            for order in 0..self.orders[field][axis] {
+                let derivative = self.graph.jet(jet.clone());
+                let expr = self.graph.add(Node::At(derivative, axis, Real(start)));
+                let patch = Patch::new(self.problem, &mut self.graph, expr)?;
+                self.rows.push(Row { patch, expr, role: Role::Carried { field, order }, weight: 1.0, span: declared.span });
+                jet = jet.differentiated(axis);
+            }
+        }
+        self.march = Some(march);
+        Ok(())
+    }
+
+    /// Windows need every field to move with time, and nothing to tie one time to another.
+    fn direction(&self) -> Option<March> {
+        let axis = self.problem.time()?;
+        let (low, high) = (self.problem.axes[axis].low, self.problem.axes[axis].high);
+        let moves = self.problem.fields.iter().all(|field| field.axes.contains(&axis)) && !self.problem.axes[axis].periodic;
+        let whole = |continuity: &Vec<usize>| continuity.iter().zip(&self.orders).all(|(own, orders)| *own >= orders[axis]);
+        let integrates = |expr: &Expr| matches!(&self.graph[*expr], Node::Integral(_, over) if over.contains(&axis));
+        let is_local = |row: &Row, start: f64| {
+            let expected = (!row.patch.axes.contains(&axis)).then_some(Real(start));
+            row.patch.all_probes().iter().all(|probe| probe.actions[axis].at == expected)
+                && !self.graph.reachable(&[row.expr]).iter().any(integrates)
+        };
+        let (start, end) = [(low, high), (high, low)].into_iter().find(|ends| self.rows.iter().all(|row| is_local(row, ends.0)))?;
+        (moves && self.continuities[axis].iter().all(whole)).then(|| March { axis, start, end, smooths: self.smooths(axis) })
+    }
+
+    /// Every equation that evolves a field is of first order in time, and that field's highest derivative
+    /// in it is even.
+    fn smooths(&self, time: AxisId) -> bool {
+        let mut evolving = Vec::new();
+        for row in self.rows.iter().filter(|row| self.is_interior(row)) {
+            for moving in row.patch.probes.iter().filter(|probe| probe.actions[time].order > 0) {
+                let own = row.patch.probes.iter().filter(|probe| probe.field == moving.field && probe.actions[time].order == 0);
+                let highest = own.map(|probe| probe.actions.iter().map(|action| action.order).sum()).max().unwrap_or(0usize);
+                let is_plain = moving.actions.iter().map(|action| action.order).sum::<usize>() == 1;
+                evolving.push(is_plain && highest > 0 && highest.is_multiple_of(2));
+            }
+        }
+        !evolving.is_empty() && !evolving.contains(&false)
+    }
+
+    /// Whether a row holds all over the axes of some field in it.
+    pub fn is_interior(&self, row: &Row) -> bool {
+        row.patch.probes.iter().any(|probe| probe.actions.iter().all(|action| action.at.is_none())) && self.held(row).is_empty()
+    }
+
+    /// The axes on which a row sits at one place.
+    pub fn held(&self, row: &Row) -> Vec<AxisId> {
+        let is_held = |axis: &AxisId| row.patch.probes.iter().any(|probe| probe.actions[*axis].at.is_some());
+        (0..self.problem.axes.len()).filter(|axis| !row.patch.axes.contains(axis)).filter(is_held).collect()
+    }
+
+    pub fn is_marched(&self, axis: AxisId) -> bool {
+        self.march.is_some_and(|march| march.axis == axis)
+    }
+
+    /// The least degree that leaves each piece some freedom beside its joins.
+    pub fn least_degree(&self, axis: AxisId) -> usize {
+        self.orders.iter().map(|orders| orders[axis] + 1).max().unwrap_or(0).max(2)
+    }
+
+    pub fn spaces(&self, arrays: &Arrays) -> Spaces {
+        Spaces::new(arrays, |field, axis| {
+            let (basis, order): (&Basis, _) = (&arrays.bases[axis], self.orders[field][axis]);
+            let at_cut = |cut: f64| match self.survey.breaks[axis].iter().position(|&known| known == cut) {
+                _ if cut == basis.high() => order * usize::from(self.problem.axes[axis].periodic),
+                Some(index) => self.continuities[axis][index][field],
+                None => order,
+            };
+            Space::new(basis.clone(), order, basis.pieces.iter().map(|piece| at_cut(piece.high)).collect())
+        })
+    }
+}
+
+/// A residual on its equation's face, and zero outside its mask.
+fn restricted(graph: &mut Graph, residual: Expr, equation: &Equation) -> Expr {
+    let held = equation.at.iter().fold(residual, |inner, &(axis, value)| graph.add(Node::At(inner, axis, Real(value))));
+    let zero = graph.number(0.0);
+    equation.mask.map_or(held, |mask| graph.add(Node::Branch([mask, zero, zero, held])))
+}
+
+/// An expression just above a cut, less the same just below.
+fn jump(graph: &mut Graph, problem: &Problem, expr: Expr, axis: AxisId, cut: f64) -> Expr {
+    let step = 2.0 * f64::EPSILON * problem.axes[axis].low.abs().max(problem.axes[axis].high.abs());
+    let [above, below] = [cut + step, cut - step].map(|side| graph.add(Node::At(expr, axis, Real(side))));
+    graph.difference(above, below)
+}

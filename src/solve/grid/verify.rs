@@ -1,0 +1,86 @@
+//! Solves each window again with everything raised and the loss integrated exactly.
+//!
+//! The finer windows start from each other, so their distance from the first ones includes the error that is
+//! carried along, and its growth. They are the result; that distance is the estimate.
+
+use super::adapt::{SOLVER_SHARE, Window};
+use super::local::{Context, Local};
+use super::refine::Refiner;
+use super::system::{Role, System};
+use crate::basis::Basis;
+use crate::diagnostic::Span;
+use crate::loss::grid::Arrays;
+use crate::model::Solution;
+use crate::solve::Control;
+
+/// Compression may lose this share of the tail.
+const COMPRESSION: f64 = 1e-3;
+
+pub struct Verifier<'a> {
+    pub context: Context<'a>,
+    /// The first solution and the finer one.
+    pub solutions: [Solution; 2],
+    /// The finer solution's last window.
+    pub last: Option<Window>,
+    /// Whether a finer window could not be solved. Then the rest are copies, and prove nothing.
+    pub has_failed: bool,
+    /// The finer solution's tails and unsolved errors, as a root mean square over time.
+    pub tail: f64,
+    /// For each row of the system, its imbalance in the two solutions, as a mean of roots over time.
+    imbalances: Vec<[f64; 2]>,
+}
+
+impl<'a> Verifier<'a> {
+    pub fn new(system: &'a System, control: &'a Control) -> Self {
+        let (context, imbalances) = (Context::new(system, control, true), vec![[0.0; 2]; system.rows.len()]);
+        Self { context, solutions: Default::default(), last: None, has_failed: false, tail: 0.0, imbalances }
+    }
+
+    pub fn accept(&mut self, coarse: Window) {
+        let fine = if self.has_failed { None } else { self.solve_finer(&coarse) };
+        self.has_failed = fine.is_none();
+        let fine = fine.unwrap_or_else(|| coarse.clone());
+        let system = self.context.system;
+        let share = system.march.map_or(1.0, |m| fine.arrays.bases[m.axis].length() / (m.end - m.start).abs());
+        self.tail = self.tail.hypot(share.sqrt() * fine.tail()).max(share.sqrt() * fine.unsolved);
+        let applies = |role| role == Role::Always || (role == Role::Initial) == self.last.is_none();
+        let rows = self.imbalances.iter_mut().zip(&system.rows).filter(|(_, row)| applies(row.role));
+        for (index, (sums, row)) in rows.enumerate().filter(|(_, (_, row))| !matches!(row.role, Role::Carried { .. })) {
+            for (sum, window) in sums.iter_mut().zip([&coarse, &fine]) {
+                *sum += window.imbalances[index].sqrt() * if row.role == Role::Initial { 1.0 } else { share };
+            }
+        }
+        let tolerance = (COMPRESSION * coarse.target).min(1e-10);
+        for (solution, window) in self.solutions.iter_mut().zip([&coarse, &fine]) {
+            solution.windows.push(window.arrays.compressed(tolerance.max(f64::EPSILON)));
+        }
+        self.last = Some(fine);
+    }
+
+    fn solve_finer(&mut self, coarse: &Window) -> Option<Window> {
+        let before: Option<&Arrays> = self.last.as_ref().map(|last| &last.arrays);
+        let bases = raised(self.context.system, coarse);
+        self.context.floors.clone_from(&coarse.scales);
+        self.context.amplification = coarse.amplification;
+        let mut local = Local::new(&mut self.context, coarse.arrays.transferred(&bases), before)?;
+        let stop = local.solve(0.2 * SOLVER_SHARE * coarse.target, 20);
+        Some(Window::of(&local, coarse.target, stop)).filter(|fine| fine.unsolved.is_finite())
+    }
+
+    /// The finer solution's largest residual, relative to the terms of its row.
+    pub fn residual(&self) -> f64 {
+        self.imbalances.iter().map(|sums| sums[1].powi(2)).fold(0.0, f64::max)
+    }
+
+    /// The rows whose residual is above `least`, and has barely changed with the finer mesh.
+    pub fn persistent(&self, least: f64) -> Vec<(Span, f64)> {
+        let rows = self.imbalances.iter().map(|sums| sums.map(|sum| sum * sum)).zip(&self.context.system.rows);
+        let persists = |[coarse, fine]: [f64; 2]| fine > least && (0.8..1.25).contains(&(fine / coarse));
+        rows.filter(|(both, _)| persists(*both)).map(|(both, row)| (row.span, both[1])).collect()
+    }
+}
+
+pub fn raised(system: &System, window: &Window) -> Vec<Basis> {
+    let raise = |(axis, spectra): (usize, &Vec<_>)| Refiner { system, axis, target: window.target }.raised(spectra);
+    window.spectra.iter().enumerate().map(raise).collect()
+}

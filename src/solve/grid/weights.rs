@@ -1,0 +1,136 @@
+//! The sizes of the fields and the weights of the rows, so that units do not matter.
+//!
+//! A row's *symbol* at given wavenumbers is the size of its terms for waves as large as the fields. Divided by
+//! its symbol at the longest waves, a residual is about the relative error that it causes.
+
+use super::system::{Row, System};
+use crate::basis::Piece;
+use crate::expr::AxisId;
+use crate::loss::grid::{Action, GridLoss, Probe};
+use crate::problem::FieldKind;
+use std::f64::consts::PI;
+
+/// How far a face's condition outweighs the equations even for the finest waves. At 1, corners where the data
+/// conflict spoil the faces; far above, rounding in the conditions slows the linear solver.
+const FACE_MARGIN: f64 = 30.0;
+/// Lower, so that where an initial value and a face conflict, the face wins.
+const INITIAL_MARGIN: f64 = 1.0;
+/// A field under this share of the size that would balance the others is solved to that share's accuracy.
+const NEGLIGIBLE_FIELD: f64 = 1e-3;
+
+/// The linearised rows, reduced to the mean size of each slope.
+pub struct Symbols<'a> {
+    system: &'a System<'a>,
+    rows: &'a [&'a Row],
+    terms: Vec<Vec<(Probe, f64)>>,
+    /// The wavenumber of the longest wave on each axis.
+    longest: Vec<f64>,
+}
+
+fn finest(piece: &Piece) -> f64 {
+    let size = piece.size() as f64;
+    size * if piece.is_periodic() { PI } else { size } / piece.width()
+}
+
+impl<'a> Symbols<'a> {
+    pub fn new(system: &'a System, rows: &'a [&'a Row], loss: &GridLoss) -> Self {
+        let mut terms = vec![Vec::new(); rows.len()];
+        for each in loss.linearized() {
+            let size = |slope: &&[f64]| each.influence * loss.magnitude(&each.patch.axes, slope);
+            terms[each.block].extend(each.patch.probes.iter().cloned().zip(each.slopes.iter().map(size)));
+        }
+        Self { system, rows, terms, longest: loss.nodes.iter().map(|nodes| PI / nodes.basis.length()).collect() }
+    }
+
+    fn symbol(&self, row: usize, wavenumbers: &[f64], scale: impl Fn(usize) -> f64) -> f64 {
+        let term = |(probe, slope): &(Probe, f64)| {
+            let powers = probe.actions.iter().zip(wavenumbers).map(|(action, k)| k.powi(action.order as i32));
+            powers.fold(slope * scale(probe.field), |size, power| size * power)
+        };
+        self.terms[row].iter().map(term).sum()
+    }
+
+    /// The size of a row's terms for the longest waves, or 0 if no field moves it.
+    pub fn size(&self, row: usize, scales: &[f64]) -> f64 {
+        self.symbol(row, &self.longest, |field| scales[field])
+    }
+
+    /// Positive sizes for all fields, from their own `sizes` or, where those say nothing, from the rows'
+    /// `residuals` and from the other fields.
+    pub fn scales(&self, mut sizes: Vec<f64>, residuals: impl Fn(usize) -> f64) -> Vec<f64> {
+        let fields = &self.system.problem.fields;
+        for field in (0..sizes.len()).filter(|&field| fields[field].kind == FieldKind::RealPart) {
+            let both = sizes[field].hypot(sizes[field + 1]);
+            sizes[field..field + 2].fill(both);
+        }
+        let matching = |field: usize, rest: &dyn Fn(usize) -> f64| -> Vec<f64> {
+            let own = |row: usize| self.symbol(row, &self.longest, |other| f64::from(other == field));
+            (0..self.rows.len()).map(|row| rest(row) / own(row)).filter(|size| size.is_normal()).collect()
+        };
+        let balancing = |field: usize, sizes: &[f64]| {
+            let others = |row| self.symbol(row, &self.longest, |other| if other == field { 0.0 } else { sizes[other] });
+            matching(field, &others).into_iter().reduce(f64::min).unwrap_or(0.0)
+        };
+        let mut scales = sizes.clone();
+        for (field, scale) in scales.iter_mut().enumerate() {
+            *scale = match *scale {
+                0.0 => matching(field, &residuals).into_iter().fold(0.0, f64::max),
+                size => size.max(NEGLIGIBLE_FIELD * balancing(field, &sizes)),
+            };
+        }
+        while let Some(last) = scales.iter().rposition(|scale| *scale == 0.0) {
+            let found = (0..scales.len()).filter(|&field| scales[field] == 0.0).map(|f| (f, balancing(f, &scales)));
+            let (field, scale) = found.clone().find(|(_, scale)| *scale > 0.0).unwrap_or((last, 1.0));
+            scales[field] = scale;
+        }
+        scales
+    }
+
+    /// The factor on a row's residual.
+    pub fn weight(&self, row: usize, scales: &[f64], loss: &GridLoss, residual: impl Fn() -> f64) -> f64 {
+        let size = Some(self.size(row, scales)).filter(|size| size.is_normal());
+        let plain = size.or_else(|| Some(residual()).filter(|size| size.is_normal())).map_or(1.0, f64::recip);
+        // A condition at an edge, at a point or on an integral only pins a few smooth functions.
+        let weight = match self.system.held(self.rows[row])[..] {
+            [axis] if self.rows[row].patch.integrals.is_empty() => self.face_weight(row, axis, plain, scales, loss),
+            _ => plain,
+        };
+        weight * self.rows[row].weight.sqrt()
+    }
+
+    /// Breaking the condition in the thinnest layer that the mesh can hold must cost more than keeping it.
+    fn face_weight(&self, row: usize, axis: AxisId, plain: f64, scales: &[f64], loss: &GridLoss) -> f64 {
+        let (nodes, is_initial) = (&loss.nodes[axis], self.system.is_marched(axis));
+        let places = self.terms[row].iter().filter_map(|(probe, _)| nodes.place(probe.actions[axis]));
+        let pieces = places.map(|x| &nodes.basis.pieces[nodes.basis.locate(x)]);
+        let Some(piece) = pieces.max_by(|a, b| finest(a).total_cmp(&finest(b))) else { return plain };
+        let mut wavenumbers = self.longest.clone();
+        wavenumbers[axis] = finest(piece);
+        let own = self.symbol(row, &wavenumbers, |field| scales[field]);
+        if is_initial {
+            // Otherwise stiff modes of the initial value would vanish without a trace.
+            for (wavenumber, nodes) in wavenumbers.iter_mut().zip(&loss.nodes) {
+                *wavenumber = nodes.basis.pieces.iter().map(finest).fold(0.0, f64::max);
+            }
+        }
+        let interior = (0..self.rows.len()).filter(|&other| self.system.is_interior(self.rows[other]));
+        let growth = interior.map(|other| self.symbol(other, &wavenumbers, |f| scales[f]) / self.size(other, scales));
+        let layer = nodes.emphasis(piece) / (finest(piece) * nodes.basis.length()).sqrt();
+        let needed = Some(growth.fold(1.0, f64::max) * layer / own).filter(|needed| needed.is_finite()).unwrap_or(0.0);
+        needed.max(plain) * if is_initial { INITIAL_MARGIN } else { FACE_MARGIN }
+    }
+
+    /// The length over which a field's highest derivative along an axis balances the next lower one.
+    pub fn layer(&self, axis: AxisId) -> Option<f64> {
+        let is_plain = |probe: &Probe| probe.actions.iter().enumerate().all(|(a, act)| a == axis || *act == Action::default());
+        let mut widths = Vec::new();
+        for terms in self.terms.iter().zip(self.rows).filter(|(_, row)| self.system.is_interior(row)).map(|(terms, _)| terms) {
+            let plain = || terms.iter().filter(|(probe, _)| is_plain(probe));
+            let order = |probe: &Probe| probe.actions[axis].order;
+            let Some((top, steep)) = plain().max_by_key(|(probe, _)| order(probe)) else { continue };
+            let next = plain().filter(|(probe, _)| probe.field == top.field && order(probe) + 1 == order(top));
+            widths.extend(next.map(|(_, slope)| steep / slope));
+        }
+        widths.into_iter().filter(|width| width.is_normal()).reduce(f64::min)
+    }
+}
