@@ -1,4 +1,4 @@
 //! Losses as compiled routines. There is one folder for each form of the unknowns.
 
-pub mod sum;
 pub mod grid;
+pub mod sum;

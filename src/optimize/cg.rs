@@ -51,7 +51,12 @@ impl ConjugateGradients {
 
     /// Improves `solution` along the next direction, if that gains anything and `accept(direction, ‖J·direction‖)`
     /// agrees. Returns whether it did.
-    pub fn advance(&mut self, system: &mut impl Normal, solution: &mut [f64], accept: impl FnOnce(&[f64], f64) -> bool) -> bool {
+    pub fn advance(
+        &mut self,
+        system: &mut impl Normal,
+        solution: &mut [f64],
+        accept: impl FnOnce(&[f64], f64) -> bool,
+    ) -> bool {
         let curvature = system.curvature(&self.direction, &mut self.scratch);
         let length = self.energy / curvature;
         if !(self.energy > 0.0 && accept(&self.direction, curvature.sqrt()) && length.is_finite()) {

@@ -1,6 +1,7 @@
 //! The policy: which form and optimiser, how to scale and refine, and how large the error is.
 
 mod control;
+pub mod grid;
 mod options;
 mod outcome;
 pub mod sum;
@@ -14,5 +15,13 @@ use crate::problem::Problem;
 
 /// Solves `problem` to the tolerance, or as far as it can.
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
-    sum::solve(problem, options, control)
+    let Options { rank, degree, stretch, ends, penalty, projection_degree, .. } = options;
+    let has_fixed_settings =
+        rank.or(*degree).or(*projection_degree).is_some() || stretch.or(*penalty).is_some() || ends.is_some();
+    let is_plain_sum = options.form == Some(Form::Sum) && problem.axes.len() > 2;
+    if has_fixed_settings || is_plain_sum || options.optimizer == Some(Optimizer::Lbfgs) || problem.axes.len() > 4 {
+        sum::solve(problem, options, control)
+    } else {
+        grid::solve(problem, options, control)
+    }
 }

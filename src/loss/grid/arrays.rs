@@ -35,7 +35,11 @@ impl Arrays {
     }
 
     pub fn shape(&self, field: FieldId) -> Vec<usize> {
-        self.bases.iter().enumerate().map(|(axis, basis)| if self.has(field, axis) { basis.size() } else { 1 }).collect()
+        self.bases
+            .iter()
+            .enumerate()
+            .map(|(axis, basis)| if self.has(field, axis) { basis.size() } else { 1 })
+            .collect()
     }
 
     pub fn range(&self, field: FieldId) -> Range<usize> {

@@ -84,7 +84,8 @@ impl<'a> Emitter<'a> {
             let values = [self.layout.buffer(inner.iter().product()); 2];
             integrals.push(self.patch(integrand, values, None));
             let repeats = patch.axes.iter().filter(|axis| over.contains(axis) || !integrand.axes.contains(axis));
-            let stages = over.iter().map(|&axis| Stage::Integrate(axis)).chain(repeats.map(|&axis| Stage::Repeat(axis)));
+            let stages =
+                over.iter().map(|&axis| Stage::Integrate(axis)).chain(repeats.map(|&axis| Stage::Repeat(axis)));
             leaves.push(stages.fold(values, |source, stage| self.stage(stage, source, &mut inner)));
         }
         let mut partial = |output| match patch.kernel.constant_output(output) {

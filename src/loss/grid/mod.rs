@@ -119,7 +119,11 @@ impl<'a> GridLoss<'a> {
         let mut shape = trace.shape(field);
         let values = patch.axes.iter().fold(trace.field(field).to_vec(), |values, &axis| {
             let (nodes, basis) = (&self.nodes[axis], &trace.bases[axis]);
-            let map = if *basis == nodes.basis { nodes.map(Action::default()) } else { basis.values(&nodes.rule.nodes, 0).into() };
+            let map = if *basis == nodes.basis {
+                nodes.map(Action::default())
+            } else {
+                basis.values(&nodes.rule.nodes, 0).into()
+            };
             map.along(axis, &mut shape, &values)
         });
         self.memory[*target].copy_from_slice(&values);
@@ -164,7 +168,11 @@ impl<'a> GridLoss<'a> {
     /// A block's residual at its nodes, with no weight.
     pub fn plain_residual(&self, block: usize) -> Vec<f64> {
         let rows = self.blocks[block].rows;
-        self.memory[rows.results[0]].iter().zip(&self.memory[rows.weights]).map(|(value, weight)| value / weight).collect()
+        self.memory[rows.results[0]]
+            .iter()
+            .zip(&self.memory[rows.weights])
+            .map(|(value, weight)| value / weight)
+            .collect()
     }
 
     /// The mean absolute value over the nodes of these axes. Unlike the mean square, it stays small for `1/r`.
@@ -182,7 +190,8 @@ impl<'a> GridLoss<'a> {
 
     /// Every block and integrand, as last linearised.
     pub fn linearized(&self) -> Vec<Linearized<'_>> {
-        let mut pending: Vec<_> = self.blocks.iter().enumerate().map(|(id, b)| (id, b.patch, &b.placed, 1.0)).rev().collect();
+        let mut pending: Vec<_> =
+            self.blocks.iter().enumerate().map(|(id, b)| (id, b.patch, &b.placed, 1.0)).rev().collect();
         let mut all = Vec::new();
         while let Some((block, patch, placed, influence)) = pending.pop() {
             let mut slopes: Vec<&[f64]> = (placed.partials.iter())

@@ -51,7 +51,8 @@ impl Patch {
             let own = !matches!(graph[each], Node::Jet(_) | Node::Integral(..));
             is_data.insert(each, own && graph[each].children().iter().all(|child| is_data[child]));
         }
-        let is_leaf = |each: Expr| is_data[&each] || matches!(graph[each], Node::Jet(_) | Node::At(..) | Node::Integral(..));
+        let is_leaf =
+            |each: Expr| is_data[&each] || matches!(graph[each], Node::Jet(_) | Node::At(..) | Node::Integral(..));
         let nodes = graph.reachable_through(&[expr], |each| !is_leaf(each));
         let leaves = nodes.iter().copied().filter(|&each| is_leaf(each) && graph.as_number(each).is_none());
         let (data, varying): (Vec<Expr>, Vec<Expr>) = leaves.partition(|each| is_data[each]);
@@ -139,7 +140,9 @@ fn degree(problem: &Problem, graph: &Graph, nodes: &[Expr], leaves: &[Expr], axi
             _ if leaves.contains(&each) => usize::from(problem.free_axes(graph, each).contains(&axis)),
             Node::Sum(_) => children().max().unwrap_or(0),
             Node::Product(_) => children().fold(0, usize::saturating_add),
-            Node::Power([base, exponent]) if graph.as_number(*exponent).is_some_and(|n| n > 0.0 && n.fract() == 0.0) => {
+            Node::Power([base, exponent])
+                if graph.as_number(*exponent).is_some_and(|n| n > 0.0 && n.fract() == 0.0) =>
+            {
                 degrees[base].saturating_mul(graph.as_number(*exponent).unwrap_or(0.0) as usize)
             }
             _ => children().max().map_or(0, |degree| if degree == 0 { 0 } else { degree.max(2) }),

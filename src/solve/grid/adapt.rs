@@ -39,14 +39,23 @@ pub struct Window {
 
 impl Window {
     pub fn of(local: &Local, target: f64, stop: Stop) -> Self {
-        let spectra = (0..local.arrays.bases.len()).map(|axis| Spectrum::along(&local.arrays, &local.scales, axis)).collect();
+        let spectra =
+            (0..local.arrays.bases.len()).map(|axis| Spectrum::along(&local.arrays, &local.scales, axis)).collect();
         let unsolved = match stop {
             Stop::Converged => 0.0,
             Stop::Stalled(error) => error,
             _ => f64::INFINITY,
         };
         let (arrays, scales) = (local.arrays.clone(), local.scales.clone());
-        Self { arrays, scales, spectra, imbalances: local.imbalances(), target, unsolved, amplification: local.context.amplification }
+        Self {
+            arrays,
+            scales,
+            spectra,
+            imbalances: local.imbalances(),
+            target,
+            unsolved,
+            amplification: local.context.amplification,
+        }
     }
 
     pub fn tail(&self) -> f64 {
@@ -88,7 +97,10 @@ pub fn adapt(
             return Err(Setback::Stuck(latest.clone().map(Box::new), diagnose::too_large(system, latest.as_ref())));
         };
         let (mut window, mut stop) = settle(&mut local, target, expected);
-        if system.march.is_none() && matches!(stop, Stop::Diverged | Stop::NotFinite) && (window.tail() < 0.02 || round % 3 == 0) {
+        if system.march.is_none()
+            && matches!(stop, Stop::Diverged | Stop::NotFinite)
+            && (window.tail() < 0.02 || round % 3 == 0)
+        {
             rescues += 1;
             (window, stop) = rescue(&mut local, target)?.unwrap_or((window, stop));
         }
@@ -168,14 +180,17 @@ fn rescue(local: &mut Local, target: f64) -> Result<Option<(Window, Stop)>, Diag
 fn next_bases(local: &Local, window: &Window, target: f64) -> Vec<Basis> {
     let (system, old) = (local.context.system, &window.arrays.bases);
     let each_axis = |change: &dyn Fn(Refiner) -> Basis| -> Vec<Basis> {
-        let next = |axis| if system.is_marched(axis) { old[axis].clone() } else { change(Refiner { system, axis, target }) };
+        let next =
+            |axis| if system.is_marched(axis) { old[axis].clone() } else { change(Refiner { system, axis, target }) };
         (0..old.len()).map(next).collect()
     };
     // A least-squares fit that cannot hold a layer is smooth and wrong, so its tails point nowhere.
     if system.march.is_none() && window.imbalances.iter().any(|&imbalance| imbalance > GROSS_IMBALANCE) {
         let symbols = local.symbols();
         let layered = each_axis(&|refiner| match symbols.layer(refiner.axis) {
-            Some(width) if !system.problem.axes[refiner.axis].periodic => refiner.with_layers(&old[refiner.axis], width),
+            Some(width) if !system.problem.axes[refiner.axis].periodic => {
+                refiner.with_layers(&old[refiner.axis], width)
+            }
             _ => old[refiner.axis].clone(),
         });
         if layered != *old {

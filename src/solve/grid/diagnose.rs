@@ -24,7 +24,9 @@ pub fn check_uniqueness(mut local: Local, window: &Window) -> Result<f64, Setbac
         if !(SUSPICIOUS..SINGULAR / 10.0).contains(&ratio) {
             break;
         }
-        let raise = |basis: &Basis| Basis { pieces: basis.pieces.iter().map(|p| p.with_degree(p.degree + 2 + p.degree / 4)).collect() };
+        let raise = |basis: &Basis| Basis {
+            pieces: basis.pieces.iter().map(|p| p.with_degree(p.degree + 2 + p.degree / 4)).collect(),
+        };
         let bases: Vec<Basis> = weakest.bases.iter().map(raise).collect();
         let Some(mut finer) = Local::new(context, window.arrays.transferred(&bases), None) else { break };
         let before = ratio;
@@ -64,13 +66,17 @@ fn singular(system: &System, null: &Arrays, window: &Window) -> Diagnostic {
     let rows = system.rows.iter().filter(|row| !matches!(row.role, Role::Carried { .. }));
     let (row, imbalance) = rows.zip(&window.imbalances).max_by(|a, b| a.1.total_cmp(b.1)).unzip();
     if let (Some(row), true) = (row, imbalance.is_some_and(|imbalance| *imbalance > 1e-3)) {
-        return Diagnostic::new("the problem is singular and has no solution: its data are incompatible with its conditions")
-            .at(row.span)
-            .hint(format!("{freedom}, so the sources must balance exactly, and they do not"))
-            .hint("check for a resonance, or for fluxes that do not add up to the sources");
+        return Diagnostic::new(
+            "the problem is singular and has no solution: its data are incompatible with its conditions",
+        )
+        .at(row.span)
+        .hint(format!("{freedom}, so the sources must balance exactly, and they do not"))
+        .hint("check for a resonance, or for fluxes that do not add up to the sources");
     }
     let hint = match varying.len() {
-        _ if system.march.is_some() => "each derivative in time needs an initial condition, and each face its conditions".to_owned(),
+        _ if system.march.is_some() => {
+            "each derivative in time needs an initial condition, and each face its conditions".to_owned()
+        }
         0 => format!("fix it with a value at one point, or with `integral({name}) = 0`"),
         _ => "a condition is missing, or the equation is at a resonance".to_owned(),
     };
@@ -103,14 +109,18 @@ pub fn not_finite(local: &Local) -> Diagnostic {
         None => Diagnostic::new("the solution leaves the domain of a function, where the equations are not finite"),
     }
     .hint(match problem.fields.first() {
-        Some(field) if !local.context.system.is_linear => format!("if that is only the start, give one: `guess {} = ...`", field.name),
+        Some(field) if !local.context.system.is_linear => {
+            format!("if that is only the start, give one: `guess {} = ...`", field.name)
+        }
         _ => "look for a division by zero, or a root or logarithm of a negative number".to_owned(),
     })
 }
 
 pub fn diverged(system: &System) -> Diagnostic {
-    Diagnostic::new("Newton's method did not converge, with damping or by continuation")
-        .hint(format!("the problem may have no solution; if it has, start nearer with `guess {} = ...`", system.problem.fields[0].name))
+    Diagnostic::new("Newton's method did not converge, with damping or by continuation").hint(format!(
+        "the problem may have no solution; if it has, start nearer with `guess {} = ...`",
+        system.problem.fields[0].name
+    ))
 }
 
 pub fn too_large(system: &System, latest: Option<&Window>) -> Diagnostic {
@@ -121,11 +131,14 @@ pub fn too_large(system: &System, latest: Option<&Window>) -> Diagnostic {
 /// What held back a solution whose estimate stopped falling.
 pub fn unresolved(system: &System, last: &Window, tail: f64, estimate: f64) -> Diagnostic {
     if let Some(&span) = system.survey.uncut.first() {
-        Diagnostic::new("this jump does not lie along an axis, so no mesh resolves it").at(span).hint("smooth it, for example with `tanh`")
+        Diagnostic::new("this jump does not lie along an axis, so no mesh resolves it")
+            .at(span)
+            .hint("smooth it, for example with `tanh`")
     } else if tail > 1e-3 * estimate && tail > 1e-14 {
         Diagnostic::new(format!("the solution is too rough{} to resolve further", roughest(system, last)))
     } else if system.march.is_some() && estimate > 1e-10 {
-        Diagnostic::new("errors grow so fast in time that rounding decides the result").hint("the dynamics may be chaotic or unstable; shorten the span")
+        Diagnostic::new("errors grow so fast in time that rounding decides the result")
+            .hint("the dynamics may be chaotic or unstable; shorten the span")
     } else {
         Diagnostic::new("rounding errors limit the accuracy of this problem")
     }
@@ -137,7 +150,13 @@ pub fn growth(window: &Window, first: &[f64]) -> f64 {
 }
 
 /// For a march whose windows have shrunk to nothing.
-pub fn breakdown(system: &System, last: Option<&Window>, first: Option<&[f64]>, now: f64, fault: Option<Diagnostic>) -> Diagnostic {
+pub fn breakdown(
+    system: &System,
+    last: Option<&Window>,
+    first: Option<&[f64]>,
+    now: f64,
+    fault: Option<Diagnostic>,
+) -> Diagnostic {
     let cause = match (last, first, fault) {
         (Some(window), Some(first), _) if growth(window, first) > 1e3 => {
             let relative = |field: &usize| window.arrays.peak(*field).0 / first[*field];

@@ -110,7 +110,9 @@ impl Ladder {
     }
 
     fn cheapest(&self, except: Option<usize>) -> Option<usize> {
-        (0..self.rungs.len()).filter(|&rung| Some(rung) != except).min_by(|&a, &b| self.expected(a).total_cmp(&self.expected(b)))
+        (0..self.rungs.len())
+            .filter(|&rung| Some(rung) != except)
+            .min_by(|&a, &b| self.expected(a).total_cmp(&self.expected(b)))
     }
 }
 
@@ -119,7 +121,9 @@ impl Ladder {
 fn choices(system: &System, bases: &[Basis]) -> Vec<Vec<AxisId>> {
     let time = system.problem.time();
     let mut order: Vec<AxisId> = (0..bases.len()).collect();
-    order.sort_by_key(|&axis| (Some(axis) != time, bases[axis].pieces[0].is_periodic(), Reverse(bases[axis].pieces.len())));
+    order.sort_by_key(|&axis| {
+        (Some(axis) != time, bases[axis].pieces[0].is_periodic(), Reverse(bases[axis].pieces.len()))
+    });
     let fewest = usize::from(!bases[order[0]].pieces[0].is_periodic());
     let mut choices: Vec<Vec<AxisId>> = (fewest..=order.len()).map(|count| order[..count].to_vec()).collect();
     choices.extend(system.march.filter(|march| march.smooths).map(|_| order[1..].to_vec()));

@@ -67,18 +67,24 @@ impl<'a, 'c> Local<'a, 'c> {
         };
         let rows: Vec<&Row> = system.rows.iter().filter(applies).collect();
         let has_target = |row: &Row| matches!(row.role, Role::Carried { .. });
-        let blocks: Vec<Block> = rows.iter().map(|row| Block { patch: &row.patch, has_target: has_target(row) }).collect();
+        let blocks: Vec<Block> =
+            rows.iter().map(|row| Block { patch: &row.patch, has_target: has_target(row) }).collect();
         let mut loss = GridLoss::new(system.problem, &blocks, &arrays, nodes(&rows, &arrays, context.is_exact)?);
         for (block, row) in rows.iter().enumerate() {
             if let (Role::Carried { field, order }, Some(before), Some(march)) = (row.role, before, system.march) {
                 let window = &arrays.bases[march.axis];
-                loss.set_target(block, &before.trace(march.axis, march.start.clamp(window.low(), window.high()), order), field);
+                loss.set_target(
+                    block,
+                    &before.trace(march.axis, march.start.clamp(window.low(), window.high()), order),
+                    field,
+                );
             }
         }
         let spaces = system.spaces(&arrays);
         let fits = context.ladder.begin(system, &loss, &arrays, &spaces);
         context.ladder.outdate();
-        let mut local = Self { context, rows, loss, arrays, spaces, scales: Vec::new(), metric: Vec::new(), offset: None };
+        let mut local =
+            Self { context, rows, loss, arrays, spaces, scales: Vec::new(), metric: Vec::new(), offset: None };
         local.restart(local.arrays.clone());
         fits.then_some(local)
     }
@@ -273,7 +279,8 @@ impl LeastSquares for Local<'_, '_> {
         }
         self.context.evaluations += 1;
         let norm = self.loss.linearize(x);
-        let slopes_are_finite = || self.loss.linearized().iter().flat_map(|each| &each.slopes).all(|s| dot(s, s) >= 0.0);
+        let slopes_are_finite =
+            || self.loss.linearized().iter().flat_map(|each| &each.slopes).all(|s| dot(s, s) >= 0.0);
         match self.offset {
             _ if !self.is_linear() && !slopes_are_finite() => f64::NAN,
             Some(_) => linalg::norm(&self.offset_residual()),
@@ -296,8 +303,11 @@ fn nodes(rows: &[&Row], arrays: &Arrays, is_exact: bool) -> Option<Vec<Nodes>> {
     let oversampling = |axis: usize, most: f64| {
         (rows.iter().map(|row| row.patch.degrees[axis]).max().unwrap_or(1).max(1) as f64).min(most)
     };
-    let count = |most: f64| axes.clone().map(|axis| arrays.bases[axis].size() as f64 * oversampling(axis, most)).product::<f64>();
+    let count = |most: f64| {
+        axes.clone().map(|axis| arrays.bases[axis].size() as f64 * oversampling(axis, most)).product::<f64>()
+    };
     let exact = [8.0, 4.0, 3.0, 2.0, 1.5].into_iter().find(|&most| is_exact && count(most) <= MOST_EXACT_NODES);
     let most = exact.unwrap_or(SEARCH_OVERSAMPLING);
-    (count(most) <= MOST_NODES).then(|| axes.map(|axis| Nodes::new(arrays.bases[axis].clone(), oversampling(axis, most))).collect())
+    (count(most) <= MOST_NODES)
+        .then(|| axes.map(|axis| Nodes::new(arrays.bases[axis].clone(), oversampling(axis, most))).collect())
 }

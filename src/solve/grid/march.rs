@@ -31,12 +31,15 @@ pub fn march(context: &mut Context, march: March, target: f64, accept: &mut dyn 
         bases[axis] = Piece::arc(now.min(next), now.max(next), degree).into();
         let guess = match &before {
             Some(last) => last.arrays.trace(axis, now, 0).extended(axis, bases[axis].clone()).transferred(&bases),
-            None => system.guess(bases.clone(), if system.is_linear { Guess::Stated } else { Guess::Prescribed(0.0) })?,
+            None => {
+                system.guess(bases.clone(), if system.is_linear { Guess::Stated } else { Guess::Prescribed(0.0) })?
+            }
         };
         // Where data conflict or jump, the first instants cannot be resolved. If the equations smooth, what
         // goes wrong there counts only for as long as it lasts.
         let age = (next - fresh_since).abs();
-        let allowed = if march.smooths { (target * (0.25 * span / age).sqrt()).min(LOOSEST).max(target) } else { target };
+        let allowed =
+            if march.smooths { (target * (0.25 * span / age).sqrt()).min(LOOSEST).max(target) } else { target };
         let mut latest = None;
         let window = match adapt(context, guess, before.as_ref().map(|last| &last.arrays), allowed, &mut latest) {
             Ok(window) => window,
@@ -48,9 +51,15 @@ pub fn march(context: &mut Context, march: March, target: f64, accept: &mut dyn 
                 }
                 if let Some(tried) = latest {
                     // A field that grows from nothing is judged by what the data are about to make of it.
-                    for (field, floor) in context.floors.iter_mut().enumerate().filter(|_| before.is_none() && system.is_linear) {
+                    for (field, floor) in
+                        context.floors.iter_mut().enumerate().filter(|_| before.is_none() && system.is_linear)
+                    {
                         let at_start = tried.arrays.trace(axis, now, 0).size(field);
-                        *floor = if at_start < 0.01 * tried.scales[field] { floor.max(0.1 * tried.scales[field]) } else { *floor };
+                        *floor = if at_start < 0.01 * tried.scales[field] {
+                            floor.max(0.1 * tried.scales[field])
+                        } else {
+                            *floor
+                        };
                     }
                     bases = tried.arrays.bases;
                 }
@@ -85,7 +94,8 @@ pub fn march(context: &mut Context, march: March, target: f64, accept: &mut dyn 
 /// Long windows of high degree pay where each costs one linear solve, or has no space to resolve.
 fn time_degree(system: &System, march: March, target: f64) -> usize {
     let digits = -target.log10();
-    let degree = if system.is_linear || system.problem.axes.len() == 1 { 0.75 * digits + 2.0 } else { 0.45 * digits + 0.5 };
+    let degree =
+        if system.is_linear || system.problem.axes.len() == 1 { 0.75 * digits + 2.0 } else { 0.45 * digits + 0.5 };
     (degree.round() as usize).clamp(3, 12).max(system.least_degree(march.axis) + 1)
 }
 

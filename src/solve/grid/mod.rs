@@ -87,7 +87,8 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
                 Some(Obstacle::Cause(diagnose::unresolved(&system, last, tail, best.estimate)))
             }
             (None, Some(last)) => {
-                target = (target * (0.2 * tolerance / estimate).clamp(if conflicts > 0 { 0.1 } else { 1e-5 }, 0.2)).max(LEAST_TARGET);
+                target = (target * (0.2 * tolerance / estimate).clamp(if conflicts > 0 { 0.1 } else { 1e-5 }, 0.2))
+                    .max(LEAST_TARGET);
                 start = Some(last.arrays.clone());
                 continue;
             }
@@ -102,10 +103,13 @@ fn pass(search: &mut Context, verifier: &mut Verifier, start: Option<Arrays>, ta
     let Some(march) = system.march else {
         let mut latest = None;
         let start = start.map_or_else(|| system.guess(system.first_bases(), Guess::Stated), Ok);
-        let found = start.map_err(Setback::from).and_then(|start| adapt::adapt(search, start, None, target, &mut latest));
+        let found =
+            start.map_err(Setback::from).and_then(|start| adapt::adapt(search, start, None, target, &mut latest));
         let (window, setback): (Option<Window>, _) = match found {
             Ok(window) => (Some(window), None),
-            Err(Setback::Stuck(reached, cause)) => (latest.or(reached.map(|window| *window)), Some(Setback::Stuck(None, cause))),
+            Err(Setback::Stuck(reached, cause)) => {
+                (latest.or(reached.map(|window| *window)), Some(Setback::Stuck(None, cause)))
+            }
             Err(setback) => (latest, Some(setback)),
         };
         verifier.has_failed = setback.is_some();

@@ -45,7 +45,9 @@ impl Refiner<'_> {
                 _ if spectrum.tail() <= threshold => vec![piece],
                 _ if piece.is_periodic() && (needed <= MOST_PERIODIC_DEGREE || piece.degree < 48) => raised,
                 _ if piece.is_periodic() && self.system.problem.axes.len() > 2 => raised,
-                _ if piece.is_periodic() => self.cut(&piece, &(1..8).map(|k| f64::from(k) / 8.0).collect::<Vec<_>>(), 12),
+                _ if piece.is_periodic() => {
+                    self.cut(&piece, &(1..8).map(|k| f64::from(k) / 8.0).collect::<Vec<_>>(), 12)
+                }
                 [false, false] if needed <= most || (piece.degree < most / 2 && spectrum.decay() > 0.9) => raised,
                 [false, false] => self.cut(&piece, &[0.5], (3 * piece.degree / 4).max(graded).min(most)),
                 _ if needed <= (graded + 3).max(if spectrum.decay() < 0.3 { most } else { 0 }) => raised,
@@ -76,7 +78,11 @@ impl Refiner<'_> {
         let grade = |piece: &Piece| {
             let levels = ((16.0 * width / piece.width()).ln() / GRADING.ln()).clamp(0.0, 24.0) as usize;
             let ends = [piece.low == basis.low(), piece.high == basis.high()];
-            if levels > 0 && ends.contains(&true) { self.graded(piece, ends, levels, piece.degree) } else { vec![*piece] }
+            if levels > 0 && ends.contains(&true) {
+                self.graded(piece, ends, levels, piece.degree)
+            } else {
+                vec![*piece]
+            }
         };
         Basis { pieces: basis.pieces.iter().flat_map(grade).collect() }
     }
@@ -92,7 +98,11 @@ impl Refiner<'_> {
         let axis = &self.system.problem.axes[self.axis];
         let narrowest = NARROWEST * piece.low.abs().max(piece.high.abs()).max(1e-3 * axis.length());
         let cuts = shares.iter().filter(|&&share| share.min(1.0 - share) * piece.width() > narrowest);
-        let ends: Vec<f64> = [piece.low].into_iter().chain(cuts.map(|share| piece.global(2.0 * share - 1.0))).chain([piece.high]).collect();
+        let ends: Vec<f64> = [piece.low]
+            .into_iter()
+            .chain(cuts.map(|share| piece.global(2.0 * share - 1.0)))
+            .chain([piece.high])
+            .collect();
         match ends.len() {
             2 => vec![*piece],
             _ => ends.windows(2).map(|ends| Piece::arc(ends[0], ends[1], degree.max(self.least()))).collect(),
@@ -124,7 +134,8 @@ impl Refiner<'_> {
     /// The degree that data need around a place, if they act at all times.
     fn lasting_degree(&self, piece: &Piece) -> Option<usize> {
         let lasts = |row: &super::system::Row| {
-            row.role == super::system::Role::Always && row.patch.data.as_ref().is_some_and(|(axes, _)| axes.contains(&self.axis))
+            row.role == super::system::Role::Always
+                && row.patch.data.as_ref().is_some_and(|(axes, _)| axes.contains(&self.axis))
         };
         let surveyed = &self.system.survey.bases[self.axis];
         let around = &surveyed.pieces[surveyed.locate(piece.global(0.0))];
@@ -141,7 +152,8 @@ impl Refiner<'_> {
     fn merged(&self, state: &Arrays, scales: &[f64], spectra: &[Spectrum], low: Piece, high: Piece) -> Option<Piece> {
         let survey = &self.system.survey;
         let is_surveyed = survey.bases[self.axis].pieces.iter().any(|piece| piece.high == low.high);
-        let is_fixed = survey.breaks[self.axis].contains(&low.high) || (is_surveyed && self.lasting_degree(&low).is_some());
+        let is_fixed =
+            survey.breaks[self.axis].contains(&low.high) || (is_surveyed && self.lasting_degree(&low).is_some());
         let parts = || spectra.iter().filter(|spectrum| (low.low..high.high).contains(&spectrum.piece.low));
         let needed: usize = parts().map(|spectrum| spectrum.degree_for(SLACK * self.target)).sum();
         let whole = Piece::arc(low.low, high.high, needed.clamp(self.least() + 1, 12));
@@ -154,9 +166,11 @@ impl Refiner<'_> {
             arrays.transferred(&bases)
         };
         let (merged, pieces) = (on(state, vec![whole]), parts().map(|spectrum| spectrum.piece).collect::<Vec<_>>());
-        let (mut error, share) = (on(&merged, pieces.clone()), (whole.width() / state.bases[self.axis].length()).sqrt());
+        let (mut error, share) =
+            (on(&merged, pieces.clone()), (whole.width() / state.bases[self.axis].length()).sqrt());
         crate::linalg::add_scaled(&mut error.values, -1.0, &on(state, pieces).values);
-        let is_close = (0..state.fields()).all(|field| share * error.size(field) <= SLACK * self.target * scales[field]);
+        let is_close =
+            (0..state.fields()).all(|field| share * error.size(field) <= SLACK * self.target * scales[field]);
         let tail = share * Spectrum::along(&merged, scales, self.axis)[0].tail();
         (is_close && tail <= SLACK * self.target).then_some(whole)
     }

@@ -28,7 +28,9 @@ impl Spectrum {
             let inner: usize = arrays.shape(field)[..axis].iter().product();
             let weighted = |(mass, value): (&f64, &f64)| mass.sqrt() * value / scales[field];
             let values: Vec<f64> = arrays.masses(field).iter().zip(arrays.field(field)).map(weighted).collect();
-            for (block, line) in values.chunks_exact(inner * basis.size()).flat_map(|block| (0..inner).map(move |i| (block, i))) {
+            for (block, line) in
+                values.chunks_exact(inner * basis.size()).flat_map(|block| (0..inner).map(move |i| (block, i)))
+            {
                 for ((piece, span), at_ends) in basis.spans().zip(&mut at_ends) {
                     let mut by_parity = [0.0; 2];
                     for (k, index) in span.enumerate() {
@@ -46,7 +48,11 @@ impl Spectrum {
             let high: f64 = squares[piece.degree + 1..].iter().map(|square| square.sqrt()).sum();
             let pairs = squares[..1].chunks(1).chain(squares[1..].chunks(2));
             let amplitudes = pairs.map(|pair| pair.iter().sum::<f64>().sqrt()).collect();
-            Spectrum { piece: *piece, amplitudes, rough_ends: at_ends.map(|square| !piece.is_periodic() && square.sqrt() > ALIGNED * high) }
+            Spectrum {
+                piece: *piece,
+                amplitudes,
+                rough_ends: at_ends.map(|square| !piece.is_periodic() && square.sqrt() > ALIGNED * high),
+            }
         };
         basis.spans().zip(at_ends).map(spectrum).collect()
     }
@@ -66,7 +72,8 @@ impl Spectrum {
         let degree = self.piece.degree;
         if !self.piece.is_periodic() {
             // The last pair may be small by chance, or because the joins use it up.
-            return self.amplitudes[degree].max(self.amplitudes[degree - 1] * self.slope(degree / 2, degree - 1).min(0.5));
+            return self.amplitudes[degree]
+                .max(self.amplitudes[degree - 1] * self.slope(degree / 2, degree - 1).min(0.5));
         }
         // A periodic series may have only every so many modes, so look back over its widest gap.
         let floor = 1e-3 * self.variation();
@@ -82,7 +89,8 @@ impl Spectrum {
 
     /// The factor by which the amplitudes fall from each high frequency to the next.
     pub fn decay(&self) -> f64 {
-        let (degree, from) = (self.piece.degree, (2 * self.piece.degree / 3).min(self.piece.degree.saturating_sub(2)).max(1));
+        let (degree, from) =
+            (self.piece.degree, (2 * self.piece.degree / 3).min(self.piece.degree.saturating_sub(2)).max(1));
         (self.tail() / self.envelope(from)).powf(1.0 / (degree - from).max(1) as f64).clamp(1e-3, 0.999)
     }
 

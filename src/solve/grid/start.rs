@@ -50,14 +50,23 @@ impl System<'_> {
             };
             let (axes, evaluator) = grid::evaluator(self.problem, &mut graph, &[expr])?;
             let shape_over = |axes: &[usize]| -> Vec<usize> {
-                arrays.bases.iter().enumerate().map(|(axis, basis)| if axes.contains(&axis) { basis.size() } else { 1 }).collect()
+                arrays
+                    .bases
+                    .iter()
+                    .enumerate()
+                    .map(|(axis, basis)| if axes.contains(&axis) { basis.size() } else { 1 })
+                    .collect()
             };
             let mut shape = shape_over(&axes);
-            let nodes = |&axis: &usize| spread(arrays.bases[axis].rule(|piece| 2 * piece.degree).nodes, &shape_over(&[axis]), &shape);
+            let nodes = |&axis: &usize| {
+                spread(arrays.bases[axis].rule(|piece| 2 * piece.degree).nodes, &shape_over(&[axis]), &shape)
+            };
             let mut values = evaluator.evaluate(&axes.iter().map(nodes).collect::<Vec<_>>()).remove(0);
             for &axis in &declared.axes {
                 let (basis, one) = (&arrays.bases[axis], arrays.bases[axis].one());
-                let inverse = |piece: &Piece| (Arc::new(piece.interpolate(Matrix::identity(piece.size(), piece.size()).as_ref())), 1.0);
+                let inverse = |piece: &Piece| {
+                    (Arc::new(piece.interpolate(Matrix::identity(piece.size(), piece.size()).as_ref())), 1.0)
+                };
                 let map = match axes.contains(&axis) {
                     true => AxisMap::diagonal(basis.pieces.iter().map(inverse)),
                     false => Matrix::from_fn(one.len(), 1, |k, _| one[k]).into(),

@@ -24,7 +24,10 @@ pub enum Role {
     /// Holds in the first time window.
     Initial,
     /// In each later window, this derivative in time starts where the last window left it.
-    Carried { field: FieldId, order: usize },
+    Carried {
+        field: FieldId,
+        order: usize,
+    },
 }
 
 /// How to go through time, if all that is known of it sits at one end.
@@ -47,28 +50,31 @@ pub struct System<'a> {
     /// The highest derivative of each field along each axis.
     orders: Vec<Vec<usize>>,
     /// For each axis and each of its breaks, how many derivatives of each field are continuous.
-    continuities: Vec<Vec<Vec<usize>>>,
+    continuities: Vec<Vec<(f64, Vec<usize>)>>,
 }
 
 impl<'a> System<'a> {
     pub fn new(problem: &'a Problem, tolerance: f64) -> Result<Self, Diagnostic> {
         let mut graph = problem.graph.clone();
         let survey = project::survey(&mut graph, problem, tolerance)?;
-        let mut residuals: Vec<(Expr, &Equation)> = problem.equations.iter().map(|each| (each.residual, each)).collect();
+        let mut residuals: Vec<(Expr, &Equation)> =
+            problem.equations.iter().map(|each| (each.residual, each)).collect();
         let mut continuities = Vec::new();
         for (axis, breaks) in survey.breaks.iter().enumerate() {
             continuities.push(Vec::new());
-            for &cut in breaks {
+            let is_cut_open = problem.axes[axis].periodic && !survey.bases[axis].pieces[0].is_periodic();
+            for cut in breaks.iter().copied().chain(is_cut_open.then_some(problem.axes[axis].high)) {
                 let joins = rewrite::joins(&mut graph, problem, axis, cut)?;
                 for flux in joins.fluxes {
                     let jump = jump(&mut graph, problem, flux.flux, axis, cut);
                     let strength = graph.add(Node::At(flux.strength, axis, Real(cut)));
                     residuals.push((graph.sum([jump, strength]), &problem.equations[flux.equation]));
                 }
-                continuities[axis].push(joins.continuity);
+                continuities[axis].push((cut, joins.continuity));
             }
         }
-        let held: Vec<Expr> = residuals.iter().map(|&(residual, equation)| restricted(&mut graph, residual, equation)).collect();
+        let held: Vec<Expr> =
+            residuals.iter().map(|&(residual, equation)| restricted(&mut graph, residual, equation)).collect();
         let mut rows = Vec::new();
         for (expr, (_, equation)) in rewrite::expand(&mut graph, problem, &held)?.into_iter().zip(residuals) {
             let expr = rewrite::without_deltas(&mut graph, expr);
@@ -87,7 +93,8 @@ impl<'a> System<'a> {
             Node::Branch([test, ..]) | Node::Call(Function::Floor, test) => graph.has_field(test),
             _ => false,
         };
-        let is_linear = rows.iter().all(|row| row.patch.is_linear() && !graph.reachable(&[row.expr]).iter().any(switches_on_field));
+        let is_linear =
+            rows.iter().all(|row| row.patch.is_linear() && !graph.reachable(&[row.expr]).iter().any(switches_on_field));
         let mut system = Self { problem, graph, rows, survey, march: None, is_linear, orders, continuities };
         system.prepare_march()?;
         Ok(system)
@@ -102,7 +109,13 @@ impl<'a> System<'a> {
                 let derivative = self.graph.jet(jet.clone());
                 let expr = self.graph.add(Node::At(derivative, axis, Real(start)));
                 let patch = Patch::new(self.problem, &mut self.graph, expr)?;
-                self.rows.push(Row { patch, expr, role: Role::Carried { field, order }, weight: 1.0, span: declared.span });
+                self.rows.push(Row {
+                    patch,
+                    expr,
+                    role: Role::Carried { field, order },
+                    weight: 1.0,
+                    span: declared.span,
+                });
                 jet = jet.differentiated(axis);
             }
         }
@@ -114,16 +127,25 @@ impl<'a> System<'a> {
     fn direction(&self) -> Option<March> {
         let axis = self.problem.time()?;
         let (low, high) = (self.problem.axes[axis].low, self.problem.axes[axis].high);
-        let moves = self.problem.fields.iter().all(|field| field.axes.contains(&axis)) && !self.problem.axes[axis].periodic;
-        let whole = |continuity: &Vec<usize>| continuity.iter().zip(&self.orders).all(|(own, orders)| *own >= orders[axis]);
+        let moves =
+            self.problem.fields.iter().all(|field| field.axes.contains(&axis)) && !self.problem.axes[axis].periodic;
+        let whole = |(_, continuity): &(f64, Vec<usize>)| {
+            continuity.iter().zip(&self.orders).all(|(own, orders)| *own >= orders[axis])
+        };
         let integrates = |expr: &Expr| matches!(&self.graph[*expr], Node::Integral(_, over) if over.contains(&axis));
         let is_local = |row: &Row, start: f64| {
             let expected = (!row.patch.axes.contains(&axis)).then_some(Real(start));
             row.patch.all_probes().iter().all(|probe| probe.actions[axis].at == expected)
                 && !self.graph.reachable(&[row.expr]).iter().any(integrates)
         };
-        let (start, end) = [(low, high), (high, low)].into_iter().find(|ends| self.rows.iter().all(|row| is_local(row, ends.0)))?;
-        (moves && self.continuities[axis].iter().all(whole)).then(|| March { axis, start, end, smooths: self.smooths(axis) })
+        let (start, end) =
+            [(low, high), (high, low)].into_iter().find(|ends| self.rows.iter().all(|row| is_local(row, ends.0)))?;
+        (moves && self.continuities[axis].iter().all(whole)).then(|| March {
+            axis,
+            start,
+            end,
+            smooths: self.smooths(axis),
+        })
     }
 
     /// Every equation that evolves a field is of first order in time, and that field's highest derivative
@@ -132,8 +154,13 @@ impl<'a> System<'a> {
         let mut evolving = Vec::new();
         for row in self.rows.iter().filter(|row| self.is_interior(row)) {
             for moving in row.patch.probes.iter().filter(|probe| probe.actions[time].order > 0) {
-                let own = row.patch.probes.iter().filter(|probe| probe.field == moving.field && probe.actions[time].order == 0);
-                let highest = own.map(|probe| probe.actions.iter().map(|action| action.order).sum()).max().unwrap_or(0usize);
+                let own = row
+                    .patch
+                    .probes
+                    .iter()
+                    .filter(|probe| probe.field == moving.field && probe.actions[time].order == 0);
+                let highest =
+                    own.map(|probe| probe.actions.iter().map(|action| action.order).sum()).max().unwrap_or(0usize);
                 let is_plain = moving.actions.iter().map(|action| action.order).sum::<usize>() == 1;
                 evolving.push(is_plain && highest > 0 && highest.is_multiple_of(2));
             }
@@ -143,7 +170,8 @@ impl<'a> System<'a> {
 
     /// Whether a row holds all over the axes of some field in it.
     pub fn is_interior(&self, row: &Row) -> bool {
-        row.patch.probes.iter().any(|probe| probe.actions.iter().all(|action| action.at.is_none())) && self.held(row).is_empty()
+        row.patch.probes.iter().any(|probe| probe.actions.iter().all(|action| action.at.is_none()))
+            && self.held(row).is_empty()
     }
 
     /// The axes on which a row sits at one place.
@@ -164,9 +192,9 @@ impl<'a> System<'a> {
     pub fn spaces(&self, arrays: &Arrays) -> Spaces {
         Spaces::new(arrays, |field, axis| {
             let (basis, order): (&Basis, _) = (&arrays.bases[axis], self.orders[field][axis]);
-            let at_cut = |cut: f64| match self.survey.breaks[axis].iter().position(|&known| known == cut) {
-                _ if cut == basis.high() => order * usize::from(self.problem.axes[axis].periodic),
-                Some(index) => self.continuities[axis][index][field],
+            let at_cut = |cut: f64| match self.continuities[axis].iter().find(|(known, _)| *known == cut) {
+                _ if cut == basis.high() && !self.problem.axes[axis].periodic => 0,
+                Some((_, continuity)) => continuity[field],
                 None => order,
             };
             Space::new(basis.clone(), order, basis.pieces.iter().map(|piece| at_cut(piece.high)).collect())
@@ -183,7 +211,8 @@ fn restricted(graph: &mut Graph, residual: Expr, equation: &Equation) -> Expr {
 
 /// An expression just above a cut, less the same just below.
 fn jump(graph: &mut Graph, problem: &Problem, expr: Expr, axis: AxisId, cut: f64) -> Expr {
-    let step = 2.0 * f64::EPSILON * problem.axes[axis].low.abs().max(problem.axes[axis].high.abs());
-    let [above, below] = [cut + step, cut - step].map(|side| graph.add(Node::At(expr, axis, Real(side))));
+    let range = &problem.axes[axis];
+    let sides = [if cut == range.high { range.low } else { cut } + range.resolution(), cut - range.resolution()];
+    let [above, below] = sides.map(|side| graph.add(Node::At(expr, axis, Real(side))));
     graph.difference(above, below)
 }

@@ -122,9 +122,12 @@ impl<'a> Symbols<'a> {
 
     /// The length over which a field's highest derivative along an axis balances the next lower one.
     pub fn layer(&self, axis: AxisId) -> Option<f64> {
-        let is_plain = |probe: &Probe| probe.actions.iter().enumerate().all(|(a, act)| a == axis || *act == Action::default());
+        let is_plain =
+            |probe: &Probe| probe.actions.iter().enumerate().all(|(a, act)| a == axis || *act == Action::default());
         let mut widths = Vec::new();
-        for terms in self.terms.iter().zip(self.rows).filter(|(_, row)| self.system.is_interior(row)).map(|(terms, _)| terms) {
+        for terms in
+            self.terms.iter().zip(self.rows).filter(|(_, row)| self.system.is_interior(row)).map(|(terms, _)| terms)
+        {
             let plain = || terms.iter().filter(|(probe, _)| is_plain(probe));
             let order = |probe: &Probe| probe.actions[axis].order;
             let Some((top, steep)) = plain().max_by_key(|(probe, _)| order(probe)) else { continue };

@@ -35,7 +35,8 @@ impl<'a> Cells<'a> {
             starts.push(starts[field] + components * sizes.product::<usize>());
         }
         let element = |cell: Vec<usize>| {
-            let own = |field| kept.iter().zip(&cell).map(|(&axis, &p)| if arrays.has(field, axis) { p } else { 0 }).collect();
+            let own =
+                |field| kept.iter().zip(&cell).map(|(&axis, &p)| if arrays.has(field, axis) { p } else { 0 }).collect();
             let parts = (0..arrays.fields()).map(|field| (field, own(field))).collect();
             (cell, parts)
         };
@@ -63,7 +64,8 @@ impl<'a> Cells<'a> {
         let own = &self.elements[element].1;
         let size = |(field, cell): &Part| {
             let axes = self.kept.iter().zip(cell).filter(|(axis, _)| self.arrays.has(*field, **axis));
-            self.components * axes.map(|(&axis, &piece)| self.arrays.bases[axis].pieces[piece].size()).product::<usize>()
+            self.components
+                * axes.map(|(&axis, &piece)| self.arrays.bases[axis].pieces[piece].size()).product::<usize>()
         };
         (element, parts.iter().map(|part| own.iter().take_while(|other| *other != part).map(size).sum()).collect())
     }
@@ -97,7 +99,8 @@ impl<'a> Cells<'a> {
     fn walk(&self, field: FieldId, along: impl Fn(usize, AxisId) -> Vec<(usize, usize)>) -> Vec<(usize, usize)> {
         let (mut all, mut stride) = (vec![(0, self.starts[field])], self.components);
         for (direction, &axis) in self.kept.iter().enumerate().filter(|(_, axis)| self.arrays.has(field, **axis)) {
-            let moved = |(offset, variable): (usize, usize)| all.iter().map(move |(o, v)| (o + offset, v + stride * variable));
+            let moved =
+                |(offset, variable): (usize, usize)| all.iter().map(move |(o, v)| (o + offset, v + stride * variable));
             all = along(direction, axis).into_iter().flat_map(moved).collect();
             stride *= self.spaces.of(field, axis).size();
         }

@@ -66,8 +66,11 @@ pub fn terms(
             let part = |probe: usize| (patch.probes[probe].field, strips[probe].iter().map(|s| s.piece).collect());
             let (element, starts) = cells.holding(&(0..strips.len()).map(part).collect::<Vec<Part>>());
             for &(pair, signature) in &pairs {
-                let both: Vec<[&Strip; 2]> = (0..kept.len()).map(|direction| pair.map(|p| strips[p][direction])).collect();
-                work.entry((element, pair.map(|probe| starts[probe]), signature)).or_default().push((patch, pair, both));
+                let both: Vec<[&Strip; 2]> =
+                    (0..kept.len()).map(|direction| pair.map(|p| strips[p][direction])).collect();
+                work.entry((element, pair.map(|probe| starts[probe]), signature))
+                    .or_default()
+                    .push((patch, pair, both));
             }
         }
     }

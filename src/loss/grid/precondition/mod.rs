@@ -155,14 +155,20 @@ impl Preconditioner {
                 for (component, offset) in offsets.iter_mut().enumerate() {
                     *offset = self.modes.offset(group, component, &field.shape);
                     let Some(offset) = *offset else { continue };
-                    field.kept.iter().for_each(|(place, first)| self.variables[first + component] += field.received[offset + place]);
+                    field
+                        .kept
+                        .iter()
+                        .for_each(|(place, first)| self.variables[first + component] += field.received[offset + place]);
                 }
             }
             self.dissection.solve(factor, &mut self.variables, &mut self.work);
             for (field, offsets) in self.fields.iter_mut().zip(offsets.chunks_exact(components)) {
                 for (component, offset) in offsets.iter().enumerate() {
                     let Some(offset) = *offset else { continue };
-                    field.kept.iter().for_each(|(place, first)| field.received[offset + place] = self.variables[first + component]);
+                    field
+                        .kept
+                        .iter()
+                        .for_each(|(place, first)| field.received[offset + place] = self.variables[first + component]);
                 }
             }
         }
@@ -197,7 +203,8 @@ fn averaged(loss: &GridLoss, arrays: &Arrays, scales: &[f64], kept: &[AxisId]) -
             (0..loss.nodes.len()).map(|axis| if axes.contains(&axis) { loss.nodes[axis].count() } else { 1 }).collect();
         let shape: Vec<usize> = (0..full.len()).map(|axis| if kept.contains(&axis) { full[axis] } else { 1 }).collect();
         let mean = |slope: &[f64], power: i32| {
-            let (values, mut left) = (slope.iter().map(|value| (weight * value).powi(power)).collect::<Vec<_>>(), full.clone());
+            let (values, mut left) =
+                (slope.iter().map(|value| (weight * value).powi(power)).collect::<Vec<_>>(), full.clone());
             match values[..] {
                 [only] => vec![only; shape.iter().product()],
                 _ => (axes.iter().rev().filter(|axis| !kept.contains(axis)))

@@ -58,14 +58,18 @@ impl Modes {
                 });
             }
             let couples = |patch: &Averaged| {
-                let parities = || (0..patch.probes.len()).filter(|&p| patch.has_mean(p)).map(|p| patch.key(p, axis).1.order % 2);
+                let parities =
+                    || (0..patch.probes.len()).filter(|&p| patch.has_mean(p)).map(|p| patch.key(p, axis).1.order % 2);
                 parities().min() != parities().max()
             };
             let width = if is_periodic && patches.iter().any(couples) { 2 } else { 1 };
             let groups = values.values().map(Matrix::ncols).max().unwrap_or(1).div_ceil(width);
             Diagonal { axis, width, groups, is_periodic, rotations, values, bands: Vec::new() }
         };
-        Self { axes: (0..loss.nodes.len()).filter(|axis| !kept.contains(axis)).map(diagonal).collect(), signatures: Vec::new() }
+        Self {
+            axes: (0..loss.nodes.len()).filter(|axis| !kept.contains(axis)).map(diagonal).collect(),
+            signatures: Vec::new(),
+        }
     }
 
     /// The number of separate matrices.
@@ -99,7 +103,9 @@ impl Modes {
     pub fn couplings(&self, group: usize, out: &mut Vec<f64>) {
         let components = self.components();
         out.clear();
-        for (bands, pair) in self.signatures.iter().flat_map(|bands| (0..components * components).map(move |p| (bands, p))) {
+        for (bands, pair) in
+            self.signatures.iter().flat_map(|bands| (0..components * components).map(move |p| (bands, p)))
+        {
             let (mut group, mut row, mut column, mut product) = (group, pair % components, pair / components, 1.0);
             for (Diagonal { width, groups, bands: all, .. }, &band) in self.axes.iter().zip(bands) {
                 product *= all[band].1[row % width + width * (column % width + width * (group % groups))];
@@ -133,7 +139,8 @@ impl Diagonal {
         }
         Some(self.bands.iter().position(|(known, _)| *known == keys).unwrap_or_else(|| {
             let entry = |index: usize| {
-                let (group, components) = (index / self.width.pow(2), [index % self.width, index / self.width % self.width]);
+                let (group, components) =
+                    (index / self.width.pow(2), [index % self.width, index / self.width % self.width]);
                 let column = |side: usize| {
                     let values = &self.values[&keys[side]];
                     self.mode(group, components[side], values.ncols()).map(|mode| values.col_as_slice(mode))
@@ -152,7 +159,8 @@ impl Averaged {
     }
 
     fn has_mean(&self, probe: usize) -> bool {
-        linalg::dot(&self.means[probe], &self.means[probe]) > NEGLIGIBLE.powi(2) * self.mean_squares[probe].iter().sum::<f64>()
+        linalg::dot(&self.means[probe], &self.means[probe])
+            > NEGLIGIBLE.powi(2) * self.mean_squares[probe].iter().sum::<f64>()
     }
 
     /// A probe's root-mean-square slope, with the sign of its mean.
@@ -164,7 +172,9 @@ impl Averaged {
 
 /// Values at the nodes, or one row for all of them, times the nodes' weights.
 fn weighted(nodes: &Nodes, values: &Matrix, scale: f64) -> Matrix {
-    Matrix::from_fn(nodes.count(), values.ncols(), |i, k| scale * nodes.roots[i] * values[(i.min(values.nrows() - 1), k)])
+    Matrix::from_fn(nodes.count(), values.ncols(), |i, k| {
+        scale * nodes.roots[i] * values[(i.min(values.nrows() - 1), k)]
+    })
 }
 
 fn rotation(nodes: &Nodes, spaces: &Spaces, patches: &[Averaged], field: FieldId, axis: AxisId) -> Matrix {
@@ -176,7 +186,8 @@ fn rotation(nodes: &Nodes, spaces: &Spaces, patches: &[Averaged], field: FieldId
         let mut row = Matrix::zeros(1, free.ncols());
         for (index, probe) in patch.probes.iter().enumerate().filter(|(_, probe)| probe.field == field) {
             let action = probe.actions[axis];
-            let is_plain = probe.actions.iter().enumerate().all(|(other, act)| other == axis || *act == Action::default());
+            let is_plain =
+                probe.actions.iter().enumerate().all(|(other, act)| other == axis || *act == Action::default());
             if action.at.is_none() && action.order == space.order() {
                 steepest = steepest.max(patch.typical(index).abs());
             } else if is_plain && action.at.is_some() && !patch.axes.contains(&axis) {

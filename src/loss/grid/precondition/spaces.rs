@@ -8,7 +8,11 @@ pub struct Spaces(Vec<Vec<Space>>);
 
 impl Spaces {
     pub fn new(arrays: &Arrays, space: impl Fn(FieldId, AxisId) -> Space) -> Self {
-        Self((0..arrays.fields()).map(|field| (0..arrays.bases.len()).map(|axis| space(field, axis)).collect()).collect())
+        Self(
+            (0..arrays.fields())
+                .map(|field| (0..arrays.bases.len()).map(|axis| space(field, axis)).collect())
+                .collect(),
+        )
     }
 
     /// It means nothing along an axis that the field lacks.
