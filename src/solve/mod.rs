@@ -1,6 +1,7 @@
 //! The policy: which form and optimiser, how to scale and refine, and how large the error is.
 
 mod control;
+mod fit;
 pub mod grid;
 mod options;
 mod outcome;
@@ -15,6 +16,9 @@ use crate::problem::Problem;
 
 /// Solves `problem` to the tolerance, or as far as it can.
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
+    if !problem.observations.is_empty() {
+        return fit::solve(problem, options, control);
+    }
     let Options { rank, degree, stretch, ends, penalty, projection_degree, .. } = options;
     let has_fixed_settings =
         rank.or(*degree).or(*projection_degree).is_some() || stretch.or(*penalty).is_some() || ends.is_some();

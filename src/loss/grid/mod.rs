@@ -11,7 +11,7 @@ pub use nodes::Nodes;
 pub use patch::{Action, Patch, Probe, evaluator};
 pub use precondition::{Cost, Preconditioner, Spaces};
 
-use crate::expr::AxisId;
+use crate::expr::{AxisId, FieldId};
 use crate::jit::Compiled;
 use crate::linalg::dot;
 use crate::problem::Problem;
@@ -29,6 +29,8 @@ pub struct Block<'a> {
 /// The blocks' compiled routines, bound to one mesh.
 pub struct GridLoss<'a> {
     pub nodes: Vec<Nodes>,
+    /// The fields that are not solved for. [`GridLoss::linearized`] gives them no slopes.
+    pub given: Vec<FieldId>,
     blocks: Vec<Bound<'a>>,
     memory: Memory,
     /// The coefficients and a direction; the weighted residual and its derivative along the direction.
@@ -86,7 +88,8 @@ impl<'a> GridLoss<'a> {
         let cost = 2 * (cost + 10 * tangent.cost()) + 500 * tangent.steps().len();
         let routines = [residual, tangent, adjoint];
         let compiled = routines.clone().map(Compiled::new);
-        let mut loss = Self { nodes, blocks, memory, inputs, results, gradient, routines, compiled, cost };
+        let mut loss =
+            Self { nodes, given: Vec::new(), blocks, memory, inputs, results, gradient, routines, compiled, cost };
         (0..loss.blocks.len()).for_each(|block| loss.set_weight(block, 1.0));
         loss
     }
@@ -127,6 +130,15 @@ impl<'a> GridLoss<'a> {
             map.along(axis, &mut shape, &values)
         });
         self.memory[*target].copy_from_slice(&values);
+    }
+
+    /// The weighted targets, laid out like [`GridLoss::residual`].
+    pub fn targets(&self) -> Vec<f64> {
+        let of_block = |Bound { rows, .. }: &Bound| match rows.target {
+            Some(target) => self.memory[target].iter().zip(&self.memory[rows.weights]).map(|(t, w)| t * w).collect(),
+            None => vec![0.0; rows.weights.size()],
+        };
+        self.blocks.iter().flat_map(of_block).collect()
     }
 
     /// Linearises about `coefficients`, and returns the root of the loss.
@@ -201,6 +213,9 @@ impl<'a> GridLoss<'a> {
                 })
                 .collect();
             let by_integrals = slopes.split_off(patch.probes.len());
+            for (slope, _) in slopes.iter_mut().zip(&patch.probes).filter(|(_, p)| self.given.contains(&p.field)) {
+                *slope = &[0.0];
+            }
             for (((integrand, over), inner), slope) in patch.integrals.iter().zip(&placed.integrals).zip(by_integrals) {
                 let volume: f64 = over.iter().map(|&axis| self.nodes[axis].basis.length()).product();
                 pending.push((block, integrand, inner, influence * volume * self.magnitude(&patch.axes, slope)));

@@ -92,15 +92,16 @@ impl Patch {
         self.probes.iter().chain(self.integrals.iter().flat_map(|(integrand, _)| integrand.all_probes())).collect()
     }
 
-    /// Whether its slopes do not depend on the fields.
-    pub fn is_linear(&self) -> bool {
-        let partials: Vec<usize> = (1..=self.varying()).collect();
+    /// Whether its slopes do not depend on the fields, if the `given` ones count as data.
+    pub fn is_linear(&self, given: &[FieldId]) -> bool {
+        let is_given = |input: usize| self.probes.get(input).is_some_and(|probe| given.contains(&probe.field));
+        let partials: Vec<usize> = (1..=self.varying()).filter(|output| !is_given(output - 1)).collect();
         let is_fixed = |input: usize| match input.checked_sub(self.probes.len()) {
             Some(integral) => self.integrals.get(integral).is_none_or(|(inner, _)| inner.all_probes().is_empty()),
-            None => false,
+            None => is_given(input),
         };
         self.kernel.keeping(&partials).used_inputs().into_iter().all(is_fixed)
-            && self.integrals.iter().all(|(integrand, _)| integrand.is_linear())
+            && self.integrals.iter().all(|(integrand, _)| integrand.is_linear(given))
     }
 }
 

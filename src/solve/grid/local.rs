@@ -30,6 +30,8 @@ pub struct Context<'a> {
     /// The largest known ratio of an error to its residual.
     pub amplification: f64,
     pub evaluations: usize,
+    /// Writes the system's given fields on any mesh.
+    pub impose: &'a (dyn Fn(&mut Arrays) + Sync),
     /// Whether the loss is integrated exactly.
     is_exact: bool,
     ladder: Ladder,
@@ -38,7 +40,16 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(system: &'a System, control: &'a Control, is_exact: bool) -> Self {
         let floors = vec![0.0; system.problem.fields.len()];
-        Self { system, control, floors, amplification: 1.0, evaluations: 0, is_exact, ladder: Ladder::default() }
+        Self {
+            system,
+            control,
+            floors,
+            amplification: 1.0,
+            evaluations: 0,
+            impose: &|_| (),
+            is_exact,
+            ladder: Ladder::default(),
+        }
     }
 }
 
@@ -70,28 +81,32 @@ impl<'a, 'c> Local<'a, 'c> {
         let blocks: Vec<Block> =
             rows.iter().map(|row| Block { patch: &row.patch, has_target: has_target(row) }).collect();
         let mut loss = GridLoss::new(system.problem, &blocks, &arrays, nodes(&rows, &arrays, context.is_exact)?);
-        for (block, row) in rows.iter().enumerate() {
-            if let (Role::Carried { field, order }, Some(before), Some(march)) = (row.role, before, system.march) {
-                let window = &arrays.bases[march.axis];
-                loss.set_target(
-                    block,
-                    &before.trace(march.axis, march.start.clamp(window.low(), window.high()), order),
-                    field,
-                );
-            }
-        }
+        loss.given.clone_from(&system.given.fields);
         let spaces = system.spaces(&arrays);
         let fits = context.ladder.begin(system, &loss, &arrays, &spaces);
         context.ladder.outdate();
         let mut local =
             Self { context, rows, loss, arrays, spaces, scales: Vec::new(), metric: Vec::new(), offset: None };
+        before.into_iter().for_each(|before| local.carry(before));
         local.restart(local.arrays.clone());
         fits.then_some(local)
+    }
+
+    /// Makes this time window start where `before` ends.
+    pub fn carry(&mut self, before: &Arrays) {
+        for (block, row) in self.rows.iter().enumerate() {
+            if let (Role::Carried { field, order }, Some(march)) = (row.role, self.context.system.march) {
+                let window = &self.arrays.bases[march.axis];
+                let start = march.start.clamp(window.low(), window.high());
+                self.loss.set_target(block, &before.trace(march.axis, start, order), field);
+            }
+        }
     }
 
     /// Starts again from other coefficients on the same mesh.
     pub fn restart(&mut self, arrays: Arrays) {
         self.arrays = arrays;
+        (self.context.impose)(&mut self.arrays);
         self.spaces.join(&self.arrays.clone(), &mut self.arrays.values);
         self.loss.linearize(&self.arrays.values);
         self.weigh(self.measured_scales());
@@ -264,6 +279,7 @@ impl Normal for Local<'_, '_> {
 
     fn precondition(&mut self, gradient: &[f64], out: &mut [f64]) {
         self.context.ladder.apply(gradient, out);
+        self.loss.given.iter().for_each(|&field| out[self.arrays.range(field)].fill(0.0));
     }
 }
 

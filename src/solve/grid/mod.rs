@@ -3,16 +3,16 @@
 //! A *pass* finds a mesh on which the solution's tails meet a target, and solves again on a finer one. Passes
 //! repeat with lower targets until the two solutions agree to the tolerance.
 
-mod adapt;
-mod diagnose;
+pub(super) mod adapt;
+pub(super) mod diagnose;
 mod ladder;
-mod local;
-mod march;
+pub(super) mod local;
+pub(super) mod march;
 mod refine;
 mod spectrum;
-mod start;
-mod system;
-mod verify;
+pub(super) mod start;
+pub(super) mod system;
+pub(super) mod verify;
 mod weights;
 
 use super::{Control, Form, Obstacle, Optimizer, Options, Outcome, Progress};

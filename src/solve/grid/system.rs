@@ -40,6 +40,14 @@ pub struct March {
     pub smooths: bool,
 }
 
+/// The fields that are not solved for, because [`Context::impose`](super::local::Context::impose) sets them.
+#[derive(Clone, Debug, Default)]
+pub struct Given {
+    pub fields: Vec<FieldId>,
+    /// The degree that they need on each axis.
+    pub degrees: Vec<usize>,
+}
+
 pub struct System<'a> {
     pub problem: &'a Problem,
     pub graph: Graph,
@@ -47,14 +55,19 @@ pub struct System<'a> {
     pub survey: Survey,
     pub march: Option<March>,
     pub is_linear: bool,
+    pub given: Given,
     /// The highest derivative of each field along each axis.
-    orders: Vec<Vec<usize>>,
+    pub orders: Vec<Vec<usize>>,
     /// For each axis and each of its breaks, how many derivatives of each field are continuous.
     continuities: Vec<Vec<(f64, Vec<usize>)>>,
 }
 
 impl<'a> System<'a> {
     pub fn new(problem: &'a Problem, tolerance: f64) -> Result<Self, Diagnostic> {
+        Self::with_given(problem, tolerance, Given::default())
+    }
+
+    pub fn with_given(problem: &'a Problem, tolerance: f64, given: Given) -> Result<Self, Diagnostic> {
         let mut graph = problem.graph.clone();
         let survey = project::survey(&mut graph, problem, tolerance)?;
         let mut residuals: Vec<(Expr, &Equation)> =
@@ -93,9 +106,10 @@ impl<'a> System<'a> {
             Node::Branch([test, ..]) | Node::Call(Function::Floor, test) => graph.has_field(test),
             _ => false,
         };
-        let is_linear =
-            rows.iter().all(|row| row.patch.is_linear() && !graph.reachable(&[row.expr]).iter().any(switches_on_field));
-        let mut system = Self { problem, graph, rows, survey, march: None, is_linear, orders, continuities };
+        let is_linear = rows.iter().all(|row| {
+            row.patch.is_linear(&given.fields) && !graph.reachable(&[row.expr]).iter().any(switches_on_field)
+        });
+        let mut system = Self { problem, graph, rows, survey, march: None, is_linear, given, orders, continuities };
         system.prepare_march()?;
         Ok(system)
     }
@@ -103,7 +117,8 @@ impl<'a> System<'a> {
     fn prepare_march(&mut self) -> Result<(), Diagnostic> {
         let Some(march @ March { axis, start, .. }) = self.direction() else { return Ok(()) };
         self.rows.iter_mut().filter(|row| !row.patch.axes.contains(&axis)).for_each(|row| row.role = Role::Initial);
-        for (field, declared) in self.problem.fields.iter().enumerate() {
+        for (field, declared) in self.problem.fields.iter().enumerate().filter(|(f, _)| !self.given.fields.contains(f))
+        {
             let mut jet = Jet::of(field);
             for order in 0..self.orders[field][axis] {
                 let derivative = self.graph.jet(jet.clone());
@@ -127,15 +142,16 @@ impl<'a> System<'a> {
     fn direction(&self) -> Option<March> {
         let axis = self.problem.time()?;
         let (low, high) = (self.problem.axes[axis].low, self.problem.axes[axis].high);
-        let moves =
-            self.problem.fields.iter().all(|field| field.axes.contains(&axis)) && !self.problem.axes[axis].periodic;
+        let has_time = |field: FieldId| self.problem.fields[field].axes.contains(&axis);
+        let moves = (0..self.problem.fields.len()).all(|field| has_time(field) || self.given.fields.contains(&field))
+            && !self.problem.axes[axis].periodic;
         let whole = |(_, continuity): &(f64, Vec<usize>)| {
             continuity.iter().zip(&self.orders).all(|(own, orders)| *own >= orders[axis])
         };
         let integrates = |expr: &Expr| matches!(&self.graph[*expr], Node::Integral(_, over) if over.contains(&axis));
         let is_local = |row: &Row, start: f64| {
             let expected = (!row.patch.axes.contains(&axis)).then_some(Real(start));
-            row.patch.all_probes().iter().all(|probe| probe.actions[axis].at == expected)
+            row.patch.all_probes().iter().all(|probe| probe.actions[axis].at == expected || !has_time(probe.field))
                 && !self.graph.reachable(&[row.expr]).iter().any(integrates)
         };
         let (start, end) =
@@ -186,7 +202,8 @@ impl<'a> System<'a> {
 
     /// The least degree that leaves each piece some freedom beside its joins.
     pub fn least_degree(&self, axis: AxisId) -> usize {
-        self.orders.iter().map(|orders| orders[axis] + 1).max().unwrap_or(0).max(2)
+        let given = self.given.degrees.get(axis).copied();
+        self.orders.iter().map(|orders| orders[axis] + 1).chain(given).max().unwrap_or(0).max(2)
     }
 
     pub fn spaces(&self, arrays: &Arrays) -> Spaces {
