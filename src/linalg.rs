@@ -114,3 +114,18 @@ pub fn eliminate(matrix: ViewMut, pivots: usize) -> bool {
     }
     true
 }
+
+/// The thin factor `R` alone.
+pub fn triangle(matrix: View) -> Matrix {
+    matrix.qr().thin_R().to_owned()
+}
+
+/// A slice as a matrix of one column.
+pub fn column(values: &[f64]) -> View<'_> {
+    View::from_column_major_slice(values, values.len(), 1)
+}
+
+/// Entries that are uniform about zero.
+pub fn random(rows: usize, columns: usize, random: &mut fastrand::Rng) -> Matrix {
+    Mat::from_fn(rows, columns, |_, _| random.f64() - 0.5)
+}

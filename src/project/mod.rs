@@ -1,6 +1,7 @@
 //! Data to Fourier factors: series of one-axis data, and the bases that the data call for.
 
 mod axis;
+pub mod cross;
 mod curve;
 mod fit;
 mod probe;

@@ -6,13 +6,14 @@ pub mod grid;
 mod options;
 mod outcome;
 pub mod sum;
+pub mod train;
 
 pub use control::{Control, Progress};
 pub use options::{Ends, Form, Optimizer, Options};
 pub use outcome::{Obstacle, Outcome};
 
 use crate::diagnostic::Diagnostic;
-use crate::problem::Problem;
+use crate::problem::{AxisKind, FieldKind, Problem};
 
 /// Solves `problem` to the tolerance, or as far as it can.
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
@@ -23,8 +24,16 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
     let has_fixed_settings =
         rank.or(*degree).or(*projection_degree).is_some() || stretch.or(*penalty).is_some() || ends.is_some();
     let is_plain_sum = options.form == Some(Form::Sum) && problem.axes.len() > 2;
-    if has_fixed_settings || is_plain_sum || options.optimizer == Some(Optimizer::Lbfgs) || problem.axes.len() > 4 {
+    let is_variational =
+        problem.objective.is_some() || problem.fields.iter().any(|field| field.kind == FieldKind::Eigenvalue);
+    // The grid takes three axes, and a fourth if that is time and there is no parameter.
+    let marches = problem.time().is_some() && problem.axes_of_kind(AxisKind::Parameter).is_empty();
+    if is_variational || options.form == Some(Form::Train) {
+        train::solve(problem, options, control)
+    } else if has_fixed_settings || is_plain_sum || options.optimizer == Some(Optimizer::Lbfgs) {
         sum::solve(problem, options, control)
+    } else if problem.axes.len() > 3 + usize::from(marches) {
+        train::solve(problem, options, control)
     } else {
         grid::solve(problem, options, control)
     }

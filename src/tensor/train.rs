@@ -140,7 +140,7 @@ impl Train {
 
     /// The root of the sum of squares, by a QR sweep: a small difference of large trains does not cancel.
     pub fn norm(&self) -> f64 {
-        let step = |carried: Matrix, core: &Core| core.after(carried.as_ref()).tall().qr().thin_R().to_owned();
+        let step = |carried: Matrix, core: &Core| linalg::triangle(core.after(carried.as_ref()).tall());
         self.cores.iter().fold(Matrix::identity(1, 1), step)[(0, 0)].abs()
     }
 
@@ -157,6 +157,11 @@ impl Train {
     /// The least ranks within a relative tolerance. Every core but the last is then orthonormal.
     pub fn rounded(&self, tolerance: f64) -> Self {
         self.truncated(tolerance, usize::MAX)
+    }
+
+    /// As [`Train::rounded`], for an absolute error.
+    pub fn rounded_to(&self, error: f64) -> Self {
+        self.rounded((error / self.norm()).min(1.0))
     }
 
     /// As [`Train::rounded`], but no rank exceeds `most`.

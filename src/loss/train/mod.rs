@@ -1,0 +1,24 @@
+//! The loss over tensor trains, contracted one axis at a time.
+//!
+//! A [`Formulation`] turns expressions into [`Form`]s, whose terms are egg's automata. An [`Assembly`] fills in
+//! their data and the current fields, which gives trains of values and [`Operator`]s. A [`Block`] of those is one
+//! part of a linear problem. With every core but one held fixed, [`Residual`] is its compiled residual and gradient,
+//! and [`Curvature`] its second derivative.
+
+mod assembly;
+mod chain;
+mod curvature;
+mod form;
+mod line;
+mod operator;
+mod residual;
+mod site;
+mod spelling;
+
+pub use assembly::Assembly;
+pub use curvature::{Coupling, Curvature, Diagonal};
+pub use form::{Form, Formulation, Helper, Monomial, Role};
+pub use line::Line;
+pub use operator::{Block, Link, Operator, Part};
+pub use residual::Residual;
+pub use site::{End, Site};

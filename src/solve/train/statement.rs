@@ -1,0 +1,288 @@
+//! A problem as forms: conditions that one axis's frame can hold, and equations, an energy or a pencil.
+
+use super::pencil;
+use crate::basis::Basis;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::expr::{AxisId, Expr, FieldId, Node, Real};
+use crate::loss::train::{Form, Formulation, Helper, Monomial, Role};
+use crate::problem::{FieldKind, Problem};
+use crate::rewrite::{self, Letter, Place};
+
+pub struct Statement {
+    /// Its fields are the problem's without the eigenvalue.
+    pub formulation: Formulation,
+    pub conditions: Vec<Condition>,
+    pub guesses: Vec<Option<Form>>,
+    pub task: Task,
+    /// At the cuts where data jump, how many derivatives of each field agree.
+    joins: Vec<(AxisId, f64, Vec<usize>)>,
+}
+
+pub enum Task {
+    Equations(Vec<Equation>),
+    Energy(Energy),
+    Modes(Pencil),
+}
+
+/// `operator·field + data = 0`, where the operator is a functional of one axis.
+pub struct Condition {
+    pub field: FieldId,
+    pub axis: AxisId,
+    pub operator: Form,
+    pub data: Form,
+    pub span: Span,
+}
+
+pub struct Equation {
+    pub residual: Form,
+    pub jacobian: Form,
+    /// It holds on less than the whole box.
+    pub is_condition: bool,
+    pub weight: f64,
+    pub span: Span,
+}
+
+#[derive(Clone)]
+pub struct Derivatives {
+    pub value: Form,
+    pub gradient: Form,
+    pub hessian: Form,
+}
+
+pub struct Energy {
+    /// The objective plus each constraint times its multiplier.
+    pub lagrangian: Derivatives,
+    pub constraints: Vec<Constraint>,
+    pub is_quadratic: bool,
+    pub span: Span,
+}
+
+pub struct Constraint {
+    pub residual: Form,
+    /// The helper that holds it.
+    pub multiplier: usize,
+    /// Half the integral of the residual's square.
+    pub penalty: Derivatives,
+}
+
+/// `stiffness = eigenvalue * mass`, as weak forms.
+pub struct Pencil {
+    pub stiffness: Form,
+    pub mass: Form,
+    pub span: Span,
+}
+
+/// An expanded expression that must vanish, with the places where it holds written into it.
+pub struct Relation {
+    pub residual: Expr,
+    /// For a jump in a flux: the problem's equation, and the cut.
+    pub flux: Option<(usize, AxisId, f64)>,
+    /// The problem's equation that it states, if it holds in the whole box.
+    pub interior: Option<usize>,
+    pub weight: f64,
+    pub span: Span,
+}
+
+impl Derivatives {
+    fn new(formulation: &mut Formulation, objective: Expr) -> Result<Self, Diagnostic> {
+        let value = formulation.expand(&[objective])?[0];
+        let gradient = formulation.vary(value, Role::Test)?;
+        let hessian = formulation.vary(gradient, Role::Trial)?;
+        let [value, gradient, hessian] = [value, gradient, hessian].map(|expr| formulation.weak_form(expr));
+        Ok(Self { value: value?, gradient: gradient?, hessian: hessian? })
+    }
+
+    pub fn add(&mut self, factor: f64, other: &Self) {
+        self.value.add(factor, &other.value);
+        self.gradient.add(factor, &other.gradient);
+        self.hessian.add(factor, &other.hessian);
+    }
+}
+
+impl Statement {
+    /// `breaks` are the places on each axis where data jump.
+    pub fn new(problem: &Problem, breaks: &[Vec<f64>]) -> Result<Self, Diagnostic> {
+        let problem = &pencil::with_eigenvalue_last(problem);
+        let has_eigenvalue = problem.fields.iter().any(|field| field.kind == FieldKind::Eigenvalue);
+        let mut graph = problem.graph.clone();
+        let (mut relations, mut joins) = (Vec::new(), Vec::new());
+        for (index, equation) in problem.equations.iter().enumerate() {
+            let held = equation
+                .at
+                .iter()
+                .fold(equation.residual, |expr, &(axis, value)| graph.add(Node::At(expr, axis, Real(value))));
+            let residual = graph.product([held].into_iter().chain(equation.mask));
+            let interior = equation.at.is_empty().then_some(index);
+            relations.push(Relation { residual, flux: None, interior, weight: equation.weight, span: equation.span });
+        }
+        let cuts = breaks.iter().enumerate().flat_map(|(axis, cuts)| cuts.iter().map(move |&cut| (axis, cut)));
+        let seams = problem.axes.iter().enumerate().filter(|(axis, range)| range.periodic && !breaks[*axis].is_empty());
+        for (axis, cut) in
+            cuts.chain(seams.map(|(axis, range)| (axis, range.high))).filter(|_| problem.objective.is_none())
+        {
+            let found = rewrite::joins(&mut graph, problem, axis, cut)?;
+            let range = &problem.axes[axis];
+            let step = range.resolution();
+            let sides =
+                if cut == range.high { [range.low + step, range.high - step] } else { [cut + step, cut - step] };
+            for flux in found.fluxes {
+                let [above, below] = sides.map(|side| graph.add(Node::At(flux.flux, axis, Real(side))));
+                let parts = [graph.difference(above, below), graph.add(Node::At(flux.strength, axis, Real(sides[0])))];
+                let span = problem.equations[flux.equation].span;
+                let jump = graph.sum(parts);
+                let mask =
+                    problem.equations[flux.equation].mask.map(|mask| graph.add(Node::At(mask, axis, Real(sides[0]))));
+                relations.push(Relation {
+                    residual: graph.product([jump].into_iter().chain(mask)),
+                    flux: Some((flux.equation, axis, cut)),
+                    interior: None,
+                    weight: 1.0,
+                    span,
+                });
+            }
+            joins.push((axis, cut, found.continuity));
+        }
+        let roots: Vec<Expr> = relations.iter().map(|relation| relation.residual).collect();
+        for (relation, expanded) in relations.iter_mut().zip(rewrite::expand(&mut graph, problem, &roots)?) {
+            relation.residual = rewrite::without_deltas(&mut graph, expanded);
+        }
+        let fields = problem.fields.len() - usize::from(has_eigenvalue);
+        let sides = if has_eigenvalue { pencil::split(&mut graph, fields, &mut relations) } else { Vec::new() };
+
+        let mut formulation = Formulation::new(graph, problem, fields);
+        let (mut conditions, mut rest) = (Vec::new(), Vec::new());
+        for (index, relation) in relations.into_iter().enumerate() {
+            let form = formulation.form(relation.residual).map_err(|fault| fault.at(relation.span))?;
+            let mass = sides.get(index).copied().flatten();
+            match as_condition(&formulation, &form, relation.span).filter(|_| mass.is_none()) {
+                Some(condition) => conditions.push(condition),
+                None => rest.push((relation, form, mass)),
+            }
+        }
+        let task = match problem.objective {
+            Some((objective, span)) => {
+                Task::Energy(energy(&mut formulation, objective, span, rest).map_err(|fault| fault.at(span))?)
+            }
+            None if has_eigenvalue => Task::Modes(pencil::weak_forms(&mut formulation, rest)?),
+            None => Task::Equations(
+                rest.into_iter()
+                    .map(|(relation, form, _)| equation(&mut formulation, &relation, form))
+                    .collect::<Result<_, _>>()?,
+            ),
+        };
+        let mut guess = |field: FieldId| {
+            let Some(guess) = problem.fields[field].guess else { return Ok(None) };
+            let expanded = formulation.expand(&[guess])?[0];
+            formulation.form(expanded).map(|form| Some(Form { axes: (0..problem.axes.len()).collect(), ..form }))
+        };
+        let guesses = (0..fields).map(&mut guess).collect::<Result<_, _>>()?;
+        Ok(Self { formulation, conditions, guesses, task, joins })
+    }
+
+    /// How many derivatives of a field agree at the high end of each piece.
+    pub fn continuity(&self, field: FieldId, axis: AxisId, basis: &Basis) -> Vec<usize> {
+        let range = &self.formulation.problem.axes[axis];
+        let shared = |cut: f64| match self.joins.iter().find(|join| (join.0, join.1) == (axis, cut)) {
+            _ if cut == range.high && !range.periodic => 0,
+            Some((.., continuity)) => continuity[field],
+            None => self.formulation.orders[field][axis],
+        };
+        basis.pieces.iter().map(|piece| shared(piece.high)).collect()
+    }
+
+    pub fn undetermined(&self, field: FieldId) -> Diagnostic {
+        let problem = &self.formulation.problem;
+        let name = &problem.fields[field].name;
+        let message = format!("the problem has no unique solution: it does not determine `{name}`");
+        let hint = "a condition may be missing, a constant may be free, or the equation may be at a resonance";
+        Diagnostic::new(message).at(problem.fields[field].span).hint(hint)
+    }
+}
+
+/// The terms that have a field, with a trial function in its place. `None` unless the form is linear.
+fn linear_part(formulation: &Formulation, form: &Form) -> Option<Form> {
+    let mut terms = Vec::new();
+    for term in &form.terms {
+        match (0..term.slots.len()).filter(|&slot| !formulation.is_data(term.slots[slot])).collect::<Vec<_>>()[..] {
+            [] => {}
+            [slot] if let Role::Current(field) = term.slots[slot] => {
+                terms.push_mut(term.clone()).slots[slot] = Role::Trial(field)
+            }
+            _ => return None,
+        }
+    }
+    Some(Form { terms, axes: form.axes.clone(), per_volume: false })
+}
+
+fn as_condition(formulation: &Formulation, form: &Form, span: Span) -> Option<Condition> {
+    let mut operator = linear_part(formulation, form)?;
+    let [Monomial { slots, automaton }] = &mut operator.terms[..] else { return None };
+    let [Role::Trial(field)] = slots[..] else { return None };
+    let is_identity = |letter: &Letter| {
+        letter.data.is_none() && letter.integrals.is_empty() && letter.actions == [Default::default()]
+    };
+    let steps = automaton.steps.iter().enumerate();
+    let active: Vec<AxisId> = steps
+        .filter(|(_, step)| !matches!(&step.edges[..], [only] if is_identity(&only.letter)))
+        .map(|(axis, _)| axis)
+        .collect();
+    let [axis] = active[..] else { return None };
+    let is_functional = automaton.steps[axis]
+        .edges
+        .iter()
+        .all(|edge| edge.letter.data.is_none() && edge.letter.actions[0].place != Place::Free);
+    let own_axes = formulation.axes(Role::Current(field));
+    if !is_functional || form.axes.contains(&axis) || form.axes.iter().any(|axis| own_axes.binary_search(axis).is_err())
+    {
+        return None;
+    }
+    let others = automaton.steps.iter().enumerate().filter(|(other, _)| *other != axis);
+    let weight: f64 = others.map(|(_, step)| step.edges[0].weight).product();
+    automaton.steps[axis].edges.iter_mut().for_each(|edge| edge.weight *= weight);
+    let terms =
+        form.terms.iter().filter(|term| term.slots.iter().all(|&slot| formulation.is_data(slot))).cloned().collect();
+    let axes = (0..automaton.steps.len()).filter(|&other| other != axis).collect();
+    Some(Condition { field, axis, operator, data: Form { terms, axes, per_volume: false }, span })
+}
+
+fn equation(formulation: &mut Formulation, relation: &Relation, residual: Form) -> Result<Equation, Diagnostic> {
+    let jacobian = match linear_part(formulation, &residual) {
+        Some(jacobian) => jacobian,
+        None => {
+            let varied = formulation.vary(relation.residual, Role::Trial).and_then(|varied| formulation.form(varied));
+            Form { axes: residual.axes.clone(), ..varied.map_err(|fault| fault.at(relation.span))? }
+        }
+    };
+    Ok(Equation {
+        residual,
+        jacobian,
+        is_condition: relation.interior.is_none(),
+        weight: relation.weight,
+        span: relation.span,
+    })
+}
+
+fn energy(
+    formulation: &mut Formulation,
+    objective: Expr,
+    span: Span,
+    rest: Vec<(Relation, Form, Option<Expr>)>,
+) -> Result<Energy, Diagnostic> {
+    let (mut terms, mut constraints, mut is_quadratic) = (vec![objective], Vec::new(), true);
+    for (relation, residual, _) in rest {
+        let multiplier = formulation.declare(Helper::Given, residual.axes.clone());
+        let factor = formulation.value(Role::Helper(multiplier));
+        let graph = &mut formulation.graph;
+        let square = graph.power(relation.residual, 2.0);
+        let integrands = [graph.product([factor, relation.residual]), graph.scaled(0.5, square)];
+        let [force, penalty] = integrands.map(|integrand| graph.add(Node::Integral(integrand, residual.axes.clone())));
+        terms.push(force);
+        is_quadratic &= linear_part(formulation, &residual).is_some();
+        constraints.push(Constraint { residual, multiplier, penalty: Derivatives::new(formulation, penalty)? });
+    }
+    let sum = formulation.graph.sum(terms);
+    let lagrangian = Derivatives::new(formulation, sum)?;
+    let is_fixed = |&slot: &Role| matches!(slot, Role::Trial(_) | Role::Test(_)) || formulation.is_data(slot);
+    is_quadratic &= lagrangian.hessian.terms.iter().flat_map(|term| &term.slots).all(is_fixed);
+    Ok(Energy { lagrangian, constraints, is_quadratic, span })
+}
