@@ -54,7 +54,7 @@ impl<'a> Local<'a> {
         let mut goal = REDUCTION * iteration.remaining();
         for count in 1..=ITERATIONS {
             if self.indefinite
-                || iteration.advance(self, &mut step).is_none()
+                || !iteration.advance(self, &mut step, |_, root| root > 0.0)
                 || iteration.remaining() <= goal
                 || control.stopped()
             {
