@@ -42,6 +42,7 @@ impl Compiled {
     pub fn run(&self, memory: &mut Memory) {
         assert!(self.extent <= memory.values.len(), "the memory was made before the routine's last buffer");
         memory.runs += 1;
+        host::clear_wide_registers();
         // SAFETY: every operand fits its buffer, as `Routine` checks, and every buffer fits the memory. The
         // frames point into heap blocks that `self` owns and never changes.
         unsafe { (self.entry)(self.frames.as_ptr(), memory.values.as_mut_ptr()) }

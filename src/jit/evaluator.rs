@@ -61,6 +61,7 @@ impl Evaluator {
         assert!(arrays.iter().all(|array| array.len() == count), "the arrays differ in length");
         let words = frame::words(count, 1, &self.lookups, arrays.iter().map(|array| [array.expose_provenance(), 0]));
         self.runs.fetch_add(1, Ordering::Relaxed);
+        host::clear_wide_registers();
         // SAFETY: offsets from a null memory are addresses, and each is of a borrowed array of `count` numbers.
         unsafe { (self.entry)(words.as_ptr(), std::ptr::null_mut()) }
     }

@@ -74,10 +74,22 @@ unsafe extern "C" fn product(step: &Product, memory: *mut f64) {
         if step.target.transposed { ViewMut::from_row_major_slice_mut } else { ViewMut::from_column_major_slice_mut };
     let target = view_mut(target, step.target.rows, step.target.columns);
     linalg::multiply_into(target, step.mode == Mode::Add, view(left, step.left), view(right, step.right), 1.0);
+    clear_wide_registers();
 }
 
 unsafe extern "C" fn apply(step: &Apply, memory: *mut f64) {
     // SAFETY: `Compiled::run` has checked the memory's length.
     let (target, [source]) = unsafe { borrow(memory, step.target, [step.source]) };
     step.operator.apply(source, target, step.transposed, step.mode == Mode::Add);
+    clear_wide_registers();
+}
+
+/// faer's products leave the upper halves of the vector registers in use, and Cranelift mixes old and new
+/// encodings of vector moves. Together they made kernels some thirty times slower on an AMD EPYC.
+pub fn clear_wide_registers() {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx") {
+        // SAFETY: the processor has the instruction.
+        unsafe { std::arch::x86_64::_mm256_zeroupper() }
+    }
 }

@@ -4,9 +4,10 @@
 //! of two directions' images is a sweep over pairs of its states. All pairs of terms are swept at once.
 
 use super::strands::{Crossing, Strands};
-use super::{Line, System};
+use super::{Line, System, scale_rows};
 use crate::linalg::{self, Matrix};
 use crate::tensor::Sum;
+use std::collections::BTreeMap;
 
 /// The equations linearised at some fields, and applied to the terms of `directions`: those same fields, a few
 /// of their terms, or any other sums.
@@ -16,6 +17,8 @@ pub struct Gram {
     /// Each edge's image of each term: column `edge * rank + term`.
     images: Vec<Vec<Matrix>>,
     ranks: Vec<usize>,
+    /// The number of functions, by field and then by axis.
+    sizes: Vec<Vec<usize>>,
     couplings: Vec<Coupling>,
 }
 
@@ -59,9 +62,10 @@ impl Gram {
         let operators: Vec<_> = (0..at.len()).map(operator).collect();
         let images = operators.iter().zip(directions);
         let images =
-            images.map(|(all, sum)| all.iter().zip(&sum.factors).map(|(a, b)| applied(a, b)).collect()).collect();
+            images.map(|(all, sum)| all.iter().zip(&sum.factors).map(|(a, b)| a.applied(b)).collect()).collect();
+        let sizes = directions.iter().map(|sum| sum.factors.iter().map(Matrix::nrows).collect()).collect();
         let mut gram =
-            Gram { operators, images, ranks: directions.iter().map(Sum::rank).collect(), couplings: Vec::new() };
+            Gram { operators, images, ranks: directions.iter().map(Sum::rank).collect(), sizes, couplings: Vec::new() };
         for fields in (0..at.len()).flat_map(|first| (0..at.len()).map(move |second| [first, second])) {
             let links: Vec<Link> = (0..lines.len()).map(|axis| gram.link(fields, axis)).collect();
             if links.iter().all(|link| !link.pairs.is_empty() && link.table.nrows() > 0) {
@@ -71,6 +75,20 @@ impl Gram {
         gram
     }
 
+    /// Roughly the arithmetic in making one for fields of these ranks. Its memory is about a fiftieth of that.
+    pub fn cost(system: &System, lines: &[Line], ranks: &[usize]) -> f64 {
+        let of_line = |(axis, line): (usize, &Line)| {
+            let images = system.monomials.iter().filter(|it| !it.fields.is_empty()).map(|monomial| {
+                // The other slots of a repeated field take only sorted tuples.
+                let repeats = monomial.fields.chunk_by(|a, b| a == b).map(|run| (1..run.len()).product::<usize>());
+                let terms = monomial.fields.iter().map(|&field| ranks[field] as f64).product::<f64>();
+                monomial.automaton.steps[axis].edges.len() as f64 * terms / repeats.product::<usize>() as f64
+            });
+            2.0 * images.sum::<f64>().powi(2) * line.rule.nodes.len() as f64
+        };
+        lines.iter().enumerate().map(of_line).sum()
+    }
+
     /// Follows a change of the directions on one axis, and of the fields too if `at` is given.
     pub fn update(&mut self, system: &System, lines: &[Line], at: Option<&[Sum]>, directions: &[Sum], axis: usize) {
         for (field, sum) in directions.iter().enumerate() {
@@ -78,7 +96,7 @@ impl Gram {
                 self.operators[field][axis] =
                     Strands::new(&system.monomials, at, Some(field)).crossing(system, lines, at, axis);
             }
-            self.images[field][axis] = applied(&self.operators[field][axis], &sum.factors[axis]);
+            self.images[field][axis] = self.operators[field][axis].applied(&sum.factors[axis]);
         }
         for index in 0..self.couplings.len() {
             self.couplings[index].links[axis] = self.link(self.couplings[index].fields, axis);
@@ -103,7 +121,7 @@ impl Gram {
             let [before, after] = environments(links);
             for (axis, link) in links.iter().enumerate() {
                 let [a, b] =
-                    fields.map(|field| applied(&self.operators[field][axis], &replacements[field].factors[axis]));
+                    fields.map(|field| self.operators[field][axis].applied(&replacements[field].factors[axis]));
                 let table = products(&link.pairs, [(&a, self.ranks[fields[0]]), (&b, self.ranks[fields[1]])]);
                 let rest = link.surroundings(&before[axis], &after[axis + 1]);
                 squares[axis] +=
@@ -113,23 +131,44 @@ impl Gram {
         squares
     }
 
+    /// The pairs of edges on one axis, gathered by what they read.
+    fn bundles(&self, Coupling { fields, links }: &Coupling, axis: usize) -> Vec<Bundle<'_>> {
+        let ([a, b], pairs) = (fields.map(|field| &self.operators[field][axis]), &links[axis].pairs);
+        let mut like = BTreeMap::<_, Vec<usize>>::new();
+        for (p, Pair { edges: [i, k], .. }) in pairs.iter().enumerate() {
+            like.entry([a.edges[*i], b.edges[*k]].map(|edge| (edge.site, edge.reading))).or_default().push(p);
+        }
+        let bundle = |(keys, members): ([_; 2], Vec<usize>)| {
+            let functions = [&a.functions[&keys[0]], &b.functions[&keys[1]]];
+            let mut weights = Matrix::zeros(functions[0].nrows(), members.len());
+            for (column, [i, k]) in members.iter().map(|&p| pairs[p].edges).enumerate() {
+                weights
+                    .col_as_slice_mut(column)
+                    .iter_mut()
+                    .zip(a.own(i))
+                    .zip(b.own(k))
+                    .for_each(|((entry, x), y)| *entry = x * y);
+            }
+            Bundle { functions, members, weights }
+        };
+        like.into_iter().map(bundle).collect()
+    }
+
     /// The diagonal of the matrix for all axes.
     pub fn diagonal(&self) -> Vec<Sum> {
-        let zeros = |(all, &rank): (&Vec<Crossing>, _)| Sum {
-            factors: all.iter().map(|it| Matrix::zeros(it.width, rank)).collect(),
+        let zeros = |(sizes, &rank): (&Vec<usize>, _)| Sum {
+            factors: sizes.iter().map(|&size| Matrix::zeros(size, rank)).collect(),
         };
-        let mut diagonal: Vec<Sum> = self.operators.iter().zip(&self.ranks).map(zeros).collect();
-        for Coupling { fields: [field, _], links } in self.couplings.iter().filter(|it| it.fields[0] == it.fields[1]) {
-            let ([before, after], rank) = (environments(links), self.ranks[*field]);
-            for (axis, (link, Crossing { values, width, .. })) in links.iter().zip(&self.operators[*field]).enumerate()
-            {
-                let squares = Matrix::from_fn(*width, link.pairs.len(), |k, p| {
-                    let [a, b] = link.pairs[p].edges.map(|edge| values.col_as_slice(edge * width + k));
-                    linalg::dot(a, b)
-                });
-                let rest = link.surroundings(&before[axis], &after[axis + 1]);
-                let own = Matrix::from_fn(link.pairs.len(), rank, |p, r| rest[(r + rank * r, p)]);
-                diagonal[*field].factors[axis] = linalg::multiply(squares.as_ref(), own.as_ref());
+        let mut diagonal: Vec<Sum> = self.sizes.iter().zip(&self.ranks).map(zeros).collect();
+        for coupling in self.couplings.iter().filter(|it| it.fields[0] == it.fields[1]) {
+            let ([before, after], rank) = (environments(&coupling.links), self.ranks[coupling.fields[0]]);
+            for (axis, factor) in diagonal[coupling.fields[0]].factors.iter_mut().enumerate() {
+                let rest = coupling.links[axis].surroundings(&before[axis], &after[axis + 1]);
+                for Bundle { functions: [a, b], members, weights } in self.bundles(coupling, axis) {
+                    let own = Matrix::from_fn(members.len(), rank, |p, r| rest[(r + rank * r, members[p])]);
+                    let squares = Matrix::from_fn(a.ncols(), a.nrows(), |k, node| a[(node, k)] * b[(node, k)]);
+                    *factor += squares * (weights * own);
+                }
             }
         }
         diagonal
@@ -139,15 +178,11 @@ impl Gram {
     pub fn matrix(&self, Unknowns { axes, bases }: &Unknowns) -> Matrix {
         let mut size = 0;
         let mut place = |field: usize, index: usize| {
-            let operator = &self.operators[field][axes[index]];
-            let basis = bases.as_ref().map(|bases| &bases[field][index]);
-            let (start, width) = (size, basis.map_or(operator.width, Matrix::ncols));
+            let whole = || Matrix::identity(self.sizes[field][axes[index]], self.sizes[field][axes[index]]);
+            let basis = bases.as_ref().map_or_else(whole, |bases| bases[field][index].clone());
+            let (start, width) = (size, basis.ncols());
             size += width * self.ranks[field];
-            Place {
-                start,
-                width,
-                functions: basis.map_or_else(|| operator.values.clone(), |basis| applied(operator, basis)),
-            }
+            Place { start, width, basis, is_whole: bases.is_none() }
         };
         let places: Vec<Vec<Place>> =
             (0..self.ranks.len()).map(|field| (0..axes.len()).map(|index| place(field, index)).collect()).collect();
@@ -174,9 +209,24 @@ impl Gram {
         let rank = self.ranks[coupling.fields[0]];
         for (index, &axis) in axes.iter().enumerate() {
             let (link, [a, b]) = (&coupling.links[axis], sides.map(|side| &side[index]));
-            let functions = products(&link.pairs, [(&a.functions, a.width), (&b.functions, b.width)]);
-            let blocks =
-                linalg::multiply(functions.as_ref(), link.surroundings(&before[axis], &after[axis + 1]).transpose());
+            let rest = link.surroundings(&before[axis], &after[axis + 1]);
+            let mut blocks = Matrix::zeros(a.width * b.width, rest.nrows());
+            for Bundle { functions, members, weights } in self.bundles(coupling, axis) {
+                let functions = [a.restrict(functions[0]), b.restrict(functions[1])];
+                let rest = Matrix::from_fn(members.len(), rest.nrows(), |p, terms| rest[(terms, members[p])]);
+                // One weighted product for each pair of edges or for each pair of terms, whichever are fewer.
+                if members.len() < rest.ncols() {
+                    linalg::multiply_into(
+                        blocks.as_mut(),
+                        true,
+                        weighted_products(&functions, &weights).as_ref(),
+                        rest.as_ref(),
+                        1.0,
+                    );
+                } else {
+                    blocks += weighted_products(&functions, &(weights * rest));
+                }
+            }
             for terms in 0..blocks.ncols() {
                 let block = linalg::View::from_column_major_slice(blocks.col_as_slice(terms), a.width, b.width);
                 matrix.submatrix_mut(a.at(terms % rank), b.at(terms / rank), a.width, b.width).copy_from(block);
@@ -198,7 +248,8 @@ impl Gram {
         // One side's functions against the other side's images.
         let mixed = [0, 1].map(|side| {
             let against = |(place, &axis): (&Place, &usize)| {
-                linalg::multiply(place.functions.transpose(), self.images[fields[1 - side]][axis].as_ref())
+                let functions = self.operators[fields[side]][axis].applied(&place.basis);
+                linalg::multiply(functions.transpose(), self.images[fields[1 - side]][axis].as_ref())
             };
             sides[side].iter().zip(axes).map(against).collect::<Vec<_>>()
         });
@@ -261,11 +312,23 @@ impl Gram {
 struct Place {
     start: usize,
     width: usize,
-    /// Each edge's image of each function.
-    functions: Matrix,
+    basis: Matrix,
+    is_whole: bool,
+}
+
+/// Pairs of edges that read the same two things at one site.
+struct Bundle<'a> {
+    functions: [&'a Matrix; 2],
+    members: Vec<usize>,
+    /// For each member, the product of its two edges' values.
+    weights: Matrix,
 }
 
 impl Place {
+    fn restrict(&self, functions: &Matrix) -> Matrix {
+        if self.is_whole { functions.clone() } else { functions * &self.basis }
+    }
+
     fn at(&self, term: usize) -> usize {
         self.start + term * self.width
     }
@@ -280,18 +343,12 @@ impl Link {
     }
 }
 
-/// Each edge's matrix times `vectors`, side by side.
-fn applied(Crossing { edges, values, width, .. }: &Crossing, vectors: &Matrix) -> Matrix {
-    let count = vectors.ncols();
-    let mut all = Matrix::zeros(values.nrows(), edges.len() * count);
-    for edge in 0..edges.len() {
-        linalg::multiply_into(
-            all.subcols_mut(edge * count, count),
-            false,
-            values.subcols(edge * width, *width),
-            vectors.as_ref(),
-            1.0,
-        );
+/// For each column of weights, the weighted inner products of two sets of functions.
+fn weighted_products([a, b]: &[Matrix; 2], weights: &Matrix) -> Matrix {
+    let mut all = Matrix::zeros(a.ncols() * b.ncols(), weights.ncols());
+    for column in 0..weights.ncols() {
+        let block = linalg::ViewMut::from_column_major_slice_mut(all.col_as_slice_mut(column), a.ncols(), b.ncols());
+        linalg::multiply_into(block, false, a.transpose(), scale_rows(weights.col_as_slice(column), b).as_ref(), 1.0);
     }
     all
 }

@@ -126,5 +126,9 @@ fn weighted(rule: &Rule, weight: impl Fn(f64) -> f64, data: Option<&Series>) -> 
 
 /// Each row of `matrix` times its weight.
 pub fn scale_rows(weights: &[f64], matrix: &Matrix) -> Matrix {
-    Matrix::from_fn(matrix.nrows(), matrix.ncols(), |row, column| weights[row] * matrix[(row, column)])
+    let mut scaled = matrix.clone();
+    for column in 0..scaled.ncols() {
+        scaled.col_as_slice_mut(column).iter_mut().zip(weights).for_each(|(entry, weight)| *entry *= weight);
+    }
+    scaled
 }

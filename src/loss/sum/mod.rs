@@ -15,7 +15,7 @@ mod tuples;
 
 pub use gram::{Gram, Unknowns};
 pub use line::{Line, Series, Window, scale_rows};
-pub use strands::{Crossing, Passage, Strands, site_rows};
+pub use strands::{Crossing, Passage, Strands};
 pub use system::{DataId, Factor, Monomial, Reading, Site, System, Where, words};
 
 use crate::jit::Compiled;

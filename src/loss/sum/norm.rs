@@ -6,8 +6,8 @@ use super::{Line, System};
 use crate::linalg::{self, Matrix};
 use crate::tensor::Sum;
 
-/// Parts of a term below `accuracy` of its size may be dropped.
-pub fn of_residual(system: &System, lines: &[Line], fields: &[Sum], accuracy: f64) -> f64 {
+/// Parts of a term below `accuracy` of its size may be dropped. It is infinite if `stopped` says so first.
+pub fn of_residual(system: &System, lines: &[Line], fields: &[Sum], accuracy: f64, stopped: &dyn Fn() -> bool) -> f64 {
     let strands = Strands::new(&system.monomials, fields, None);
     let mut carried = Matrix::ones(1, 1);
     for axis in 0..lines.len() {
@@ -20,7 +20,7 @@ pub fn of_residual(system: &System, lines: &[Line], fields: &[Sum], accuracy: f6
                 linalg::add_scaled(block, weight, carried.col_as_slice(edge.from));
             }
         }
-        if !states.is_all_finite() {
+        if !states.is_all_finite() || stopped() {
             return f64::INFINITY;
         }
         carried = coordinates(states, accuracy);
@@ -31,7 +31,7 @@ pub fn of_residual(system: &System, lines: &[Line], fields: &[Sum], accuracy: f6
 /// The norm of the terms that hold no field.
 pub fn of_data(system: &System, lines: &[Line]) -> f64 {
     let zero = |field| Sum::empty(lines.iter().map(|line| line.size(field)));
-    of_residual(system, lines, &(0..lines[0].spaces.len()).map(zero).collect::<Vec<_>>(), f64::EPSILON)
+    of_residual(system, lines, &(0..lines[0].spaces.len()).map(zero).collect::<Vec<_>>(), f64::EPSILON, &|| false)
 }
 
 /// The columns in an orthonormal basis of their span, by Gram-Schmidt with pivoting. It stops when each column

@@ -24,14 +24,16 @@ pub struct Strands<'a> {
     field: Option<FieldId>,
 }
 
-/// One axis's step. An edge holds a column if no slot is open, or else one for each of the field's functions.
+/// One axis's step.
 pub struct Crossing {
     pub left: usize,
     pub right: usize,
     pub edges: Vec<Passage>,
-    /// The edges' columns side by side. The rows are the nodes of all the sites.
+    /// A column for each edge. The rows are the nodes of all the sites.
     pub values: Matrix,
-    pub width: usize,
+    pub rows: BTreeMap<Site, Range<usize>>,
+    /// What each reading of the open slot makes of the field's functions (columns) at a site's nodes.
+    pub functions: BTreeMap<(Site, Reading), Matrix>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,10 +41,35 @@ pub struct Passage {
     pub from: usize,
     pub to: usize,
     pub site: Site,
+    /// Of the open slot, if there is one.
+    pub reading: Reading,
+}
+
+impl Crossing {
+    /// An edge's values at its own site.
+    pub fn own(&self, edge: usize) -> &[f64] {
+        &self.values.col_as_slice(edge)[self.rows[&self.edges[edge].site].clone()]
+    }
+
+    /// Each edge's image of each of `vectors`, side by side.
+    pub fn applied(&self, vectors: &Matrix) -> Matrix {
+        let read =
+            self.functions.iter().map(|(key, functions)| (key, linalg::multiply(functions.as_ref(), vectors.as_ref())));
+        let (read, count): (BTreeMap<_, _>, _) = (read.collect(), vectors.ncols());
+        let mut all = Matrix::zeros(self.values.nrows(), self.edges.len() * count);
+        for (index, edge) in self.edges.iter().enumerate() {
+            let (own, read, rows) = (self.own(index), &read[&(edge.site, edge.reading)], &self.rows[&edge.site]);
+            for vector in 0..count {
+                let column = &mut all.col_as_slice_mut(index * count + vector)[rows.clone()];
+                column.iter_mut().zip(own).zip(read.col_as_slice(vector)).for_each(|((entry, a), b)| *entry = a * b);
+            }
+        }
+        all
+    }
 }
 
 /// The rows that each site has in a [`Crossing`], and their total.
-pub fn site_rows(system: &System, line: &Line, axis: usize) -> (BTreeMap<Site, Range<usize>>, usize) {
+fn site_rows(system: &System, line: &Line, axis: usize) -> (BTreeMap<Site, Range<usize>>, usize) {
     let mut rows: BTreeMap<_, _> = system.factors(axis).map(|(it, _)| (it.site, 0..line.weights(it).len())).collect();
     let mut total = 0;
     for range in rows.values_mut() {
@@ -88,11 +115,11 @@ impl<'a> Strands<'a> {
     pub fn crossing(&self, system: &System, lines: &[Line], fields: &[Sum], axis: usize) -> Crossing {
         let (line, first, last) = (&lines[axis], axis == 0, axis + 1 == lines.len());
         let (rows, height) = site_rows(system, line, axis);
-        let width = self.field.map_or(1, |field| line.size(field));
+
         let (mut left, mut right) = (usize::from(first), usize::from(last));
         let mut read = BTreeMap::<(FieldId, Site, Reading), Matrix>::new();
         let mut places = BTreeMap::<Passage, usize>::new();
-        let (mut edges, mut values) = (Vec::new(), Vec::new());
+        let (mut edges, mut values, mut functions) = (Vec::new(), Vec::new(), BTreeMap::new());
         for Strand { monomial, multiplicity, filled, open } in &self.strands {
             let step = &monomial.automaton.steps[axis];
             for edge in &step.edges {
@@ -110,25 +137,20 @@ impl<'a> Strands<'a> {
                     weights.iter_mut().zip(terms.col_as_slice(term)).for_each(|(weight, value)| *weight *= value);
                 }
                 let (from, to) = (if first { 0 } else { left + edge.from }, if last { 0 } else { right + edge.to });
-                let place = *places.entry(Passage { from, to, site }).or_insert_with_key(|&passage| {
+                let reading = open.map_or_else(Reading::default, |slot| factor.readings[slot]);
+                if let Some(field) = self.field {
+                    functions.entry((site, reading)).or_insert_with(|| line.reading(field, site.at, reading).clone());
+                }
+                let place = *places.entry(Passage { from, to, site, reading }).or_insert_with_key(|&passage| {
                     edges.push(passage);
-                    values.resize(edges.len() * width * height, 0.0);
+                    values.resize(edges.len() * height, 0.0);
                     edges.len() - 1
                 });
-                let functions = open.map(|slot| line.reading(monomial.fields[slot], site.at, factor.readings[slot]));
-                for (k, column) in values[place * width * height..].chunks_exact_mut(height).take(width).enumerate() {
-                    let column = &mut column[rows[&site].clone()];
-                    match functions.map(|functions| functions.col_as_slice(k)) {
-                        Some(function) => {
-                            column.iter_mut().zip(&weights).zip(function).for_each(|((sum, a), b)| *sum += a * b)
-                        }
-                        None => linalg::add_scaled(column, 1.0, &weights),
-                    }
-                }
+                linalg::add_scaled(&mut values[place * height..][rows[&site].clone()], 1.0, &weights);
             }
             (left, right) = (left + if first { 0 } else { step.left }, right + if last { 0 } else { step.right });
         }
-        let values = linalg::View::from_column_major_slice(&values, height, edges.len() * width).to_owned();
-        Crossing { left, right, edges, values, width }
+        let values = linalg::View::from_column_major_slice(&values, height, edges.len()).to_owned();
+        Crossing { left, right, edges, values, rows, functions }
     }
 }

@@ -183,7 +183,7 @@ impl<'a> Meter<'a> {
     pub fn exact_residual(&self, fit: &Fit) -> f64 {
         let Setup { system, reference, tolerance, .. } = self.setup;
         let accuracy = (1e-4 * tolerance.min(fit.residual) / fit.cancellation()).max(2.0 * f64::EPSILON);
-        norm::of_residual(system, &fit.mesh.lines, &fit.fields, accuracy) / reference
+        norm::of_residual(system, &fit.mesh.lines, &fit.fields, accuracy, &|| self.control.stopped()) / reference
     }
 
     pub fn gram(&self, fit: &Fit, directions: &[Sum]) -> Gram {

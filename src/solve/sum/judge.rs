@@ -59,8 +59,12 @@ impl Judge {
         if let Some(value) = least_singular_value(meter, fit, &sizes) {
             let shrunk = sizes.iter().zip(&setup.sizes).map(|(size, natural)| size / natural).fold(1.0, f64::min);
             if value < SINGULAR * shrunk {
-                let message = "the solution is not unique, or too sensitive to be found: some function can be added \
-                               to it with almost no effect on any equation";
+                let message = if fit.residual < 1e-3 {
+                    "the solution is not unique, or too sensitive to be found: some function can be added to it \
+                     with almost no effect on any equation"
+                } else {
+                    "there seems to be no solution: the equations are singular, and the data do not fit them"
+                };
                 let hint = "a condition may be missing, a constant may be free, or the problem may be at a resonance";
                 return Ok(Verdict::NotUnique(Diagnostic::new(message).hint(hint)));
             }

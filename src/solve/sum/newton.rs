@@ -15,9 +15,9 @@ const MOST_DAMPING: f64 = 1e3;
 /// A step on all axes with more unknowns is taken in a smaller basis. Factoring this many takes 0.05 s.
 const MOST_JOINT_UNKNOWNS: usize = 1600;
 /// Steps with the same factorisation, which follow a curved valley and refine a linear solve.
-const CHORDS: usize = 4;
+const CHORDS: usize = 6;
 /// Iterating ends when `PATIENCE` steps together leave more than this share of the residual.
-const SLOW: f64 = 0.9;
+const SLOW: f64 = 0.93;
 const PATIENCE: usize = 4;
 
 /// A symmetric matrix scaled to a unit diagonal.
@@ -57,16 +57,14 @@ impl Scaled {
     }
 }
 
-/// Lowers the residual until it is below `target`, or progress is slow.
-pub fn minimize(meter: &mut Meter, fit: &mut Fit, scope: &Scope, target: f64, most_steps: usize) {
+/// Lowers the residual until it is below `target`, or progress is slow. The first `sweeps` steps are sweeps.
+pub fn minimize(meter: &mut Meter, fit: &mut Fit, scope: &Scope, target: f64, sweeps: usize, most_steps: usize) {
     let (mut history, mut damping) = (vec![meter.measure(fit)], 1e-4);
     let mut previous = fit.fields.clone();
     while history.len() <= most_steps && fit.residual > target && !meter.control.stopped() {
-        // The first steps are sweeps. So is every other one, if the joint steps cannot see all directions.
-        let is_early = history.len() <= 2 || scope.axes.len() == 1;
-        match joint_unknowns(fit, &previous, scope)
-            .filter(|it| !is_early && (it.bases.is_none() || history.len() % 2 == 1))
-        {
+        let joint = (history.len() > sweeps && scope.axes.len() > 1).then(|| joint_unknowns(fit, &previous, scope));
+        // Joint steps that cannot see all directions take turns with sweeps.
+        match joint.flatten().filter(|unknowns| unknowns.bases.is_none() || history.len() % 2 == 1) {
             Some(unknowns) => joint_step(meter, fit, scope, &unknowns, &mut damping),
             None => {
                 previous = fit.fields.clone();
@@ -112,21 +110,30 @@ fn sweep(meter: &mut Meter, fit: &mut Fit, scope: &Scope) {
 fn joint_step(meter: &mut Meter, fit: &mut Fit, scope: &Scope, unknowns: &Unknowns, damping: &mut f64) {
     let mut scaled = Scaled::new(meter.gram(fit, &scope.terms(&fit.fields)).matrix(unknowns));
     let before = fit.residual;
-    for _ in 0..4 {
+    for _ in 0..6 {
         let Some(factors) = scaled.factor(damping).filter(|_| !meter.control.stopped()) else { break };
-        let (mut trial, mut last) = (fit.clone(), f64::INFINITY);
+        // Later chords hold the damping to the whole step, so they correct it without lengthening it.
+        let (mut trial, mut last, mut total) = (fit.clone(), f64::INFINITY, vec![0.0; scaled.scales.len()]);
         for _ in 0..CHORDS {
-            trial = stepped(meter, &trial, scope, unknowns, |gradient| scaled.solve(&factors, gradient));
+            trial = stepped(meter, &trial, scope, unknowns, |gradient| {
+                let held = gradient.iter().zip(&total).zip(&scaled.scales);
+                let pull = |((slope, step), &scale): ((&f64, &f64), &f64)| {
+                    if scale > 0.0 { slope - *damping * step / (scale * scale) } else { 0.0 }
+                };
+                let step = scaled.solve(&factors, &held.map(pull).collect::<Vec<_>>());
+                linalg::add_scaled(&mut total, 1.0, &step);
+                step
+            });
             if meter.measure(&mut trial) < fit.residual {
                 *fit = trial.clone();
             }
-            if trial.residual < 0.95 * last { last = trial.residual } else { break }
+            if trial.residual < 0.99 * last { last = trial.residual } else { break }
         }
         if fit.residual < before {
-            *damping /= if last == fit.residual { 20.0 } else { 4.0 };
+            *damping /= 6.0;
             break;
         }
-        *damping *= 30.0;
+        *damping *= 8.0;
     }
     *damping = damping.min(1.0);
     fit.fields.iter_mut().for_each(|sum| sum.normalize(meter.setup.lead));
@@ -138,7 +145,7 @@ fn stepped(
     fit: &Fit,
     scope: &Scope,
     unknowns: &Unknowns,
-    solve: impl Fn(&[f64]) -> Vec<f64>,
+    solve: impl FnOnce(&[f64]) -> Vec<f64>,
 ) -> Fit {
     let mut gradient = fit.clone();
     gradient.set_parameters(meter.evaluate(fit).1);

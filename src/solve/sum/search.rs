@@ -7,7 +7,7 @@ use super::setup::Setup;
 use super::{newton, quasi_newton, seeds};
 use crate::diagnostic::Diagnostic;
 use crate::linalg::Matrix;
-use crate::loss::sum::Contraction;
+use crate::loss::sum::{Contraction, Gram, Line};
 use crate::solve::{Control, Optimizer, Progress};
 use crate::tensor::Sum;
 use fastrand::Rng;
@@ -15,12 +15,18 @@ use std::rc::Rc;
 
 /// The most unknowns on one axis, whose matrix takes 72 MB and a third of a second to factor.
 const MOST_AXIS_UNKNOWNS: usize = 3000;
-/// The most arithmetic in one loss: about a fifth of a second.
-const MOST_COST: f64 = 2e9;
+/// The most arithmetic in one loss, and in one Gram matrix: each takes about a third of a second.
+const MOST_LOSS_COST: f64 = 2e9;
+const MOST_GRAM_COST: f64 = 1e10;
+/// Seeds that have not paid off yet may make a Gram matrix this dear: some milliseconds.
+const MOST_TRIAL_COST: f64 = 2e8;
 const MOST_DEGREE: usize = 300;
+/// Between two decisions on rank and degree.
+const MOST_NEWTON_STEPS: usize = 40;
+const MOST_LBFGS_ROUNDS: usize = 12;
 /// A round is poor if it leaves more than this share of the residual, and this many in a row end the search.
 const POOR: f64 = 0.8;
-const PATIENCE: usize = 4;
+const PATIENCE: usize = 5;
 /// An axis is too coarse if its highest modes make this share of the residual.
 const FIRST_TAIL_SHARE: f64 = 0.03;
 /// Residuals below this are rounding error.
@@ -81,15 +87,45 @@ impl<'a> Search<'a> {
             if poor_rounds >= PATIENCE {
                 return Err(Halt::Stalled(self.obstacle(&fit)));
             }
-            // Tails miss a spectrum with gaps, and at rounding error another mesh gives a second opinion.
-            if poor_rounds == 2 || fit.residual < ROUNDING {
-                self.refine(&mut fit, &scope.axes)?;
-            }
-            let rank = fit.terms() + 1 + fit.terms() / 5;
-            if self.setup.options.rank.is_none() && fit.residual >= ROUNDING && self.affords(&fit, rank) {
-                self.add_terms(&mut fit, rank);
+            // When more terms gain little, the degrees are to blame, even if the tails hardly show it: a spectrum
+            // may have gaps. At rounding error, another mesh gives a second opinion.
+            let suspects = match poor_rounds {
+                _ if fit.residual < ROUNDING => scope.axes,
+                1 => self.coarse_axes(&fit, FIRST_TAIL_SHARE),
+                3 => scope.axes,
+                _ => Vec::new(),
+            };
+            let rank = fit.terms() + 1 + fit.terms() / 6;
+            if !self.refine(&mut fit, &suspects)?
+                && self.setup.options.rank.is_none()
+                && self.affords(&fit, rank, MOST_GRAM_COST)
+            {
+                let by_newton = self.setup.options.optimizer != Some(Optimizer::Lbfgs);
+                if by_newton && poor_rounds == 0 && fit.mesh.lines.len() > 2 && fit.terms() > 1 {
+                    self.extend_family(&mut fit, rank);
+                } else {
+                    self.add_terms(&mut fit, rank);
+                }
             }
         }
+    }
+
+    /// Adds terms that continue the family of the present ones, and fits everything. Sweeps would break the
+    /// likeness between the axes on which that family rests, so the steps are joint from the start.
+    fn extend_family(&mut self, fit: &mut Fit, rank: usize) {
+        for (rank, sum) in self.ranks(fit, rank).into_iter().zip(&mut fit.fields) {
+            (sum.rank()..rank).for_each(|_| seeds::add_in_family(sum, self.setup.lead, &mut self.rng));
+        }
+        let all = Scope::everything(fit);
+        newton::minimize(
+            &mut self.meter,
+            fit,
+            &Scope { axes: vec![self.setup.lead], ..all.clone() },
+            self.target,
+            1,
+            1,
+        );
+        newton::minimize(&mut self.meter, fit, &all, self.target, 0, MOST_NEWTON_STEPS);
     }
 
     /// Takes terms from the residual and solves for their factors on the lead axis, for as long as that pays.
@@ -104,17 +140,22 @@ impl<'a> Search<'a> {
         let mut misses = 0;
         while misses < 2 {
             let before = fit.residual;
-            let most = setup.options.rank.or_else(|| {
-                (1..=2 * fit.terms().max(fit.mesh.lines.len()) + 16).rev().find(|&rank| self.affords(&fit, rank))
-            });
+            let budget = if fit.residual < 0.05 || setup.system.is_linear() { MOST_GRAM_COST } else { MOST_TRIAL_COST };
+            let generous = 2 * fit.terms().max(fit.mesh.lines.len()) + 16;
+            let most =
+                setup.options.rank.or_else(|| (1..=generous).rev().find(|&rank| self.affords(&fit, rank, budget)));
             if seeds::add_from_residual(setup, &mut fit, most.unwrap_or(0)) == 0 {
                 break;
             }
             fit = self.padded(fit);
             let scope = Scope { axes: vec![setup.lead], ..Scope::everything(&fit) };
             self.settle(&mut fit, &scope)?;
-            // The seeds were cut off at the old degrees, so they are made again.
-            let coarse: Vec<usize> = self.coarse_axes(&fit).into_iter().filter(|&axis| axis != setup.lead).collect();
+            // Seeds are cut off at the degrees of their time, so these must be ample, and the seeds made again.
+            let coarse: Vec<usize> = self
+                .coarse_axes(&fit, self.tail_share * fit.residual.max(1e-3))
+                .into_iter()
+                .filter(|&axis| axis != setup.lead)
+                .collect();
             if fit.residual < 0.3 * before && self.refine(&mut fit, &coarse)? {
                 start = start.moved_to(fit.mesh);
                 (fit, misses) = (start.clone(), 0);
@@ -141,12 +182,12 @@ impl<'a> Search<'a> {
             }
             // On the plateau where a fit has not yet caught on, a finer mesh may gain little and still be needed.
             if before_refining.is_some_and(|before| fit.residual > 0.9 * before) && fit.residual < 0.1 {
-                self.tail_share *= 5.0;
+                self.tail_share = (5.0 * self.tail_share).min(1.0);
                 return Ok(());
             }
             before_refining = Some(fit.residual);
             let coarse: Vec<usize> =
-                self.coarse_axes(fit).into_iter().filter(|axis| scope.axes.contains(axis)).collect();
+                self.coarse_axes(fit, self.tail_share).into_iter().filter(|axis| scope.axes.contains(axis)).collect();
             if !self.refine(fit, &coarse)? {
                 return Ok(());
             }
@@ -155,12 +196,14 @@ impl<'a> Search<'a> {
 
     fn minimize(&mut self, fit: &mut Fit, scope: &Scope, most: usize) {
         match self.setup.options.optimizer {
-            Some(Optimizer::Lbfgs) => quasi_newton::minimize(&mut self.meter, fit, scope, self.target, most.min(12)),
+            Some(Optimizer::Lbfgs) => {
+                quasi_newton::minimize(&mut self.meter, fit, scope, self.target, most.min(MOST_LBFGS_ROUNDS))
+            }
             _ => {
                 if scope.first.iter().all(|&first| first == 0) {
                     fit.tidy(self.setup.lead);
                 }
-                newton::minimize(&mut self.meter, fit, scope, self.target, most.min(40));
+                newton::minimize(&mut self.meter, fit, scope, self.target, 2, most.min(MOST_NEWTON_STEPS));
             }
         }
     }
@@ -191,8 +234,8 @@ impl<'a> Search<'a> {
         if control.stopped() { Err(Halt::Stopped) } else { Ok(()) }
     }
 
-    /// The axes whose two highest degrees weigh in the residual.
-    fn coarse_axes(&self, fit: &Fit) -> Vec<usize> {
+    /// The axes whose two highest degrees make more than this share of the residual.
+    fn coarse_axes(&self, fit: &Fit, share: f64) -> Vec<usize> {
         if self.setup.options.degree.is_some() {
             return Vec::new();
         }
@@ -207,7 +250,7 @@ impl<'a> Search<'a> {
         };
         let squares =
             self.meter.gram(fit, &fit.fields).replaced(&fit.fields.iter().enumerate().map(tails).collect::<Vec<_>>());
-        let allowed = self.setup.reference * (self.tail_share * fit.residual).max(self.target / 10.0);
+        let allowed = self.setup.reference * (share * fit.residual).max(self.target / 10.0);
         (0..squares.len()).filter(|&axis| squares[axis].sqrt() > allowed).collect()
     }
 
@@ -218,20 +261,21 @@ impl<'a> Search<'a> {
             let unknowns: usize = fit.fields.iter().map(|sum| sum.rank() * sum.factors[axis].nrows()).sum();
             line.basis.pieces.iter().all(|piece| piece.degree < MOST_DEGREE) && unknowns * 4 / 3 <= MOST_AXIS_UNKNOWNS
         };
-        let axes: Vec<usize> =
-            axes.iter().copied().filter(|_| self.setup.options.degree.is_none()).filter(has_room).collect();
+        let may_grow = self.setup.options.degree.is_none() && self.affords(fit, 0, MOST_GRAM_COST);
+        let axes: Vec<usize> = axes.iter().copied().filter(|_| may_grow).filter(has_room).collect();
         if !axes.is_empty() {
             *fit = fit.moved_to(self.setup.refined(&fit.mesh, &axes)?);
         }
         Ok(!axes.is_empty())
     }
 
-    fn affords(&self, fit: &Fit, rank: usize) -> bool {
-        let (lines, ranks) = (&fit.mesh.lines, self.ranks(fit, rank));
+    fn affords(&self, fit: &Fit, rank: usize, gram_cost: f64) -> bool {
+        let (system, lines, ranks) = (&self.setup.system, &fit.mesh.lines, self.ranks(fit, rank));
         let unknowns =
-            lines.iter().map(|line| ranks.iter().enumerate().map(|(field, rank)| rank * line.size(field)).sum());
-        unknowns.max().unwrap_or(0) <= MOST_AXIS_UNKNOWNS
-            && Contraction::cheapest(&self.setup.system, lines, &ranks).1 <= MOST_COST
+            |line: &Line| ranks.iter().enumerate().map(|(field, rank)| rank * line.size(field)).sum::<usize>();
+        lines.iter().all(|line| unknowns(line) <= MOST_AXIS_UNKNOWNS)
+            && Gram::cost(system, lines, &ranks) <= gram_cost
+            && Contraction::cheapest(system, lines, &ranks).1 <= MOST_LOSS_COST
     }
 
     /// `rank` for each field, or fewer where more terms could add nothing.

@@ -5,7 +5,7 @@ use super::fit::Fit;
 use super::mesh::Mesh;
 use super::setup::Setup;
 use crate::linalg::{self, Matrix};
-use crate::loss::sum::{Crossing, Factor, Passage, Strands, scale_rows, site_rows, words};
+use crate::loss::sum::{Crossing, Factor, Passage, Strands, scale_rows, words};
 use crate::tensor::Sum;
 use fastrand::Rng;
 use std::collections::BTreeMap;
@@ -79,6 +79,25 @@ pub fn add_random(sum: &mut Sum, lead: usize, rng: &mut Rng) {
     sum.push(&term);
 }
 
+/// Adds a term with no amplitude yet, between two neighbouring terms or beyond one of them. The terms of a good
+/// sum often sample one family of products, as the nodes of a quadrature do.
+pub fn add_in_family(sum: &mut Sum, lead: usize, rng: &mut Rng) {
+    let (overlaps, rank) = (sum.overlaps(Some(lead)), sum.rank());
+    let first = rng.usize(..rank);
+    let nearest = (0..rank)
+        .filter(|&term| term != first)
+        .max_by(|&a, &b| overlaps[(a, first)].abs().total_cmp(&overlaps[(b, first)].abs()));
+    let Some(second) = nearest else { return add_random(sum, lead, rng) };
+    let share = [0.5, -0.7][rng.usize(..2)];
+    let vector = |(axis, factor): (usize, &Matrix)| {
+        let [a, b] = [first, second].map(|term| factor.col_as_slice(term));
+        let other = share * linalg::dot(a, b).signum();
+        a.iter().zip(b).map(|(a, b)| if axis == lead { 0.0 } else { (1.0 - share) * a + other * b }).collect()
+    };
+    let term: Vec<Vec<f64>> = sum.factors.iter().enumerate().map(vector).collect();
+    sum.push(&term);
+}
+
 /// Coefficients of a function with a norm of about one half.
 pub fn smooth_random(size: usize, rng: &mut Rng) -> Vec<f64> {
     (0..size).map(|k| (rng.f64() - 0.5) / (1.0 + (k as f64 / 3.0).powi(3))).collect()
@@ -113,9 +132,9 @@ impl Shapes {
         let is_lead = axis == setup.lead;
         let mut units: Vec<Vec<f64>> =
             (0..own.ncols()).map(|term| unit(if is_lead { &extension } else { own.col_as_slice(term) })).collect();
-        let rows = site_rows(&setup.system, line, axis).0;
+
         let shape = |(index, edge): (usize, &Passage)| {
-            let values = &crossing.values.col_as_slice(index)[rows[&edge.site].clone()];
+            let values = crossing.own(index);
             let (vector, size) = if is_lead || edge.site.at.is_some() || line.size(field) == 1 {
                 (unit(&extension), linalg::norm(values))
             } else {

@@ -56,7 +56,8 @@ impl<'a> Setup<'a> {
         let (system, sizes) = balance(problem, options, &system, &mesh);
         let lead = problem.time().unwrap_or(problem.axes.len() - 1);
         let mut setup = Setup { problem, options, tolerance, formulation, system, sizes, reference: 1.0, lead };
-        let guess = || norm::of_residual(&setup.system, &mesh.lines, &seeds::guessed(&setup, &mesh), f64::EPSILON);
+        let guess =
+            || norm::of_residual(&setup.system, &mesh.lines, &seeds::guessed(&setup, &mesh), f64::EPSILON, &|| false);
         let reference =
             Some(norm::of_data(&setup.system, &mesh.lines)).filter(|norm| *norm > 0.0).unwrap_or_else(guess);
         setup.reference = if reference.is_normal() { reference } else { 1.0 };
