@@ -43,7 +43,7 @@ fn main() -> ExitCode {
         let seconds = start.elapsed().as_secs_f64();
         let verdict = verdict.unwrap_or_else(|_| Verdict::Failed("panicked".into()));
         match verdict {
-            Verdict::Converged => {
+            Verdict::Converged(_) => {
                 times.push(seconds);
                 continue;
             }

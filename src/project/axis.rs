@@ -69,8 +69,8 @@ fn without_axis_name(graph: &Graph, root: Expr, nameless: &mut Graph) -> Expr {
 fn project(datum: &Datum, piece: Piece, resolution: Resolution) -> Result<Projection, Diagnostic> {
     let mut curve = Curve::new(datum, datum.axes.first().copied().unwrap_or(0), vec![0.0; datum.problem.axes.len()]);
     curve.range = Interval::new(piece.low, piece.high);
-    curve.holes()?;
-    let probed = Probed::new(curve, 0.0)?;
+    let holes = curve.holes()?;
+    let probed = Probed::new(curve, 0.0, &holes)?;
     let (accuracy, least) = match resolution {
         Resolution::Accuracy(accuracy) => (accuracy, 8),
         Resolution::Degree(degree) => (0.0, 2 * degree.max(4)),

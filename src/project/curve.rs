@@ -141,7 +141,12 @@ impl<'a> Curve<'a> {
 
     /// Refuses a pole inside the range. Returns the places where only the formula fails, as `sin(x)/x` does at 0.
     pub fn holes(&self) -> Result<Vec<f64>, Diagnostic> {
-        let unbounded = |cell: Interval| !self.bound(cell).width().is_finite();
+        // A quotient counts even where its numerator has rounded to zero.
+        let unbounded = |cell: Interval| {
+            let bounds = self.enclose(cell);
+            let powers = self.datum.bounds.nodes().zip(&bounds).filter(|(node, _)| matches!(node, Node::Power(_)));
+            powers.map(|power| power.1).chain(bounds.last()).any(|bound| !bound.width().is_finite())
+        };
         let narrow = |cell: Interval| cell.width() <= self.resolution();
         let mut places = self.locate(unbounded, narrow).unwrap_or_default();
         places.retain(|x| (x - self.range.low).min(self.range.high - x) > self.resolution());

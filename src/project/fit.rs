@@ -11,6 +11,8 @@ use crate::rewrite::Interval;
 const OFF_GRID: [f64; 6] = [-0.9713, -0.6180, -0.2137, 0.1409, 0.5772, 0.9431];
 /// Probes are halved down to 1e-9 of the axis.
 const DEPTH: usize = 27;
+/// Probes keep this far from a 0/0, where `(1 - cos(x))/x^2` has lost half its digits.
+const CLEARANCE: f64 = 1e-4;
 
 /// A curve with its values at the middles of cells in which nothing hides.
 pub(super) struct Probed<'a> {
@@ -36,9 +38,14 @@ impl Fit {
 }
 
 impl<'a> Probed<'a> {
-    pub fn new(curve: Curve<'a>, least_scale: f64) -> Result<Self, Diagnostic> {
+    /// `holes` are the places inside at which the formula fails.
+    pub fn new(curve: Curve<'a>, least_scale: f64, holes: &[f64]) -> Result<Self, Diagnostic> {
         let start = curve.cells(7).into_iter().map(|cell| vec![cell]).collect();
-        let cells = probe::subdivide(curve.datum, start, DEPTH, None, |cell| curve.enclose(cell[0]));
+        let mut cells = probe::subdivide(curve.datum, start, DEPTH, None, |cell| curve.enclose(cell[0]));
+        let ends = [curve.range.low, curve.range.high].into_iter().filter(|&end| !curve.value(end).is_finite());
+        for hole in ends.chain(holes.iter().copied()) {
+            cells.retain(|cell| (cell[0].middle() - hole).abs() > CLEARANCE * curve.range.width());
+        }
         let probes = cells.iter().map(|cell| Ok((cell[0], curve.finite(cell[0].middle())?)));
         let mut probes: Vec<(Interval, f64)> = probes.collect::<Result<_, Diagnostic>>()?;
         probes.sort_by(|a, b| a.0.low.total_cmp(&b.0.low));

@@ -12,6 +12,8 @@ use std::collections::VecDeque;
 const VARIATION: f64 = 0.5;
 /// Enough for fifty peaks of width 1e-6. A front that is oblique to the axes uses them all.
 const CELL_LIMIT: usize = 4096;
+/// A long formula gets fewer cells: some tens of milliseconds' work.
+const NODE_LIMIT: usize = 500_000;
 
 /// A box with a range for each axis that is being searched.
 pub(super) type Cell = Vec<Interval>;
@@ -49,7 +51,7 @@ pub(super) fn subdivide(
         }
     };
     cells.iter().for_each(|cell| sample(&mut watched, cell));
-    let limit = cells.len() + CELL_LIMIT;
+    let limit = cells.len() + CELL_LIMIT.min(NODE_LIMIT / datum.bounds.nodes().count());
     let (mut pending, mut done): (VecDeque<_>, _) = (cells.into_iter().map(|cell| (cell, 0)).collect(), Vec::new());
     while let Some((cell, halvings)) = pending.pop_front() {
         let varies = |bounds: Vec<Interval>| match (level, bounds.last()) {
@@ -101,7 +103,7 @@ impl Anchors {
             datum.axes.iter().zip(cell).for_each(|(&axis, side)| point[axis] = side.low + side.width() * random.f64());
             point
         };
-        let mut points: Vec<_> = (0..SEEDED[usize::from(datum.has_table())]).map(|_| inside(&whole)).collect();
+        let seeded: Vec<_> = (0..SEEDED[usize::from(datum.has_table())]).map(|_| inside(&whole)).collect();
         let candidates: Vec<Vec<f64>> = cells.iter().map(inside).collect();
         let share =
             |cell: &Cell| cell.iter().zip(&whole).map(|(side, all)| side.width() / all.width()).product::<f64>();
@@ -122,7 +124,6 @@ impl Anchors {
         let mut chosen: Vec<usize> = functions.map(|(_, peak)| peak.1).chain(spread).filter(is_narrow).collect();
         chosen.sort();
         chosen.dedup();
-        points.extend(chosen.into_iter().rev().map(|index| candidates[index].clone()));
-        Self { points, scale }
+        Self { points: chosen.into_iter().rev().map(|index| candidates[index].clone()).chain(seeded).collect(), scale }
     }
 }

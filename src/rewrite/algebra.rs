@@ -8,8 +8,7 @@ use crate::expr::{Expr, Function, Graph, Node};
 use crate::problem::Problem;
 use std::collections::{BTreeMap, HashMap};
 
-/// The most operands that one rewriting may handle: a few seconds' work, and fifteen times what the
-/// biharmonic operator in 200 axes needs.
+/// The most operands that one rewriting may handle: a few seconds' work.
 const WORK_LIMIT: usize = 20_000_000;
 /// A node costs about as much time and memory as this many operands.
 const NODE_WORK: usize = 8;

@@ -55,7 +55,8 @@ pub struct Units {
 }
 
 pub enum Verdict {
-    Converged,
+    /// After this many calls of the compiled routines.
+    Converged(usize),
     /// It claimed the tolerance, and has this error.
     Wrong(f64),
     Failed(String),
@@ -64,7 +65,7 @@ pub enum Verdict {
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Verdict::Converged => write!(f, "converged"),
+            Verdict::Converged(calls) => write!(f, "converged after {calls} evaluations"),
             Verdict::Wrong(error) => write!(f, "WRONG: converged with an error of {error:.1e}"),
             Verdict::Failed(cause) => write!(f, "{cause}"),
         }
@@ -324,7 +325,7 @@ pub fn judge(text: &str, patience: Option<Duration>) -> Verdict {
             let error = errors.iter().map(|error| error.rrmse.abs()).max_by(f64::total_cmp).unwrap_or(f64::NAN);
             match solved.obstacle {
                 Some(cause) => Verdict::Failed(format!("{cause} (error {error:.1e})")),
-                None if error <= solved.model.summary.tolerance => Verdict::Converged,
+                None if error <= solved.model.summary.tolerance => Verdict::Converged(solved.model.summary.evaluations),
                 None => Verdict::Wrong(error),
             }
         }

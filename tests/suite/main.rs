@@ -4,6 +4,8 @@ mod basis;
 mod commands;
 mod data;
 mod errors;
+mod generated;
+mod generator;
 mod handmade;
 mod jit;
 mod joins;

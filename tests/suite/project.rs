@@ -158,6 +158,8 @@ fn singular_faces_and_rounding_do_not_refine_without_end() {
         ("u = log(1 - x)", 12),
         ("u = sin(3*x)^2 + cos(3*x)^2 - 1 + 1e-17*x", 2),
         ("u = exp(-1/x)", 4),
+        ("u = (1 - cos(x))/x^2", 1),
+        ("u = (1 - cos(x - 0.5))/(x - 0.5)^2", 2),
     ] {
         let pieces = surveyed(LINE, equation).unwrap().bases[0].pieces.len();
         assert!(pieces <= most, "{equation}: {pieces}");

@@ -10,6 +10,8 @@ use std::collections::{BTreeMap, HashSet};
 pub(super) struct Gathered {
     /// Split into one-axis factors as far as they separate.
     pub data: Vec<(Expr, Span)>,
+    /// The highest derivative along each axis.
+    pub orders: Vec<usize>,
     pub switches: Vec<Switch>,
     /// The statements that switch on a field.
     pub moving: Vec<Span>,
@@ -39,14 +41,15 @@ pub(super) fn gather(graph: &mut Graph, problem: &Problem) -> Result<Gathered, D
     let written: Vec<Expr> = statements.iter().map(|statement| statement.0).collect();
     let expanded = rewrite::expand(graph, problem, &written)?;
 
-    let mut gatherer = Gatherer {
-        graph,
-        problem,
-        found: Gathered::default(),
-        seen: HashSet::new(),
-        added: HashSet::new(),
-        tests: HashSet::new(),
-    };
+    let mut orders = vec![0; problem.axes.len()];
+    for expr in graph.reachable(&expanded) {
+        if let Node::Jet(jet) = &graph[expr] {
+            jet.orders.iter().for_each(|&(axis, order)| orders[axis] = order.max(orders[axis]));
+        }
+    }
+    let found = Gathered { orders, ..Gathered::default() };
+    let mut gatherer =
+        Gatherer { graph, problem, found, seen: HashSet::new(), added: HashSet::new(), tests: HashSet::new() };
     for ((written, mask, at, span), expanded) in statements.into_iter().zip(expanded) {
         let held = rewrite::hold(gatherer.graph, problem, expanded, at);
         // A derivative of a step is gone after expanding, and a held test is only there afterwards.
@@ -115,14 +118,18 @@ impl Gatherer<'_> {
     }
 
     fn data(&mut self, expr: Expr, guards: &mut Vec<Guard>, span: Span) {
-        let is_plain = self.graph.extent(expr) != Extent::Many || self.is_entangled(expr);
+        // Choices within choices can have exponentially many paths, so deep ones are not followed one by one.
+        const DEEPEST: usize = 8;
+        let is_deep = guards.len() >= DEEPEST;
+        let is_plain =
+            self.graph.extent(expr) != Extent::Many || self.is_entangled(expr) || is_deep && self.is_pointwise(expr);
         let key = self.guarded(expr, guards, |_| true);
         if self.graph.extent(expr) == Extent::Constant || !self.seen.insert(key) {
             return;
         }
         match self.graph[expr].clone() {
             _ if is_plain => self.add(expr, guards, span),
-            Node::Branch([test, arms @ ..]) if !self.graph.has_field(test) => {
+            Node::Branch([test, arms @ ..]) if !is_deep && !self.graph.has_field(test) => {
                 for arm in arms {
                     guards.push((test, arms.map(|other| other == arm)));
                     self.data(arm, guards, span);

@@ -15,6 +15,13 @@ use breaks::Breaks;
 
 /// Data with a jump that no cut follows are only resolved far enough to be seen.
 const UNCUT_ACCURACY: f64 = 0.1;
+/// A sharp source in an equation of high order is far larger than its solution, but its aliasing is not damped
+/// with it. At the plain tolerance, generated beams with peaks stalled at up to 2600 times that.
+const GAIN_PER_ORDER: f64 = 100.0;
+/// Data that entangle more axes than this get only a few lines along each, in all. Otherwise the faces of a
+/// box would cost the cube of its dimension; and cross approximation checks such data again.
+const FEW_AXES: usize = 8;
+const WIDE_LINES: usize = 3;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Survey {
@@ -45,16 +52,34 @@ pub fn survey(graph: &mut Graph, problem: &Problem, tolerance: f64) -> Result<Su
 
     let data: Vec<Datum> = found.data.iter().map(|&(expr, _)| Datum::new(graph, problem, expr)).collect();
     let mut goals: Vec<Vec<pieces::Goal>> = problem.axes.iter().map(|_| Vec::new()).collect();
+    let mut wide_lines = vec![0; problem.axes.len()];
     for (datum, &(_, span)) in data.iter().zip(&found.data) {
+        let is_wide = datum.axes.len() > FEW_AXES;
+        if is_wide && datum.axes.iter().all(|&axis| wide_lines[axis] >= WIDE_LINES) {
+            continue;
+        }
         let is_uncut = graph.reachable(&[datum.expr]).iter().any(|part| oblique.contains(part));
-        let accuracy = if is_uncut { UNCUT_ACCURACY } else { tolerance };
+        let is_condition = problem.equations.iter().any(|equation| equation.span == span && !equation.at.is_empty());
+        let accuracy = |axis: usize| match found.orders[axis] {
+            _ if is_uncut => UNCUT_ACCURACY,
+            order if order > 2 && !is_condition => tolerance / GAIN_PER_ORDER.powi(order as i32 - 2),
+            _ => tolerance,
+        };
         let anchors = Anchors::of(datum, None);
         for (&axis, point) in datum.axes.iter().flat_map(|axis| anchors.points.iter().map(move |point| (axis, point))) {
+            wide_lines[axis] += usize::from(is_wide);
+            if is_wide && wide_lines[axis] > WIDE_LINES {
+                continue;
+            }
             let curve = Curve::new(datum, axis, point.clone());
             let holes = curve.holes().map_err(|fault| fault.at(span))?;
-            holes.into_iter().filter(|_| datum.axes.len() == 1).for_each(|hole| breaks.add(axis, hole));
-            let probed = curve.without_poles_at_ends().and_then(|curve| Probed::new(curve, anchors.scale));
-            goals[axis].push(pieces::Goal { data: probed.map_err(|fault| fault.at(span))?, accuracy, span });
+            holes.iter().filter(|_| datum.axes.len() == 1).for_each(|&hole| breaks.add(axis, hole));
+            let probed = curve.without_poles_at_ends().and_then(|curve| Probed::new(curve, anchors.scale, &holes));
+            goals[axis].push(pieces::Goal {
+                data: probed.map_err(|fault| fault.at(span))?,
+                accuracy: accuracy(axis),
+                span,
+            });
         }
     }
     let breaks = breaks.places;

@@ -1,12 +1,9 @@
 //! Automata that cover only the axes they act on, so that building costs no more than the expression's size.
 
-use super::{Action, Letter, NotSeparable};
+use super::{Action, Letter};
 use crate::expr::AxisId;
 use crate::rewrite::{Automaton, Edge, Step};
 use std::ops::Range;
-
-/// The most edges in a product of automata, before it is reduced: about 100 MB.
-const EDGE_LIMIT: usize = 1_000_000;
 
 /// `scale` times an automaton from axis `first` on, and the identity on all other axes.
 ///
@@ -36,6 +33,11 @@ impl Fragment {
 
     pub fn is_zero(&self) -> bool {
         self.scale == 0.0 || self.automaton.is_zero()
+    }
+
+    /// The number of edges on one axis.
+    pub fn edges(&self, axis: AxisId) -> usize {
+        if self.axes().contains(&axis) { self.automaton.steps[axis - self.first].edges.len() } else { 1 }
     }
 
     fn axes(&self) -> Range<AxisId> {
@@ -69,32 +71,24 @@ impl Fragment {
         self
     }
 
-    pub fn product(
-        mut self,
-        mut other: Self,
-        mut letter: impl FnMut(&Letter, &Letter) -> Letter,
-    ) -> Result<Self, NotSeparable> {
+    pub fn product(mut self, mut other: Self, mut letter: impl FnMut(&Letter, &Letter) -> Letter) -> Self {
         if other.axes().end <= self.first || self.axes().is_empty() {
             std::mem::swap(&mut self, &mut other);
         }
         let scale = self.scale * other.scale;
         let all = hull(self.axes(), other.axes());
         if self.axes().is_empty() {
-            return Ok(Self { scale, ..other });
+            return Self { scale, ..other };
         }
         if other.axes().is_empty() || self.axes().end <= other.first {
             self.cover(all.start..all.end - other.axes().len());
             self.automaton.steps.append(&mut other.automaton.steps);
-            return Ok(Self { scale, ..self });
+            return Self { scale, ..self };
         }
         self.cover(all.clone());
         other.cover(all);
-        let steps = self.automaton.steps.iter().zip(&other.automaton.steps);
-        if steps.map(|(a, b)| a.edges.len() * b.edges.len()).sum::<usize>() > EDGE_LIMIT {
-            return Err(NotSeparable::TooLarge);
-        }
         let automaton = self.automaton.product(&other.automaton, |_, a, b| letter(a, b)).reduced();
-        Ok(Self { scale, first: self.first, automaton })
+        Self { scale, first: self.first, automaton }
     }
 
     /// A direct sum in which all terms share one state for "not begun" and one for "finished".

@@ -6,8 +6,9 @@ use crate::expr::{AxisId, Expr};
 use crate::rewrite::algebra::Algebra;
 use std::collections::BTreeMap;
 
-/// The most pairs of monomials in one product, and the most slots in one monomial.
-const PAIR_LIMIT: usize = 10_000;
+/// The most edges in one product before it is reduced: about 100 MB.
+const EDGE_LIMIT: usize = 1_000_000;
+/// The most slots in one monomial.
 const DEGREE_LIMIT: usize = 64;
 
 #[derive(Clone, Default)]
@@ -35,7 +36,10 @@ impl Polynomial {
         factors.sort_by_key(|factor| factor.0.first().map(|term| term.1.first));
         let second = factors.split_off(factors.len() / 2);
         let (first, second) = (Self::product(algebra, factors)?, Self::product(algebra, second)?);
-        if first.0.len() * second.0.len() > PAIR_LIMIT {
+        let edges = |factor: &Self, axis| factor.0.iter().map(|term| term.1.edges(axis)).sum::<usize>();
+        if (0..algebra.problem.axes.len()).map(|axis| edges(&first, axis) * edges(&second, axis)).sum::<usize>()
+            > EDGE_LIMIT
+        {
             return Err(NotSeparable::TooLarge);
         }
         let pairs = first.0.iter().flat_map(|a| second.0.iter().map(move |b| (a, b)));
@@ -82,7 +86,7 @@ fn multiply(algebra: &mut Algebra, (ours, a): &Monomial, (theirs, b): &Monomial)
     slots.sort();
     let first: Vec<usize> = ours.iter().enumerate().map(|(k, s)| k + theirs.partition_point(|t| t < s)).collect();
     let second: Vec<usize> = theirs.iter().enumerate().map(|(k, t)| k + ours.partition_point(|s| s <= t)).collect();
-    let product = a.clone().with_slots(&first).product(b.clone().with_slots(&second), |a, b| overlay(algebra, a, b))?;
+    let product = a.clone().with_slots(&first).product(b.clone().with_slots(&second), |a, b| overlay(algebra, a, b));
     Ok((slots, product))
 }
 
