@@ -39,7 +39,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Error> {
     let solved = selection.load()?;
     let some = |quantities: Vec<_>, lack: &str| match quantities.len() {
         0 => Err(Error::Usage(format!("there is nothing to draw: the spec has no {lack}"))),
-        _ => Ok(quantities.into_iter().map(Subject::from).collect()),
+        _ => Ok(quantities.into_iter().map(|each| Subject { logarithmic: true, ..Subject::from(each) }).collect()),
     };
     let subjects = if arguments.history {
         return plot::draw_history(path, &solved.model.history, solved.model.summary.tolerance).map_err(writing(path));
@@ -66,7 +66,7 @@ fn subjects<'a>(selection: &Selection, solved: &'a Solved) -> Result<Vec<Subject
     }
     let panels: usize = quantities.iter().map(|quantity| 2 * quantity.parts().len() - 1).sum();
     let mut subjects: Vec<Subject> =
-        quantities.into_iter().map(|q| Subject { name: q.name, layers: Vec::new() }).collect();
+        quantities.into_iter().map(|q| Subject { name: q.name, layers: Vec::new(), logarithmic: false }).collect();
     for (number, mode) in (1..).zip(solved.modes()).take((MOST_PANELS / panels).max(1)) {
         let label = format!("mode {number}{}", eigenvalue(mode)?);
         for (subject, quantity) in subjects.iter_mut().zip(selection.quantities(mode)?) {

@@ -31,7 +31,10 @@ pub fn control(problem: &Problem, deadline: Option<Instant>) -> Control {
                 .as_ref()
                 .zip(progress.time)
                 .map(|(axis, t)| format!(", {} = {t:.4e} ({:.0}%)", axis.name, 100.0 * (t - axis.low) / axis.length()));
-            let estimate = progress.estimate.map(|estimate| format!(", error estimate {estimate:.1e}"));
+            let estimate = progress
+                .estimate
+                .filter(|estimate| estimate.is_finite())
+                .map(|estimate| format!(", error estimate {estimate:.1e}"));
             line.set_message(format!(
                 "{}{}{}",
                 progress.stage,

@@ -1,6 +1,6 @@
 //! Values as CSV, with numbers that read back exactly.
 
-use super::{Grid, PART, Region, Result};
+use super::{Grid, OutputError, PART, Region, Result};
 use crate::data::Rows;
 use crate::expr::AxisId;
 use crate::model::Sites;
@@ -24,7 +24,13 @@ pub fn write_points(
     points: impl Read,
     quantities: &[Quantity],
 ) -> Result<()> {
-    let (free, axes) = (region.free_axes(quantities), 0..region.held.len());
+    let (mut free, axes) = (region.free_axes(quantities), 0..region.held.len());
+    if free.is_empty() {
+        free = axes.clone().filter(|&axis| region.held[axis].is_none()).collect();
+    }
+    if free.is_empty() {
+        return Err(OutputError::Request("--at holds every axis, so the points have none to give".into()));
+    }
     let names: Vec<String> = free.iter().map(|&axis| region.name(axis).into()).collect();
     let mut rows = Rows::open(file, points, &names)?;
     let mut table = TableWriter::new(out, region, &free, quantities)?;

@@ -5,7 +5,7 @@ use super::{Result, mesh, report, solved_range};
 use crate::basis::{Basis, Rule};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, FieldId, Jet};
-use crate::linalg::Matrix;
+use crate::linalg::{self, Matrix};
 use crate::model::{Sampler, Solution};
 use crate::problem::{FieldKind, Problem};
 use crate::tensor::{Core, Train};
@@ -156,7 +156,7 @@ fn pair_norms(first: &Train, second: &Train) -> [f64; 3] {
         |train: &Train, entries| Train { cores: train.cores.iter().cloned().chain([ending(entries)]).collect() };
     let mut both = ended(first, [1.0, 0.0, 1.0]).plus(&ended(second, [0.0, 1.0, -1.0]));
     let last = both.cores.pop().expect("an ending was added");
-    let step = |carried: Matrix, core: &Core| core.after(carried.as_ref()).tall().qr().thin_R().to_owned();
+    let step = |carried: Matrix, core: &Core| linalg::triangle(core.after(carried.as_ref()).tall());
     let ends = last.after(both.cores.iter().fold(Matrix::identity(1, 1), step).as_ref());
     [0, 1, 2].map(|k| ends.slice(k).norm_l2())
 }

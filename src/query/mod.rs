@@ -83,6 +83,12 @@ impl<'a> Query<'a> {
                 held.iter().for_each(|&(axis, value)| sites.coordinates[axis].fill(value));
                 inner.at(&sites)
             }
+            // Points along one axis are a grid, whose sites share their quadrature.
+            Plan::Integral(integral) if self.axes.len() == 1 => {
+                let mut line = Sites::point(&sites.site(0));
+                line.coordinates[self.axes[0]] = sites.column(self.axes[0]);
+                integral.at(&line)
+            }
             Plan::Integral(integral) => integral.at(sites),
             Plan::Formula(code, inputs) => {
                 let mut all = Vec::with_capacity(sites.count());

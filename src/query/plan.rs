@@ -83,14 +83,18 @@ impl<'a> Planner<'a> {
             Node::Integral(inner, over) => Plan::Integral(Box::new(Integral::new(self, inner, &over)?)),
             Node::Maximum(inner) => Plan::Number(maximum(&self.plan(inner)?)?),
             _ => {
-                let mut inputs = self.pointwise_parts(expr);
-                inputs.retain(|&part| is_input(&self.graph[part]));
+                let inputs = self.inputs(expr);
                 let code = Evaluator::new(&Kernel::lower(&self.graph, &self.problem.tables, &inputs, &[expr])?);
                 Plan::Formula(code, inputs.into_iter().map(|input| self.plan(input)).collect::<Result<_>>()?)
             }
         };
         let axes = self.problem.free_axes(&self.graph, expr);
         Ok(Query { problem: self.problem, solution: self.solution, axes, plan })
+    }
+
+    /// The parts whose values a formula is a function of.
+    pub fn inputs(&self, formula: Expr) -> Vec<Expr> {
+        self.pointwise_parts(formula).into_iter().filter(|&part| is_input(&self.graph[part])).collect()
     }
 
     /// The nodes of a formula, down to and including its inputs.

@@ -16,7 +16,8 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 /// The words of a command line, as a shell would part them, up to a comment, a pipe or a redirection.
 fn words(line: &str) -> Vec<&str> {
     let parts = line.split(['\'', '"']).enumerate();
-    let words = parts.flat_map(|(index, part)| if index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() });
+    let words =
+        parts.flat_map(|(index, part)| if index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() });
     words.take_while(|word| !["#", "|", ">"].contains(word)).collect()
 }
 
@@ -33,14 +34,20 @@ fn every_command_in_the_manual_succeeds() {
             std::fs::copy(&spec, specs.join(spec.file_name().unwrap())).unwrap();
         }
         for (language, body) in text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')) {
-            let name = body.lines().next().and_then(|line| line.strip_prefix("# ")).filter(|name| name.ends_with(".pde"));
+            let name =
+                body.lines().next().and_then(|line| line.strip_prefix("# ")).filter(|name| name.ends_with(".pde"));
             if let ("pde", Some(name)) = (language, name) {
                 folder.write(name, body);
             }
             for line in body.lines().filter(|line| language == "sh" && line.starts_with("lorfsc ")) {
                 let words = words(line);
                 let output = folder.command(words[1]).args(&words[2..]).output().unwrap();
-                assert!(output.status.success(), "{}: {line}\n{}", page.display(), String::from_utf8_lossy(&output.stderr));
+                assert!(
+                    output.status.success(),
+                    "{}: {line}\n{}",
+                    page.display(),
+                    String::from_utf8_lossy(&output.stderr)
+                );
                 commands += 1;
             }
         }

@@ -141,6 +141,7 @@ fn many_axes_are_integrated_and_searched() {
             ("integral(u^2)", ((E * E - 1.0) / 2.0).powi(12) + 2.0 + 3_f64.powi(-12)),
             ("integral(u*if(x[3] < 0.25, 1, 0))", (E - 1.0).powi(11) * (E.powf(0.25) - 1.0) + 0.5_f64.powi(16)),
             ("integral(sin(sum(x[i] for i in 1..d)))", wave),
+            ("integral(log(u - prod(x[i] for i in 1..d)))", 6.0),
             ("integral(lap(u))", 12.0 * (E - 1.0).powi(12)),
             ("maximum(u)", E.powi(12) + 1.0),
             ("maximum(2 - sum((x[i] - x[i+1])^2 + (x[i] - 0.4)^2 for i in 1..d-1))", 2.0),
@@ -197,4 +198,35 @@ fn only_a_field_that_others_balance_may_count_as_zero() {
     };
     assert!(largest("u = x\nv = u_x - 1") < 1e-12);
     assert!(largest("u = x\nv = 1") > 1.0);
+}
+
+#[test]
+fn a_report_that_only_one_solution_has_is_infinitely_far() {
+    let spec = lorfsc::parse("axis x in [0, 1]\nfield u\nu = 1\nreport root = sqrt(u(x = 0))").unwrap();
+    let [above, below] =
+        [1.0, -1.0].map(|value| Solution { windows: vec![state(&[pieces(&[0.0, 1.0], 2)], &[&|_| value])] });
+    assert_eq!(distance(&spec.problem, &above, &below).unwrap().largest(1e-8), f64::INFINITY);
+    assert!(distance(&spec.problem, &below, &below).unwrap().reports.is_empty());
+}
+
+#[test]
+fn free_axes_may_stand_anywhere_among_the_integrated_ones() {
+    let text = "axis x[1..6] in [0, 1]\nfield u\nu = 1";
+    let factor = |term: usize, axis: usize, x: f64| x.powi(((term + axis) % 3) as i32);
+    let model = solved(text, vec![products(&vec![pieces(&[0.0, 1.0], 6); 6], 3, factor)]);
+    for free in [[0, 1], [2, 3], [4, 5], [1, 4]] {
+        let over: Vec<String> =
+            (0..6).filter(|axis| !free.contains(axis)).map(|axis| format!("x[{}]", axis + 1)).collect();
+        let mut sites = Sites::point(&[0.0; 6]);
+        (sites.coordinates[free[0]], sites.coordinates[free[1]]) = (vec![0.3, 0.9], vec![0.2, 0.5, 1.0]);
+        let values = model.evaluate(&format!("integral(u*(u + 1) - u, {})", over.join(", ")), &sites).unwrap();
+        for (index, value) in values.into_iter().enumerate() {
+            let along = |pair: usize, axis: usize| {
+                let power = ((pair % 3 + axis) % 3 + (pair / 3 + axis) % 3) as f64;
+                if free.contains(&axis) { sites.site(index)[axis].powf(power) } else { 1.0 / (power + 1.0) }
+            };
+            let truth: f64 = (0..9).map(|pair| (0..6).map(|axis| along(pair, axis)).product::<f64>()).sum();
+            assert!((value - truth).abs() < 1e-12, "free {free:?}: {value}, not {truth}");
+        }
+    }
 }

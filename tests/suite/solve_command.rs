@@ -19,7 +19,9 @@ fn a_solved_model_needs_no_other_file() {
     let folder = folder();
     let summary = json(&folder, "solve heat.pde --json --tol 1e-9 --set end=0.5 --plot heat.svg", 0);
     assert_eq!(summary["status"], "converged");
-    assert!(summary["error_estimate"].as_f64().unwrap() <= 1e-9 && summary["exact"]["u"]["rrmse"].as_f64().unwrap() <= 1e-9);
+    assert!(
+        summary["error_estimate"].as_f64().unwrap() <= 1e-9 && summary["exact"]["u"]["rrmse"].as_f64().unwrap() <= 1e-9
+    );
     assert!((summary["values"]["heat"].as_f64().unwrap() - 2.0 * (-0.5_f64).exp()).abs() < 1e-9);
     assert!(folder.read("heat.svg").starts_with(b"<svg"));
     std::fs::remove_file(folder.0.path().join("heat.pde")).unwrap();
@@ -59,7 +61,8 @@ fn compile_prints_each_stage_and_its_timing() {
     let stages = ["terms", "ir", "asm"].map(|stage| folder.run(&format!("compile heat.pde --emit {stage}"), 0).0);
     assert!(stages.iter().all(|text| text.lines().count() > 3) && stages[1] != stages[2]);
     let timing = json(&folder, "compile heat.pde --rank 3 --degree 4 --time", 0);
-    assert_eq!(timing["parameters"], 3 * 2 * 9);
+    // The conditions at the two ends take two of the nine functions of x.
+    assert_eq!(timing["parameters"], 3 * (7 + 9));
     assert!(timing["evaluation_seconds"].as_f64().unwrap() > 0.0);
 }
 

@@ -29,7 +29,7 @@ pub fn shade(diverging: bool, share: f64) -> [u8; 3] {
 pub fn bar(values: &Scale) -> (Scale, bool) {
     let scale = values.padded(0.0);
     let reach = scale.high.max(-scale.low);
-    if scale.high.min(-scale.low) > 0.01 * reach {
+    if !scale.logarithmic && scale.high.min(-scale.low) > 0.01 * reach {
         (Scale { low: -reach, high: reach, ..scale }, true)
     } else {
         (scale, false)
@@ -37,14 +37,14 @@ pub fn bar(values: &Scale) -> (Scale, bool) {
 }
 
 /// At most 256 colours that serve a whole film, so that none flickers from frame to frame.
-pub fn palette(figure: &Figure) -> Vec<[u8; 3]> {
+pub fn palette(frames: &[Figure]) -> Vec<[u8; 3]> {
     const GREYS: usize = 32;
     let faded = |colour: [u8; 3], share: f64| colour.map(|part| (255.0 - share * f64::from(255 - part)).round() as u8);
     let ramps_of = |panel: &Panel| match &panel.content {
         Content::Map { .. } => vec![Ramp::Map { diverging: bar(&panel.values).1 }],
         Content::Curves(curves) => (0..curves.len().min(10)).map(Ramp::Curve).collect(),
     };
-    let ramps: BTreeSet<Ramp> = figure.panels.iter().flat_map(ramps_of).collect();
+    let ramps: BTreeSet<Ramp> = frames.iter().flat_map(|frame| &frame.panels).flat_map(ramps_of).collect();
     let shares = |count: usize| (0..count).map(move |i| i as f64 / (count - 1) as f64);
     let shades = ramps.iter().flat_map(|&ramp| {
         shares((256 - GREYS) / ramps.len()).map(move |share| match ramp {

@@ -14,11 +14,21 @@ const TEXT: f64 = 13.0;
 const TITLE: f64 = 15.0;
 /// The width of a digit, as a share of the text's size.
 const DIGIT: f64 = 0.55;
+/// Longer text, such as a long expression, is cut short.
+const LONGEST_LABEL: usize = 90;
 const TICK: f64 = 4.0;
 const BAR: f64 = 14.0;
 const CAPTION_HEIGHT: f64 = 24.0;
+/// How far above the middle plotters' rasteriser sets a centred digit, as a share of the font's size.
+const BITMAP_TEXT_LIFT: f64 = 0.2;
 
 type Point = (f64, f64);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Medium {
+    Bitmap,
+    Vector,
+}
 
 /// The rectangle that holds a panel's data, or its colour bar.
 #[derive(Clone, Copy)]
@@ -81,7 +91,7 @@ fn frame_size(panel: &Panel, panels: usize) -> Point {
 }
 
 fn text_width(text: &str) -> f64 {
-    text.chars().count() as f64 * DIGIT * TEXT
+    text.chars().count().min(LONGEST_LABEL + 1) as f64 * DIGIT * TEXT
 }
 
 fn labels_width(scale: &Scale) -> f64 {
@@ -101,9 +111,9 @@ fn margins(panel: &Panel) -> [f64; 4] {
     }
 }
 
-/// Draws `figure` with `zoom` pixels to a point. The backend sets text too high by `text_lift` of its size.
-pub fn draw<B: DrawingBackend>(backend: B, figure: &Figure, zoom: f64, text_lift: f64) -> io::Result<()> {
-    let (page, layout) = (Page { area: backend.into_drawing_area(), zoom, text_lift }, Layout::of(figure));
+/// Draws `figure` with `zoom` pixels to a point.
+pub fn draw<B: DrawingBackend>(backend: B, figure: &Figure, zoom: f64, medium: Medium) -> io::Result<()> {
+    let (page, layout) = (Page { area: backend.into_drawing_area(), zoom, medium }, Layout::of(figure));
     drawn(page.area.fill(&WHITE))?;
     page.text(&figure.caption, (page_size(figure).0 / 2.0, 18.0), page.style(TITLE, HPos::Center))?;
     for (index, panel) in figure.panels.iter().enumerate() {
@@ -129,7 +139,7 @@ fn drawn<E: std::fmt::Display>(result: Result<(), E>) -> io::Result<()> {
 struct Page<B: DrawingBackend> {
     area: DrawingArea<B, Shift>,
     zoom: f64,
-    text_lift: f64,
+    medium: Medium,
 }
 
 impl<B: DrawingBackend> Page<B> {
@@ -142,15 +152,21 @@ impl<B: DrawingBackend> Page<B> {
     }
 
     fn text(&self, text: &str, at: Point, style: TextStyle) -> io::Result<()> {
-        let (right, down) = style.font.get_transform().transform(0, (self.text_lift * style.font.get_size()) as i32);
+        let lift = if self.medium == Medium::Bitmap { BITMAP_TEXT_LIFT } else { 0.0 };
+        let (right, down) = style.font.get_transform().transform(0, (lift * style.font.get_size()) as i32);
         let (x, y) = self.pixel(at);
-        drawn(self.area.draw_text(&text.replace(char::is_control, " "), &style, (x + right, y + down)))
+        let mut shown: String = text.replace(char::is_control, " ").chars().take(LONGEST_LABEL).collect();
+        shown.extend(text.chars().nth(LONGEST_LABEL).map(|_| '…'));
+        drawn(self.area.draw_text(&shown, &style, (x + right, y + down)))
     }
 
     fn line(&self, points: impl IntoIterator<Item = Point>, colour: [u8; 3], width: f64) -> io::Result<()> {
         let mut pixels: Vec<(i32, i32)> = points.into_iter().map(|point| self.pixel(point)).collect();
         pixels.dedup();
-        drawn(self.area.draw(&PathElement::new(pixels, rgb(colour).stroke_width((width * self.zoom).round() as u32))))
+        let pen = rgb(colour).stroke_width((width * self.zoom).round() as u32);
+        // The rasteriser leaves a hole wherever one thick line overlaps itself.
+        let run = if self.medium == Medium::Bitmap { 2 } else { pixels.len().max(2) };
+        pixels.windows(run).try_for_each(|run| drawn(self.area.draw(&PathElement::new(run, pen))))
     }
 
     /// Fills a frame with the colour at each pixel's shares of the way to the right and up.
@@ -165,7 +181,7 @@ impl<B: DrawingBackend> Page<B> {
     }
 
     fn outline(&self, frame: Frame) -> io::Result<()> {
-        let corners = [(0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0), (0.0, 0.0), (1.0, 0.0)];
+        let corners = [(0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0), (0.0, 0.0)];
         self.line(corners.map(|(across, up)| frame.at(across, up)), INK, 1.0)
     }
 

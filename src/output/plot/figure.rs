@@ -69,8 +69,11 @@ impl Scale {
 /// Gives each panel one range of values throughout a film.
 pub fn share_scales(frames: &mut [Figure]) {
     for index in 0..frames[0].panels.len() {
-        let ends = frames.iter().flat_map(|frame| [frame.panels[index].values.low, frame.panels[index].values.high]);
-        let whole = Scale::around(&frames[0].panels[index].values.label, ends);
-        frames.iter_mut().for_each(|frame| frame.panels[index].values = whole.clone());
+        // A frame that is zero throughout has no logarithm, so it keeps a scale of its own.
+        let logarithmic = frames.iter().any(|frame| frame.panels[index].values.logarithmic);
+        let scales = frames.iter_mut().map(|frame| &mut frame.panels[index].values);
+        let mut scales: Vec<&mut Scale> = scales.filter(|scale| scale.logarithmic == logarithmic).collect();
+        let whole = Scale::around("", scales.iter().flat_map(|scale| [scale.low, scale.high]));
+        scales.iter_mut().for_each(|scale| (scale.low, scale.high) = (whole.low, whole.high));
     }
 }

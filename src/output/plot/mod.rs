@@ -24,6 +24,8 @@ const MAP_SAMPLES: usize = 641;
 const FILM_SAMPLES: usize = 241;
 /// A quantity with an integral costs a quadrature at each sample, so it gets this many times fewer.
 const INTEGRAL_THINNING: usize = 5;
+/// The powers of ten that a logarithmic colour bar spans.
+const DECADES: f64 = 6.0;
 const FRAMES: usize = 51;
 /// The most panels in one picture.
 pub const MOST_PANELS: usize = 12;
@@ -32,11 +34,13 @@ pub const MOST_PANELS: usize = 12;
 pub struct Subject<'a> {
     pub name: String,
     pub layers: Vec<Quantity<'a>>,
+    /// Whether a map shows the absolute value by powers of ten, as suits an error.
+    pub logarithmic: bool,
 }
 
 impl<'a> From<Quantity<'a>> for Subject<'a> {
     fn from(quantity: Quantity<'a>) -> Self {
-        Self { name: quantity.name.clone(), layers: vec![quantity] }
+        Self { name: quantity.name.clone(), layers: vec![quantity], logarithmic: false }
     }
 }
 
@@ -83,7 +87,7 @@ pub fn draw_history(path: &Path, history: &[Checkpoint], tolerance: f64) -> Resu
     let values = Scale::around("relative error", curves.iter().flat_map(|curve| &curve.points).map(|point| point.1));
     let panel = Panel {
         across: Scale::around("seconds", [0.0, 1.05 * end]),
-        values: Scale { logarithmic: true, ..values },
+        values: Scale { low: values.low.floor(), high: values.high.ceil() + 0.5, logarithmic: true, ..values },
         content: Content::Curves(curves),
     };
     encode::still(path, check_format(path)?, &Figure { caption: String::new(), panels: vec![panel] })
@@ -135,7 +139,7 @@ fn figure(region: &Region, subjects: &[Subject], map_samples: usize) -> Result<F
         }
         match free.len() {
             1 => panels.push(curves(&grid, &subject.name, arrays)),
-            _ => panels.extend(arrays.into_iter().map(|(name, values)| map(&grid, &name, values))),
+            _ => panels.extend(arrays.into_iter().map(|(name, values)| map(&grid, &name, values, subject.logarithmic))),
         }
     }
     if panels.len() > MOST_PANELS {
@@ -171,11 +175,17 @@ fn curves(grid: &Grid, name: &str, arrays: Vec<(String, Vec<f64>)>) -> Panel {
     Panel { across: axis_scale(grid, 0), values, content: Content::Curves(arrays.into_iter().map(curve).collect()) }
 }
 
-fn map(grid: &Grid, name: &str, samples: Vec<f64>) -> Panel {
+fn map(grid: &Grid, name: &str, mut samples: Vec<f64>, logarithmic: bool) -> Panel {
+    let mut values = Scale::around(name, samples.iter().copied());
+    let high = values.high.max(-values.low).log10();
+    if logarithmic && high.is_finite() {
+        values = Scale { label: format!("|{}|", name.trim_matches('|')), low: high - DECADES, high, logarithmic };
+        samples.iter_mut().for_each(|sample| *sample = sample.abs().log10().clamp(values.low, f64::INFINITY));
+    }
     let spatial = grid.free.iter().all(|&axis| grid.region.problem.axes[axis].kind == AxisKind::Space);
     Panel {
         across: axis_scale(grid, 0),
-        values: Scale::around(name, samples.iter().copied()),
+        values,
         content: Content::Map { up: axis_scale(grid, 1), side: grid.shape()[0], samples, to_scale: spatial },
     }
 }

@@ -11,7 +11,7 @@ pub fn ticks(scale: &Scale, most: usize) -> Vec<(f64, String)> {
     let slack = 1e-3 * (scale.high - scale.low);
     let first = ((scale.low - slack) / step).ceil();
     let values = (0..=most).map(|i| (first + i as f64) * step).filter(|&value| value <= scale.high + slack);
-    let size = scale.low.abs().max(scale.high.abs());
+    let size = scale.low.abs().max(scale.high.abs()) + slack;
     let label = |value: f64| if scale.logarithmic { power_of_ten(value as i32) } else { labelled(value, step, size) };
     values.map(|value| (value, label(value))).collect()
 }

@@ -2,17 +2,18 @@
 //! cost is linear in the number of axes. What is no polynomial in fields and separable data is interpolated.
 
 use super::adaptive::{self, Line};
-use super::term::{Shape, Term, one_axis_data};
-use super::values::{Values, along, data_train, interpolated, product, sum};
+use super::term::{Term, one_axis_data};
+use super::values::{Values, data_train, inner_products, interpolated, leaf_train, product, sum};
 use super::{box_panels, cut_at_roots, tests};
 use crate::basis::Rule;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr};
 use crate::model::{Sites, Solution};
 use crate::query::Result;
-use crate::query::mesh::{self, Panel, weighted};
+use crate::query::mesh::{self, Panel};
 use crate::query::plan::Planner;
 use crate::tensor::Train;
+use std::ops::Range;
 
 /// Two rules in a row must agree to this share of the integrand's size.
 const TOLERANCE: f64 = 1e-11;
@@ -20,6 +21,8 @@ const TOLERANCE: f64 = 1e-11;
 const RULES: i32 = 5;
 /// Nodes on a panel for the data, beyond those that integrate the square of the solution.
 const DATA_NODES: usize = 14;
+/// Free sites that share one contraction of the integrated axes.
+const SHARED_SITES: usize = 1 << 15;
 
 pub struct Factored<'a> {
     solution: &'a Solution,
@@ -45,13 +48,15 @@ impl<'a> Factored<'a> {
     }
 
     pub fn is_exact(&self) -> bool {
-        self.integrand.all(&|shape| !matches!(shape, Shape::Opaque))
+        self.integrand.all(&|term| !matches!(term, Term::Opaque { .. }))
     }
 
-    /// A mean of fields is as cheap on a whole grid of free axes as at one point; a product is not.
-    pub fn shared_sites(&self) -> usize {
-        let linear = self.integrand.all(&|shape| !matches!(shape, Shape::Opaque | Shape::Product(_)));
-        if linear && self.solution.window_axis().is_none() { usize::MAX } else { 1 }
+    /// How many sites of a grid can be done at once. They must lie in one time window.
+    pub fn shared_sites(&self, sites: &Sites) -> usize {
+        let sizes: Vec<usize> = sites.coordinates.iter().map(Vec::len).collect();
+        let windowed = self.solution.window_axis().filter(|&time| sizes[time] > 1);
+        let most = windowed.map_or(SHARED_SITES, |time| sites.stride(time).min(SHARED_SITES));
+        if free_run(&sizes, &self.axes).is_some() { most } else { 1 }
     }
 
     pub fn mean(&self, sites: &Sites) -> Result<Vec<f64>> {
@@ -91,35 +96,38 @@ impl<'a> Factored<'a> {
     }
 
     fn contracted(&self, term: &Term, axes: &[AxisId], rules: &[Rule], density: f64) -> Result<Values> {
-        let at_one_site = rules.iter().enumerate().all(|(axis, rule)| rule.nodes.len() == 1 || axes.contains(&axis));
-        match &term.shape {
-            Shape::Sum(terms) if at_one_site => {
-                let means = terms.iter().map(|term| self.contracted(term, axes, rules, density));
-                let means = means.collect::<Result<Vec<_>>>()?;
-                let total = means.iter().map(|mean| mean.train.to_dense()[0]).sum();
-                Ok(Values::constant(total, means.iter().map(|mean| mean.size).sum(), rules.len()))
+        let size = |(axis, rule): (AxisId, &Rule)| if axes.contains(&axis) { 1 } else { rule.nodes.len() };
+        let sizes: Vec<usize> = rules.iter().enumerate().map(size).collect();
+        let few_sites = sizes.iter().copied().fold(1, usize::saturating_mul) <= SHARED_SITES;
+        match (term, free_run(&sizes, axes).filter(|_| few_sites)) {
+            (Term::Sum(terms), Some(_)) => {
+                let mut free = rules.to_vec();
+                axes.iter().for_each(|&axis| free[axis] = Rule { nodes: vec![0.0], weights: vec![1.0] });
+                sum(terms.iter().map(|term| self.contracted(term, axes, rules, density)), &free)
             }
             // An inner product of two halves never forms their product's train.
-            Shape::Product(factors) if at_one_site => {
-                let mut factors = self.each(factors, rules, density)?;
+            (Term::Product(factors), Some(run)) => {
+                let mut factors = self.factors(factors, rules, density)?;
                 factors.sort_by_key(|factor| factor.train.rank());
                 let (mut first, mut second) = (Vec::new(), Vec::new());
                 for factor in factors {
                     first.push(factor);
                     std::mem::swap(&mut first, &mut second);
                 }
-                if let (Some(first), Some(second)) = (product(first, rules), product(second, rules)) {
-                    let mean = weighted(&first.train, rules, 0.5).dot(&weighted(&second.train, rules, 0.5));
-                    return Ok(Values::constant(mean, first.size * second.size, rules.len()));
-                }
-                Ok(interpolated(&term.query, rules)?.averaged(axes, rules))
+                let (first, second) = (product(first, rules)?, product(second, rules)?);
+                let means = inner_products(&first.train, &second.train, rules, run);
+                Ok(Values { train: Train::from_dense(&means, &sizes, 0.0), size: first.size * second.size })
             }
             _ => Ok(self.values(term, rules, density)?.averaged(axes, rules)),
         }
     }
 
-    fn each(&self, terms: &[Term], rules: &[Rule], density: f64) -> Result<Vec<Values>> {
-        terms.iter().map(|term| self.values(term, rules, density)).collect()
+    fn factors(&self, factors: &[(Term, usize)], rules: &[Rule], density: f64) -> Result<Vec<Values>> {
+        let mut all = Vec::new();
+        for (factor, power) in factors {
+            all.extend(std::iter::repeat_n(self.values(factor, rules, density)?, *power));
+        }
+        Ok(all)
     }
 
     fn values(&self, term: &Term, rules: &[Rule], density: f64) -> Result<Values> {
@@ -130,33 +138,30 @@ impl<'a> Factored<'a> {
             }
             fewer
         };
-        let train = match &term.shape {
-            Shape::Line => {
-                let mut factors: Vec<Vec<f64>> = rules.iter().map(|rule| vec![1.0; rule.nodes.len()]).collect();
-                let axis = term.query.axes.first().copied().unwrap_or(0);
-                factors[axis] = along(&term.query, axis, rules)?;
-                Train::product(factors)
+        match term {
+            Term::Leaf(query) => Ok(Values::new(leaf_train(query, rules)?, rules)),
+            Term::Data(automaton, factors) => Ok(Values::new(data_train(automaton, factors, rules)?, rules)),
+            Term::Held(inner, axis, value) => {
+                Ok(self.values(inner, &held(&[*axis], Some(*value)), density)?.repeated(rules))
             }
-            Shape::Jet(sampler) => {
-                let grid = term.query.admitted(&Sites::grid(rules.iter().map(|rule| rule.nodes.clone()).collect()))?;
-                let window = |time: AxisId| self.solution.locate(time, grid.coordinates[time][0]);
-                sampler.train(self.solution.window_axis().map_or(0, window), &grid.coordinates)
+            Term::Integral(inner, axes) => {
+                let volume = axes.iter().map(|&axis| self.panels[axis].iter().map(Panel::width).sum::<f64>()).product();
+                Ok(self.mean_over(inner, axes, &held(axes, None), density)?.scaled(volume).repeated(rules))
             }
-            Shape::Data(automaton, letters) => data_train(automaton, letters, rules)?,
-            Shape::Held(inner, axis, value) => {
-                return Ok(self.values(inner, &held(&[*axis], Some(*value)), density)?.repeated(rules));
+            Term::Sum(terms) => sum(terms.iter().map(|term| self.values(term, rules, density)), rules),
+            Term::Product(factors) => product(self.factors(factors, rules, density)?, rules),
+            Term::Opaque { code, inputs, landmarks } => {
+                let inputs = inputs.iter().map(|input| Ok(self.values(input, rules, density)?.train));
+                let inputs = inputs.collect::<Result<Vec<Train>>>()?;
+                interpolated(|fibers| code.on(rules, &inputs, fibers), landmarks, rules)
             }
-            Shape::Integral(inner, axes) => {
-                let volume = axes.iter().map(|&axis| term.query.problem.axes[axis].length()).product();
-                return Ok(self.mean_over(inner, axes, &held(axes, None), density)?.scaled(volume).repeated(rules));
-            }
-            Shape::Sum(terms) => return sum(terms.iter().map(|term| self.values(term, rules, density)), rules),
-            Shape::Product(factors) => match product(self.each(factors, rules, density)?, rules) {
-                Some(values) => return Ok(values),
-                None => return interpolated(&term.query, rules),
-            },
-            Shape::Opaque => return interpolated(&term.query, rules),
-        };
-        Ok(Values::new(train, rules))
+        }
     }
+}
+
+/// The run of axes from the first to the last that has several sites, unless an integrated axis is among them.
+fn free_run(sizes: &[usize], integrated: &[AxisId]) -> Option<Range<usize>> {
+    let varies = |&size: &usize| size > 1;
+    let run = sizes.iter().position(varies).unwrap_or(0)..sizes.iter().rposition(varies).map_or(0, |last| last + 1);
+    integrated.iter().all(|axis| !run.contains(axis)).then_some(run)
 }

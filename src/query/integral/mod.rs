@@ -66,7 +66,7 @@ impl<'a> Integral<'a> {
         let shared = match &self.method {
             _ if sites.layout == Layout::Points => 1,
             Method::Grid(grid) => grid.shared_sites(),
-            Method::Factored(factored) => factored.shared_sites(),
+            Method::Factored(factored) => factored.shared_sites(sites),
         };
         for part in sites.parts(shared) {
             let grid = Sites::grid(part.coordinates);

@@ -1,7 +1,7 @@
 //! An integrand in many axes, taken apart as far as its parts have a low rank.
 
 use crate::expr::{AxisId, Expr, Extent, Node, Real};
-use crate::model::Sampler;
+use crate::project::cross::{self, Pointwise};
 use crate::query::plan::Planner;
 use crate::query::{Query, Result};
 use crate::rewrite::{self, Automaton};
@@ -9,73 +9,83 @@ use crate::rewrite::{self, Automaton};
 /// A higher power is interpolated.
 const MOST_POWER: f64 = 8.0;
 
-pub struct Term<'a> {
-    /// For values at points.
-    pub query: Query<'a>,
-    pub shape: Shape<'a>,
-}
-
-pub enum Shape<'a> {
-    /// It varies along one axis at most.
-    Line,
-    Jet(Sampler<'a>),
+pub enum Term<'a> {
+    /// A jet, or anything that varies along one axis at most.
+    Leaf(Query<'a>),
+    /// Separated data. A letter is an index into the one-axis factors, or `None` for 1.
     Data(Automaton<Option<usize>>, Vec<Query<'a>>),
     Held(Box<Term<'a>>, AxisId, f64),
     Integral(Box<Term<'a>>, Vec<AxisId>),
     Sum(Vec<Term<'a>>),
-    Product(Vec<Term<'a>>),
-    Opaque,
+    /// Each factor with its power.
+    Product(Vec<(Term<'a>, usize)>),
+    /// Any other function of the coordinates and the inputs, with the places where it may have a narrow peak.
+    Opaque {
+        code: Box<Pointwise>,
+        inputs: Vec<Term<'a>>,
+        landmarks: Vec<Vec<f64>>,
+    },
 }
 
 impl<'a> Term<'a> {
     pub fn new(planner: &mut Planner<'a>, expr: Expr) -> Result<Self> {
-        let query = planner.plan(expr)?;
-        let shape = if query.axes.len() <= 1 { Shape::Line } else { Shape::new(planner, expr)? };
-        Ok(Self { query, shape })
-    }
-
-    pub fn all(&self, holds: &impl Fn(&Shape) -> bool) -> bool {
-        holds(&self.shape)
-            && match &self.shape {
-                Shape::Held(inner, ..) | Shape::Integral(inner, _) => inner.all(holds),
-                Shape::Sum(terms) | Shape::Product(terms) => terms.iter().all(|term| term.all(holds)),
-                _ => true,
-            }
-    }
-}
-
-impl<'a> Shape<'a> {
-    fn new(planner: &mut Planner<'a>, expr: Expr) -> Result<Self> {
         let node = planner.graph[expr].clone();
+        if matches!(node, Node::Jet(_)) || planner.problem.free_axes(&planner.graph, expr).len() <= 1 {
+            return Ok(Term::Leaf(planner.plan(expr)?));
+        }
         let power = node.children().last().and_then(|&last| planner.graph.as_number(last));
         let power = power.filter(|power| power.fract() == 0.0 && (2.0..=MOST_POWER).contains(power));
-        let mut terms = |all: &[Expr]| all.iter().map(|&part| Term::new(planner, part)).collect::<Result<Vec<_>>>();
         Ok(match (node, power) {
-            (Node::Sum(all), _) => Shape::Sum(terms(&all)?),
-            (Node::Product(all), _) => Shape::Product(terms(&all)?),
-            (Node::Power([base, _]), Some(power)) => Shape::Product(terms(&vec![base; power as usize])?),
-            (Node::Jet(jet), _) => Shape::Jet(Sampler::new(planner.solution, &jet)),
-            (Node::At(inner, axis, Real(value)), _) => Shape::Held(Box::new(Term::new(planner, inner)?), axis, value),
-            (Node::Integral(inner, axes), _) => Shape::Integral(Box::new(Term::new(planner, inner)?), axes),
-            _ if planner.graph.has_field(expr) => Shape::Opaque,
-            _ => Self::of_data(planner, expr)?,
+            (Node::Sum(all), _) => Term::Sum(Self::each(planner, &all)?),
+            (Node::Product(all), _) => {
+                Term::Product(Self::each(planner, &all)?.into_iter().map(|factor| (factor, 1)).collect())
+            }
+            (Node::Power([base, _]), Some(power)) => Term::Product(vec![(Self::new(planner, base)?, power as usize)]),
+            (Node::At(inner, axis, Real(value)), _) => Term::Held(Box::new(Self::new(planner, inner)?), axis, value),
+            (Node::Integral(inner, axes), _) => Term::Integral(Box::new(Self::new(planner, inner)?), axes),
+            _ if planner.graph.has_field(expr) => Self::opaque(planner, expr)?,
+            _ => Self::data(planner, expr)?,
+        })
+    }
+
+    pub fn all(&self, holds: &impl Fn(&Term) -> bool) -> bool {
+        holds(self)
+            && match self {
+                Term::Held(inner, ..) | Term::Integral(inner, _) => inner.all(holds),
+                Term::Product(factors) => factors.iter().all(|(factor, _)| factor.all(holds)),
+                Term::Sum(terms) | Term::Opaque { inputs: terms, .. } => terms.iter().all(|term| term.all(holds)),
+                Term::Leaf(_) | Term::Data(..) => true,
+            }
+    }
+
+    fn each(planner: &mut Planner<'a>, all: &[Expr]) -> Result<Vec<Self>> {
+        all.iter().map(|&part| Self::new(planner, part)).collect()
+    }
+
+    fn opaque(planner: &mut Planner<'a>, expr: Expr) -> Result<Self> {
+        let mut inputs = planner.inputs(expr);
+        inputs.retain(|&input| !matches!(planner.graph[input], Node::Axis(_)));
+        Ok(Term::Opaque {
+            code: Box::new(Pointwise::new(&planner.graph, planner.problem, expr, &inputs)?),
+            landmarks: cross::landmarks(&planner.graph, planner.problem, expr)?,
+            inputs: Self::each(planner, &inputs)?,
         })
     }
 
     /// Data such as `sin(x + y + z)` are separated exactly by the rewriter.
-    fn of_data(planner: &mut Planner<'a>, data: Expr) -> Result<Self> {
+    fn data(planner: &mut Planner<'a>, data: Expr) -> Result<Self> {
         let expanded = rewrite::expand(&mut planner.graph, planner.problem, &[data])?[0];
         let terms = rewrite::separate(&mut planner.graph, planner.problem, expanded).unwrap_or_default();
-        let [term] = &terms[..] else { return Ok(Shape::Opaque) };
+        let [term] = &terms[..] else { return Self::opaque(planner, data) };
         let letters = || term.automaton.steps.iter().flat_map(|step| &step.edges).map(|edge| &edge.letter);
         if !term.slots.is_empty() || letters().any(|letter| !letter.integrals.is_empty()) {
-            return Ok(Shape::Opaque);
+            return Self::opaque(planner, data);
         }
         let mut factors: Vec<Expr> = letters().filter_map(|letter| letter.data).collect();
         factors.sort();
         factors.dedup();
         let automaton = term.automaton.map(|_, letter| factors.binary_search(&letter.data?).ok());
-        Ok(Shape::Data(automaton, factors.into_iter().map(|factor| planner.plan(factor)).collect::<Result<_>>()?))
+        Ok(Term::Data(automaton, factors.into_iter().map(|factor| planner.plan(factor)).collect::<Result<_>>()?))
     }
 }
 
