@@ -129,3 +129,15 @@ pub fn column(values: &[f64]) -> View<'_> {
 pub fn random(rows: usize, columns: usize, random: &mut fastrand::Rng) -> Matrix {
     Mat::from_fn(rows, columns, |_, _| random.f64() - 0.5)
 }
+
+/// These rows, in this order.
+pub fn select_rows(matrix: View, rows: &[usize]) -> Matrix {
+    Matrix::from_fn(rows.len(), matrix.ncols(), |row, column| matrix[(rows[row], column)])
+}
+
+/// Multiplies each column by its factor.
+pub fn scale_columns(matrix: &mut Matrix, factors: &[f64]) {
+    for (column, factor) in factors.iter().enumerate() {
+        matrix.col_as_slice_mut(column).iter_mut().for_each(|entry| *entry *= factor);
+    }
+}

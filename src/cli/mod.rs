@@ -3,6 +3,7 @@
 mod compile;
 mod eval;
 mod export;
+mod kernel;
 mod plot;
 mod progress;
 mod selection;
@@ -58,6 +59,8 @@ enum Command {
     Plot(plot::Arguments),
     /// Write a model for NumPy, ParaView or a spreadsheet
     Export(export::Arguments),
+    /// Print or draw a model's tangent kernels or Green's function about a point
+    Kernel(kernel::Arguments),
     /// Print a script that completes these commands in a shell
     #[command(after_help = "Example:\n  source <(lorfsc completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -73,6 +76,7 @@ pub fn run() -> ExitCode {
         Command::Eval(arguments) => eval::run(&arguments).map(done),
         Command::Plot(arguments) => plot::run(&arguments).map(done),
         Command::Export(arguments) => export::run(&arguments).map(done),
+        Command::Kernel(arguments) => kernel::run(&arguments).map(done),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "lorfsc", &mut script);

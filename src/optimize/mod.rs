@@ -4,4 +4,5 @@ pub mod cg;
 pub mod eigen;
 pub mod frontal;
 pub mod lbfgs;
+pub mod natural;
 pub mod newton;

@@ -6,7 +6,7 @@ mod region;
 mod table;
 
 pub use region::{Grid, Region};
-pub use table::{write_grid, write_points};
+pub use table::{write_columns, write_grid, write_points};
 
 use crate::diagnostic::Diagnostic;
 use std::path::Path;

@@ -6,6 +6,7 @@ use crate::expr::AxisId;
 use crate::model::Sites;
 use crate::query::Quantity;
 use std::io::{self, Read, Write};
+use std::ops::Range;
 
 /// Points are read this many coordinates at a time.
 const BATCH: usize = 1 << 16;
@@ -14,6 +15,19 @@ pub fn write_grid(out: impl Write, grid: &Grid, quantities: &[Quantity]) -> Resu
     let mut table = TableWriter::new(out, &grid.region, &grid.free, quantities)?;
     table.write(&grid.sites)?;
     table.finish()
+}
+
+/// Writes named columns of one length.
+pub fn write_columns(mut out: impl Write, columns: Vec<(String, Vec<f64>)>) -> Result<()> {
+    let (names, columns): (Vec<String>, Vec<Vec<f64>>) = columns.into_iter().unzip();
+    out.write_all(&header(names.into_iter())?)?;
+    let count = columns.first().map_or(0, Vec::len);
+    for start in (0..count).step_by(PART) {
+        let mut text = Vec::new();
+        push_rows(&mut text, &columns, start..count.min(start + PART));
+        out.write_all(&text)?;
+    }
+    Ok(out.flush()?)
 }
 
 /// Streams a row for each point of a data file. The rows before a faulty one are still written.
@@ -71,25 +85,17 @@ impl<'a, W: Write> TableWriter<'a, W> {
         let axes = region.with_held(axes);
         let names = axes.iter().map(|&axis| region.name(axis).to_owned());
         let names = names.chain(quantities.iter().flat_map(Quantity::parts).map(|(name, _)| name));
-        let mut header = csv::Writer::from_writer(Vec::new());
-        header.write_record(names.map(as_text)).map_err(io::Error::other)?;
-        Ok(Self { out, axes, quantities, header: header.into_inner().map_err(|error| error.into_error())? })
+        Ok(Self { out, header: header(names)?, axes, quantities })
     }
 
     fn write(&mut self, sites: &Sites) -> Result<()> {
-        let mut number = ryu::Buffer::new();
         for part in sites.parts(PART) {
             let mut columns: Vec<Vec<f64>> = self.axes.iter().map(|&axis| part.column(axis)).collect();
             for (_, query) in self.quantities.iter().flat_map(Quantity::parts) {
                 columns.push(query.at(&part)?);
             }
             let mut text = std::mem::take(&mut self.header);
-            for row in 0..part.count() {
-                for (index, column) in columns.iter().enumerate() {
-                    text.extend_from_slice(number.format(column[row]).as_bytes());
-                    text.push(if index + 1 == columns.len() { b'\n' } else { b',' });
-                }
-            }
+            push_rows(&mut text, &columns, 0..part.count());
             self.out.write_all(&text)?;
         }
         Ok(())
@@ -98,6 +104,22 @@ impl<'a, W: Write> TableWriter<'a, W> {
     fn finish(mut self) -> Result<()> {
         self.out.write_all(&self.header)?;
         Ok(self.out.flush()?)
+    }
+}
+
+fn header(names: impl Iterator<Item = String>) -> io::Result<Vec<u8>> {
+    let mut header = csv::Writer::from_writer(Vec::new());
+    header.write_record(names.map(as_text)).map_err(io::Error::other)?;
+    header.into_inner().map_err(|error| error.into_error())
+}
+
+fn push_rows(text: &mut Vec<u8>, columns: &[Vec<f64>], rows: Range<usize>) {
+    let mut number = ryu::Buffer::new();
+    for row in rows {
+        for (index, column) in columns.iter().enumerate() {
+            text.extend_from_slice(number.format(column[row]).as_bytes());
+            text.push(if index + 1 == columns.len() { b'\n' } else { b',' });
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The policy: which form and optimiser, how to scale and refine, and how large the error is.
 
+pub mod anagram;
 mod control;
 mod fit;
 pub mod grid;
@@ -17,6 +18,9 @@ use crate::problem::{AxisKind, FieldKind, Problem};
 
 /// Solves `problem` to the tolerance, or as far as it can.
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
+    if options.optimizer == Some(Optimizer::Anagram) {
+        return anagram::solve(problem, options, control);
+    }
     if !problem.observations.is_empty() {
         return fit::solve(problem, options, control);
     }

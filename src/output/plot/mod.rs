@@ -69,6 +69,16 @@ pub fn draw(path: &Path, region: &Region, subjects: &[Subject]) -> Result<()> {
     encode::film(path, &frames)
 }
 
+/// Draws named values on a grid of one axis, or on a square one of two.
+pub fn draw_values(path: &Path, grid: &Grid, caption: String, mut arrays: Vec<(String, Vec<f64>)>) -> Result<()> {
+    arrays.truncate(MOST_PANELS);
+    let panel = |(name, values): (String, Vec<f64>)| match grid.free.len() {
+        1 => curves(grid, &name, vec![(name.clone(), values)]),
+        _ => map(grid, &name, values, false),
+    };
+    encode::still(path, check_format(path)?, &Figure { caption, panels: arrays.into_iter().map(panel).collect() })
+}
+
 /// Draws the error estimate against the time spent.
 pub fn draw_history(path: &Path, history: &[Checkpoint], tolerance: f64) -> Result<()> {
     let known = history.iter().filter(|step| step.estimate.is_finite());
@@ -191,7 +201,7 @@ fn map(grid: &Grid, name: &str, mut samples: Vec<f64>, logarithmic: bool) -> Pan
 }
 
 /// The held axes. A run of them at one value is named by its ends.
-fn caption(region: &Region) -> String {
+pub fn caption(region: &Region) -> String {
     let held: Vec<(AxisId, f64)> = region.held.iter().enumerate().filter_map(|(axis, x)| Some((axis, (*x)?))).collect();
     let describe = |run: &[(AxisId, f64)]| {
         let ((first, value), (last, _)) = (run[0], run[run.len() - 1]);

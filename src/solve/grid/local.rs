@@ -80,7 +80,11 @@ impl<'a, 'c> Local<'a, 'c> {
         let has_target = |row: &Row| matches!(row.role, Role::Carried { .. });
         let blocks: Vec<Block> =
             rows.iter().map(|row| Block { patch: &row.patch, has_target: has_target(row) }).collect();
-        let mut loss = GridLoss::new(system.problem, &blocks, &arrays, nodes(&rows, &arrays, context.is_exact)?);
+        let nodes = match system.sampling {
+            Some(sampling) => sampling.nodes(&rows, &arrays, context.is_exact),
+            None => nodes(&rows, &arrays, context.is_exact),
+        };
+        let mut loss = GridLoss::new(system.problem, &blocks, &arrays, nodes?);
         loss.given.clone_from(&system.given.fields);
         let spaces = system.spaces(&arrays);
         let fits = context.ladder.begin(system, &loss, &arrays, &spaces);
@@ -162,7 +166,10 @@ impl<'a, 'c> Local<'a, 'c> {
     fn newton(&mut self, target: f64, steps: usize) -> Stop {
         let mut values = std::mem::take(&mut self.arrays.values);
         self.arrays.values = values.clone();
-        let stop = newton(self, &mut values, target, steps);
+        let stop = match self.context.system.sampling {
+            Some(sampling) => sampling.minimize(self, &mut values, target, steps),
+            None => newton(self, &mut values, target, steps),
+        };
         self.arrays.values = values;
         stop
     }
@@ -264,7 +271,7 @@ impl<'a, 'c> Local<'a, 'c> {
         (!control.stopped() && (!is_new || ladder.build(build))).then_some(is_new)
     }
 
-    fn offset_residual(&self) -> Vec<f64> {
+    pub fn offset_residual(&self) -> Vec<f64> {
         let mut residual = self.loss.residual().to_vec();
         self.offset.iter().for_each(|offset| linalg::add_scaled(&mut residual, -1.0, offset));
         residual

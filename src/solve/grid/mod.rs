@@ -15,6 +15,7 @@ pub(super) mod system;
 pub(super) mod verify;
 mod weights;
 
+use super::anagram::Sampling;
 use super::{Control, Form, Obstacle, Optimizer, Options, Outcome, Progress};
 use crate::diagnostic::Diagnostic;
 use crate::loss::grid::Arrays;
@@ -39,7 +40,8 @@ const PATIENCE: usize = 2;
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
     let tolerance = options.tolerance(problem);
     let mut target = (tolerance * FIRST_TARGET[usize::from(problem.time().is_some())]).clamp(LEAST_TARGET, 1e-3);
-    let system = System::new(problem, target)?;
+    let mut system = System::new(problem, target)?;
+    system.sampling = Sampling::of(options);
     let zero = Arrays::zeros(problem, system.first_bases()).compressed(1.0);
     let mut best = Outcome {
         modes: vec![Solution { windows: vec![zero] }],
@@ -47,7 +49,7 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
         residual: f64::INFINITY,
         obstacle: Some(Obstacle::Stopped),
         form: if problem.axes.len() > 2 { Form::Train } else { Form::Sum },
-        optimizer: Optimizer::Newton,
+        optimizer: options.optimizer.unwrap_or(Optimizer::Newton),
         evaluations: 0,
         misfit: None,
         standard_errors: Vec::new(),

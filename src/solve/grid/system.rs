@@ -7,6 +7,7 @@ use crate::loss::grid::{Arrays, Patch, Spaces};
 use crate::problem::{Equation, Problem};
 use crate::project::{self, Survey};
 use crate::rewrite;
+use crate::solve::anagram::Sampling;
 
 pub struct Row {
     pub patch: Patch,
@@ -56,6 +57,8 @@ pub struct System<'a> {
     pub march: Option<March>,
     pub is_linear: bool,
     pub given: Given,
+    /// Set if the steps are empirical natural gradients.
+    pub sampling: Option<Sampling>,
     /// The highest derivative of each field along each axis.
     pub orders: Vec<Vec<usize>>,
     /// For each axis and each of its breaks, how many derivatives of each field are continuous.
@@ -109,7 +112,8 @@ impl<'a> System<'a> {
         let is_linear = rows.iter().all(|row| {
             row.patch.is_linear(&given.fields) && !graph.reachable(&[row.expr]).iter().any(switches_on_field)
         });
-        let mut system = Self { problem, graph, rows, survey, march: None, is_linear, given, orders, continuities };
+        let mut system =
+            Self { problem, graph, rows, survey, march: None, is_linear, given, sampling: None, orders, continuities };
         system.prepare_march()?;
         Ok(system)
     }
@@ -207,15 +211,18 @@ impl<'a> System<'a> {
     }
 
     pub fn spaces(&self, arrays: &Arrays) -> Spaces {
-        Spaces::new(arrays, |field, axis| {
-            let (basis, order): (&Basis, _) = (&arrays.bases[axis], self.orders[field][axis]);
-            let at_cut = |cut: f64| match self.continuities[axis].iter().find(|(known, _)| *known == cut) {
-                _ if cut == basis.high() && !self.problem.axes[axis].periodic => 0,
-                Some((_, continuity)) => continuity[field],
-                None => order,
-            };
-            Space::new(basis.clone(), order, basis.pieces.iter().map(|piece| at_cut(piece.high)).collect())
-        })
+        Spaces::new(arrays, |field, axis| self.space(field, axis, &arrays.bases[axis]))
+    }
+
+    /// The functions of a basis that are as smooth across its cuts as a field is.
+    pub fn space(&self, field: FieldId, axis: AxisId, basis: &Basis) -> Space {
+        let order = self.orders[field][axis];
+        let at_cut = |cut: f64| match self.continuities[axis].iter().find(|(known, _)| *known == cut) {
+            _ if cut == basis.high() && !self.problem.axes[axis].periodic => 0,
+            Some((_, continuity)) => continuity[field],
+            None => order,
+        };
+        Space::new(basis.clone(), order, basis.pieces.iter().map(|piece| at_cut(piece.high)).collect())
     }
 }
 

@@ -5,6 +5,7 @@ mod fit;
 mod formulate;
 mod judge;
 mod mesh;
+mod natural;
 mod newton;
 mod program;
 mod quasi_newton;
@@ -16,6 +17,7 @@ mod stability;
 
 pub use program::{Program, compile, compile_by};
 
+use super::anagram::Descent;
 use super::{Control, Form, Obstacle, Optimizer, Options, Outcome};
 use crate::diagnostic::Diagnostic;
 use crate::problem::Problem;
@@ -25,11 +27,27 @@ use setup::Setup;
 
 /// Solves equations that are polynomial in the fields, to the tolerance or as far as a plain sum can.
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
+    solve_by(problem, options, control, None)
+}
+
+/// Whether the exact loss can express the problem.
+pub(super) fn supports(problem: &Problem, options: &Options) -> bool {
+    Setup::new(problem, options).is_ok()
+}
+
+/// With a `descent`, that does all of the minimising.
+pub(super) fn solve_by(
+    problem: &Problem,
+    options: &Options,
+    control: &Control,
+    descent: Option<&Descent>,
+) -> Result<Outcome, Diagnostic> {
     let (setup, mesh) = Setup::new(problem, options)?;
     if let Some(fault) = judge::missing_condition(&setup) {
         return Err(fault);
     }
     let mut search = Search::new(&setup, control);
+    search.descent = descent;
     let Err(halt) = search.run(mesh);
     let best = search.judge.best().cloned();
     let (fit, estimate, obstacle) = match (halt, best) {
@@ -51,7 +69,7 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
         residual: fit.residual,
         obstacle,
         form: Form::Sum,
-        optimizer: options.optimizer.filter(|&it| it == Optimizer::Lbfgs).unwrap_or(Optimizer::Newton),
+        optimizer: options.optimizer.unwrap_or(Optimizer::Newton),
         evaluations: search.meter.evaluations(),
         misfit: None,
         standard_errors: Vec::new(),

@@ -4,10 +4,11 @@ use super::fit::{Fit, Meter, Scope};
 use super::judge::{Judge, Verdict};
 use super::mesh::Mesh;
 use super::setup::Setup;
-use super::{newton, quasi_newton, seeds};
+use super::{natural, newton, quasi_newton, seeds};
 use crate::diagnostic::Diagnostic;
 use crate::linalg::Matrix;
 use crate::loss::sum::{Contraction, Gram, Line};
+use crate::solve::anagram::Descent;
 use crate::solve::{Control, Optimizer, Progress};
 use crate::tensor::Sum;
 use fastrand::Rng;
@@ -52,6 +53,7 @@ impl From<Diagnostic> for Halt {
 pub struct Search<'a> {
     pub meter: Meter<'a>,
     pub judge: Judge,
+    pub descent: Option<&'a Descent<'a>>,
     setup: &'a Setup<'a>,
     rng: Rng,
     /// The residual at which the estimate is next worth taking.
@@ -65,6 +67,7 @@ impl<'a> Search<'a> {
         Search {
             meter,
             judge: Judge::default(),
+            descent: None,
             setup,
             rng,
             target: setup.tolerance / 4.0,
@@ -117,15 +120,8 @@ impl<'a> Search<'a> {
             (sum.rank()..rank).for_each(|_| seeds::add_in_family(sum, self.setup.lead, &mut self.rng));
         }
         let all = Scope::everything(fit);
-        newton::minimize(
-            &mut self.meter,
-            fit,
-            &Scope { axes: vec![self.setup.lead], ..all.clone() },
-            self.target,
-            1,
-            1,
-        );
-        newton::minimize(&mut self.meter, fit, &all, self.target, 0, MOST_NEWTON_STEPS);
+        self.newton(fit, &Scope { axes: vec![self.setup.lead], ..all.clone() }, 1, 1);
+        self.newton(fit, &all, 0, MOST_NEWTON_STEPS);
     }
 
     /// Takes terms from the residual and solves for their factors on the lead axis, for as long as that pays.
@@ -203,8 +199,16 @@ impl<'a> Search<'a> {
                 if scope.first.iter().all(|&first| first == 0) {
                     fit.tidy(self.setup.lead);
                 }
-                newton::minimize(&mut self.meter, fit, scope, self.target, 2, most.min(MOST_NEWTON_STEPS));
+                self.newton(fit, scope, 2, most.min(MOST_NEWTON_STEPS));
             }
+        }
+    }
+
+    /// Gauss-Newton steps, exact or at sampled points, of which the first so many are sweeps.
+    fn newton(&mut self, fit: &mut Fit, scope: &Scope, sweeps: usize, most: usize) {
+        match self.descent {
+            Some(descent) => natural::minimize(descent, &mut self.meter, fit, scope, self.target, sweeps, most),
+            None => newton::minimize(&mut self.meter, fit, scope, self.target, sweeps, most),
         }
     }
 

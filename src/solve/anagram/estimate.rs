@@ -1,0 +1,84 @@
+//! The error of a fit that no exact loss can judge: its residual at fresh points, over the least singular value
+//! of the linearised equations.
+
+use super::descent::Descent;
+use crate::diagnostic::Diagnostic;
+use crate::linalg::{self, Matrix};
+use crate::loss::sampled::{Functions, Run};
+use crate::problem::AxisKind;
+use crate::solve::grid::system::System;
+use crate::tensor::{Sum, Tensor};
+
+/// The points that measure a residual, and a singular value.
+pub const CHECKS: usize = 4000;
+/// Both are estimates: sampling leaves tens of percent in the first, and one product overrates the second.
+const SAFETY: f64 = 4.0;
+const SWEEPS: usize = 3;
+/// Below this the equations do not determine the solution. Weighted rows have terms of size 1.
+const SINGULAR: f64 = 1e-7;
+
+/// The largest relative error that a residual of norm 1 can hide, or `None` if the solve is stopped. The
+/// functions are orthonormal.
+///
+/// It is found among single products, by the smallest singular vector on one axis at a time.
+pub fn amplification(
+    descent: &Descent,
+    functions: &Functions,
+    fields: &[Tensor],
+    sizes: &[f64],
+    weights: &[f64],
+) -> Option<Result<f64, Diagnostic>> {
+    let smooth = |space: &Matrix| unit((0..space.ncols()).map(|k| 0.5f64.powi(k as i32)).collect());
+    let mut products: Vec<Sum> =
+        functions.spaces.iter().map(|spaces| Sum { factors: spaces.iter().map(smooth).collect() }).collect();
+    let tensors = |products: &[Sum]| products.iter().cloned().map(Tensor::Sum).collect::<Vec<_>>();
+    let mut least = f64::INFINITY;
+    for _ in 0..SWEEPS {
+        let pool = descent.pool(functions, &tensors(&products), weights, CHECKS / 2);
+        for axis in 0..functions.bases.len() {
+            if descent.control.stopped() {
+                return None;
+            }
+            let runs = Run::all(&tensors(&products), &[axis], |_| 0);
+            let mut jacobian = pool.jacobian_along(fields, &tensors(&products), &runs);
+            let scales = runs.iter().flat_map(|run| std::iter::repeat_n(sizes[run.field], run.functions));
+            linalg::scale_columns(&mut jacobian, &scales.collect::<Vec<_>>());
+            let Some(svd) = linalg::svd(jacobian.as_ref()) else { return Some(Ok(f64::INFINITY)) };
+            least = svd.values.iter().copied().fold(least, f64::min);
+            let mut weakest = svd.right.col_as_slice(svd.values.len() - 1).iter().copied();
+            for run in runs {
+                let part: Vec<f64> = weakest.by_ref().take(run.functions).collect();
+                if linalg::norm(&part) > f64::EPSILON {
+                    products[run.field].factors[axis] = unit(part);
+                }
+            }
+        }
+    }
+    let doubt = || {
+        Diagnostic::new("the solution is not unique, or too sensitive to be found")
+            .hint("a condition may be missing, a constant may be free, or the problem may be at a resonance")
+    };
+    Some(if least < SINGULAR { Err(doubt()) } else { Ok(SAFETY / least) })
+}
+
+fn unit(vector: Vec<f64>) -> Matrix {
+    linalg::column(&vector) / linalg::norm(&vector)
+}
+
+/// An axis with fewer conditions than the equations' order in it. The null vectors that this leaves need not be
+/// near any single product.
+pub fn too_few_conditions(descent: &Descent) -> Option<Diagnostic> {
+    let System { problem, orders, .. } = descent.equations.system;
+    let mut ends = problem.axes.iter().enumerate().filter(|(_, axis)| !axis.periodic);
+    ends.find_map(|(id, axis)| {
+        let orders = orders.iter().map(|orders| orders[id]);
+        let needed = if axis.kind == AxisKind::Time { orders.sum() } else { orders.max().unwrap_or(0) };
+        let rows = descent.equations.rows.iter().map(|(row, _)| row);
+        let given = rows.filter(|row| descent.equations.system.held(row).contains(&id)).count();
+        let message = format!(
+            "a condition may be missing: the equations are of order {needed} in `{}`, with {given} there",
+            axis.name
+        );
+        (given < needed).then(|| Diagnostic::new(message).at(axis.span))
+    })
+}

@@ -1,0 +1,62 @@
+//! The empirical natural gradient (ANaGRAM) as an optimiser, and the kernels that it is built on.
+//!
+//! It is only another way to take a step. In one or two axes the grid's solver keeps its pieces, time windows
+//! and estimate, and in more the plain sum keeps its seeds and its exact loss as the judge. What neither can
+//! express, [`growth`] solves at sampled points alone.
+
+mod array;
+mod descent;
+mod equations;
+mod estimate;
+mod growth;
+mod kernel;
+mod parameters;
+
+pub use array::Sampling;
+pub(super) use descent::{Descent, Goal};
+pub use kernel::{Kernels, Kind};
+
+use super::grid::system::System;
+use super::{Control, Ends, Form, Options, Outcome, grid, sum};
+use crate::diagnostic::Diagnostic;
+use crate::problem::{FieldKind, Problem};
+use equations::Equations;
+
+/// The most entries of a Jacobian: 200 MB, of which choosing points needs three copies.
+const MOST_ENTRIES: usize = 25_000_000;
+
+pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
+    refuse_other_kinds(problem, options)?;
+    let is_free = options.rank.or(options.degree).is_none() && options.stretch.or(options.penalty).is_none();
+    let is_train = options.form == Some(Form::Train);
+    if problem.axes.len() <= 2 && is_free && !is_train {
+        return grid::solve(problem, options, control);
+    }
+    let system = System::new(problem, options.tolerance(problem))?;
+    let descent = Descent::new(Equations::new(&system)?, options, control);
+    let mut outcome = match !is_train && sum::supports(problem, options) {
+        true => sum::solve_by(problem, options, control, Some(&descent))?,
+        false => growth::solve(&descent, options)?,
+    };
+    outcome.evaluations += descent.equations.runs();
+    Ok(outcome)
+}
+
+fn refuse_other_kinds(problem: &Problem, options: &Options) -> Result<(), Diagnostic> {
+    let refusal = |what: &str| {
+        Diagnostic::new(format!("the empirical natural gradient does not support {what}"))
+            .hint("leave out `--optimizer anagram`")
+    };
+    let eigenvalue = problem.fields.iter().find(|field| field.kind == FieldKind::Eigenvalue);
+    let statements = [
+        ("`minimize`", problem.objective.map(|(_, span)| span)),
+        ("`eigenvalue`", eigenvalue.map(|field| field.span)),
+        ("`observe`", problem.observations.first().map(|readings| readings.span)),
+    ];
+    match statements.into_iter().find_map(|(what, span)| Some(refusal(what).at(span?))) {
+        Some(fault) => Err(fault),
+        None if options.ends == Some(Ends::Window) => Err(refusal("`--ends window`: its points lie in the box")),
+        None if options.projection_degree.is_some() => Err(refusal("`--projection-degree`: it samples the data")),
+        None => Ok(()),
+    }
+}
