@@ -11,7 +11,7 @@ pub use values::{TrueError, Value};
 
 use crate::diagnostic::Diagnostic;
 use crate::model::{Checkpoint, Model, Solution, Summary};
-use crate::problem::{Source, Spec};
+use crate::problem::{FieldKind, Source, Spec};
 use crate::solve::{Control, Obstacle, Options, Progress, sum};
 use clap::ValueEnum;
 use std::path::Path;
@@ -46,6 +46,10 @@ pub fn solve(spec: Spec, options: &Options) -> Result<Solved, Error> {
 
 /// As [`solve()`], with a deadline, an interrupt or an observer of its progress.
 pub fn solve_with(spec: Spec, options: &Options, mut control: Control) -> Result<Solved, Error> {
+    let has_eigenvalue = spec.problem.fields.iter().any(|field| field.kind == FieldKind::Eigenvalue);
+    if options.modes.is_some_and(|modes| modes > 1) && !has_eigenvalue {
+        return Err(Error::Usage("several modes need a spec that declares an `eigenvalue`".into()));
+    }
     // faer's own threads slow small problems and make the last bits depend on their number.
     faer::set_global_parallelism(faer::Par::Seq);
     let (start, observer) = (Instant::now(), control.observer.take());

@@ -60,7 +60,9 @@ impl Selection {
         let mut region = mode.region();
         let all: Vec<usize> = (0..region.held.len()).collect();
         let mut named = Vec::new();
-        for assignment in self.at.iter().flat_map(|list| split_outside_brackets(list)) {
+        for assignment in
+            self.at.iter().flat_map(|list| split_outside_brackets(list)).filter(|part| !part.trim().is_empty())
+        {
             let usage = |fault: String| Error::Usage(format!("in `--at {assignment}`: {fault}"));
             let (name, value) = assignment.split_once('=').ok_or_else(|| usage("expected AXIS=VALUE".into()))?;
             let name = name.replace(char::is_whitespace, "");

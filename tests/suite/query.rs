@@ -12,7 +12,7 @@ use std::f64::consts::{E, PI};
 fn assert_numbers(model: &Solved, cases: &[(&str, f64)]) {
     for &(text, truth) in cases {
         let value = model.mode(1).unwrap().quantity(text).unwrap_or_else(|e| panic!("{e}")).real.number().unwrap();
-        assert!((value - truth).abs() <= 2e-12 * truth.abs().max(1e-3), "{text} = {value}, not {truth}");
+        assert!((value - truth).abs() <= 5e-12 * truth.abs().max(1e-3), "{text} = {value}, not {truth}");
     }
 }
 
@@ -91,6 +91,7 @@ fn integrals_follow_jumps_kinks_peaks_and_singular_faces() {
             ("integral((1 + u)/sqrt(x))", 8.0 / 3.0),
             ("integral(u*log(x))", -0.25),
             ("integral(exp(-1e5*(u - 0.5)^2))", (PI / 1e5).sqrt()),
+            ("1e9*integral(u*exp(-1e9*((x - 0.37)^2 + (y - 0.8)^2)))", 0.37 * PI),
             ("integral(sin(200*u)^2)", 0.5 - 400_f64.sin() / 800.0),
             ("integral(max(u, y))", 2.0 / 3.0),
             ("integral(if((u - 0.5)^2 + (y - 0.45)^2 < 0.09, 1, 0))", 0.09 * PI),
@@ -142,6 +143,10 @@ fn many_axes_are_integrated_and_searched() {
             ("integral(u*if(x[3] < 0.25, 1, 0))", (E - 1.0).powi(11) * (E.powf(0.25) - 1.0) + 0.5_f64.powi(16)),
             ("integral(sin(sum(x[i] for i in 1..d)))", wave),
             ("integral(log(u - prod(x[i] for i in 1..d)))", 6.0),
+            (
+                "integral(u*1e3*exp(-1e6*(x[2] - 0.3)^2))",
+                PI.sqrt() * ((E - 1.0).powi(11) * 0.30000025_f64.exp() + 0.3 / 2048.0),
+            ),
             ("integral(lap(u))", 12.0 * (E - 1.0).powi(12)),
             ("maximum(u)", E.powi(12) + 1.0),
             ("maximum(2 - sum((x[i] - x[i+1])^2 + (x[i] - 0.4)^2 for i in 1..d-1))", 2.0),

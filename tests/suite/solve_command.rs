@@ -47,6 +47,7 @@ fn bad_requests_are_refused_before_any_work() {
     folder.refuses("solve heat.pde -o ./heat.pde", 2, "choose another output");
     folder.refuses("solve heat.pde -o absent/heat.lorfs", 1, "cannot write");
     folder.refuses("solve heat.pde --plot heat.jpg", 2, ".png");
+    folder.refuses("solve heat.pde --modes 3", 2, "`eigenvalue`");
     for option in ["--tol=-1", "--tol=nan", "--max-time=0", "--rank=0", "--stretch=0.5", "--set=end", "--threads=0"] {
         folder.refuses(&format!("solve heat.pde {option}"), 2, "invalid value");
     }

@@ -2,9 +2,10 @@
 //! cost is linear in the number of axes. What is no polynomial in fields and separable data is interpolated.
 
 use super::adaptive::{self, Line};
-use super::term::{Term, one_axis_data};
+use super::box_panels;
+use super::cuts::{cut_at_roots, one_axis_data, peak_edges, tests};
+use super::term::Term;
 use super::values::{Values, data_train, inner_products, interpolated, leaf_train, product, sum};
-use super::{box_panels, cut_at_roots, tests};
 use crate::basis::Rule;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr};
@@ -36,8 +37,10 @@ impl<'a> Factored<'a> {
     pub fn new(planner: &mut Planner<'a>, integrand: Expr, axes: &[AxisId]) -> Result<Self> {
         let mut panels: Vec<_> = (0..planner.problem.axes.len()).map(|axis| box_panels(planner, axis)).collect();
         let corner: Vec<f64> = planner.problem.axes.iter().map(|axis| axis.low).collect();
-        for (axis, factor) in one_axis_data(planner, integrand) {
-            panels[axis] = cut_at_roots(&panels[axis], axis, &tests(planner, factor)?, &corner)?;
+        for (axis, factor) in one_axis_data(planner, integrand)? {
+            let mut edges = tests(planner, factor)?;
+            edges.extend(peak_edges(planner, factor)?);
+            panels[axis] = cut_at_roots(&panels[axis], axis, &edges, &corner)?;
             // A factor such as 1/r may have no integral by itself. Comparing two rules then judges the whole.
             let mut line = [Line::new(axis, panels[axis].clone())];
             if adaptive::mean(&planner.plan(factor)?, &mut line, &Sites::point(&corner)).is_ok() {

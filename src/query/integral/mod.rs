@@ -1,6 +1,7 @@
 //! Integrals over some axes, with the others free: on a full grid in few axes, in low-rank form in many.
 
 mod adaptive;
+mod cuts;
 mod factored;
 mod roots;
 mod term;
@@ -10,9 +11,10 @@ use super::mesh::{self, Panel};
 use super::plan::Planner;
 use super::{Query, Result, admit, solved_range};
 use crate::diagnostic::Diagnostic;
-use crate::expr::{AxisId, Expr, Function, Node};
+use crate::expr::{AxisId, Expr, Node};
 use crate::model::{Layout, Sites};
 use adaptive::Line;
+use cuts::{cut_at_roots, peak_edges, tests};
 use factored::Factored;
 
 /// Panels along an axis to start from, by the number of axes: data may be finer than the solution.
@@ -83,7 +85,7 @@ impl<'a> OnGrid<'a> {
     fn new(planner: &mut Planner<'a>, integrand: Expr, axes: &[AxisId]) -> Result<Self> {
         let panels: Vec<_> = axes.iter().map(|&axis| (axis, box_panels(planner, axis))).collect();
         let mut method = Self { integrand: planner.plan(integrand)?, axes: panels, tests: Vec::new() };
-        for test in tests(planner, integrand)? {
+        for test in tests(planner, integrand)?.into_iter().chain(peak_edges(planner, integrand)?) {
             match axes.iter().filter(|axis| test.axes.contains(axis)).count() {
                 0 => {}
                 1 => method.tests.push(test),
@@ -140,33 +142,4 @@ impl<'a> OnGrid<'a> {
 fn box_panels(planner: &Planner, axis: AxisId) -> Vec<Panel> {
     let declared = &planner.problem.axes[axis];
     mesh::solution_panels(planner.solution, axis, (declared.low, declared.high))
-}
-
-/// What changes sign wherever a formula jumps or kinks.
-fn tests<'a>(planner: &mut Planner<'a>, formula: Expr) -> Result<Vec<Query<'a>>> {
-    let mut tests = Vec::new();
-    for part in planner.pointwise_parts(formula) {
-        match planner.graph[part] {
-            Node::Branch([test, ..]) => tests.push(test),
-            Node::Call(Function::Floor, argument) => {
-                let angle = planner.graph.scaled(std::f64::consts::PI, argument);
-                tests.push(planner.graph.call(Function::Sin, angle));
-            }
-            _ => {}
-        }
-    }
-    tests.sort();
-    tests.dedup();
-    tests.into_iter().map(|test| planner.plan(test)).collect()
-}
-
-/// The panels, cut where a test changes sign on the line through `point`.
-fn cut_at_roots(panels: &[Panel], axis: AxisId, tests: &[Query], point: &[f64]) -> Result<Vec<Panel>> {
-    let mut panels = panels.to_vec();
-    for test in tests.iter().filter(|test| test.axes.contains(&axis)) {
-        let inner = Line::new(axis, panels.clone()).divided(LEAST_PANELS[1]).nodes();
-        let nodes = [&[panels[0].low], &inner[..], &[panels[panels.len() - 1].high]].concat();
-        panels = mesh::cut_at(&panels, &roots::roots(test, point, axis, &nodes)?);
-    }
-    Ok(panels)
 }

@@ -1,6 +1,6 @@
 //! An integrand in many axes, taken apart as far as its parts have a low rank.
 
-use crate::expr::{AxisId, Expr, Extent, Node, Real};
+use crate::expr::{AxisId, Expr, Node, Real};
 use crate::project::cross::{self, Pointwise};
 use crate::query::plan::Planner;
 use crate::query::{Query, Result};
@@ -87,15 +87,4 @@ impl<'a> Term<'a> {
         let automaton = term.automaton.map(|_, letter| factors.binary_search(&letter.data?).ok());
         Ok(Term::Data(automaton, factors.into_iter().map(|factor| planner.plan(factor)).collect::<Result<_>>()?))
     }
-}
-
-/// The largest parts of an expression that are data on a single axis, other than the axis itself.
-pub fn one_axis_data(planner: &Planner, root: Expr) -> Vec<(AxisId, Expr)> {
-    let graph = &planner.graph;
-    let axis_of = |part: Expr| match graph.extent(part) {
-        Extent::One(axis) if !matches!(graph[part], Node::Axis(_)) => Some(axis),
-        _ => None,
-    };
-    let parts = graph.reachable_through(&[root], |part| axis_of(part).is_none());
-    parts.into_iter().filter_map(|part| Some((axis_of(part)?, part))).collect()
 }
