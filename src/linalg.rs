@@ -62,6 +62,7 @@ pub fn norm(vector: &[f64]) -> f64 {
 }
 
 /// `out += scale * vector`.
+#[inline]
 pub fn add_scaled(out: &mut [f64], scale: f64, vector: &[f64]) {
     out.iter_mut().zip(vector).for_each(|(out, value)| *out += scale * value);
 }

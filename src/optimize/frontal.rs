@@ -21,6 +21,13 @@ struct Front {
     pivots: usize,
 }
 
+impl Front {
+    /// Its factor is the pivots' columns from the diagonal down, with the diagonal inverted.
+    fn storage(&self) -> usize {
+        self.pivots * (2 * self.variables.len() + 1 - self.pivots) / 2
+    }
+}
+
 /// What a front is summed from, with the place in it of each of their variables.
 enum Parts {
     Element(usize, Vec<usize>),
@@ -69,7 +76,7 @@ impl Dissection {
 
     /// How many numbers a factor holds.
     pub fn storage(&self) -> usize {
-        self.fronts.iter().map(|front| front.variables.len() * front.pivots).sum()
+        self.fronts.iter().map(Front::storage).sum()
     }
 
     /// The arithmetic operations of one factorisation.
@@ -131,10 +138,11 @@ impl Dissection {
             if !linalg::eliminate(ViewMut::from_column_major_slice_mut(&mut matrix, n, n), front.pivots) {
                 return false;
             }
-            let (panel, rest) = factor.split_at_mut(n * front.pivots);
-            panel.copy_from_slice(&matrix[..panel.len()]);
-            panel.iter_mut().step_by(n + 1).for_each(|pivot| *pivot = pivot.recip());
-            factor = rest;
+            for j in 0..front.pivots {
+                let (column, rest) = factor.split_at_mut(n - j);
+                column.copy_from_slice(&matrix[j + n * j..n + n * j]);
+                (column[0], factor) = (column[0].recip(), rest);
+            }
             updates.push((matrix, front));
         }
         true
@@ -142,35 +150,29 @@ impl Dissection {
 
     /// Solves in place. `work` holds at least [`Dissection::widest`] numbers.
     pub fn solve(&self, factor: &[f64], x: &mut [f64], work: &mut [f64]) {
-        let mut end = 0;
-        let fronts = self.fronts.iter().filter(|front| front.pivots > 0);
-        let mut visit = |front: &Front, sweep: &mut dyn FnMut(&mut [f64])| {
+        let (fronts, mut place) = (self.fronts.iter().filter(|front| front.pivots > 0), 0);
+        for front in fronts.clone() {
             let work = &mut work[..front.variables.len()];
             work.iter_mut().zip(&front.variables).for_each(|(work, &variable)| *work = x[variable]);
-            sweep(work);
+            for j in 0..front.pivots {
+                let (rest, column) = (&mut work[j..], &factor[place..]);
+                rest[0] *= column[0];
+                let value = rest[0];
+                linalg::add_scaled(&mut rest[1..], -value, &column[1..]);
+                place += rest.len();
+            }
             work.iter().zip(&front.variables).for_each(|(work, &variable)| x[variable] = *work);
-        };
-        for front in fronts.clone() {
-            let n = front.variables.len();
-            let panel = &factor[end..end + n * front.pivots];
-            end += panel.len();
-            visit(front, &mut |work| {
-                for (j, column) in panel.chunks_exact(n).enumerate() {
-                    work[j] *= column[j];
-                    let value = work[j];
-                    linalg::add_scaled(&mut work[j + 1..], -value, &column[j + 1..]);
-                }
-            });
         }
         for front in fronts.rev() {
-            let n = front.variables.len();
-            let panel = &factor[end - n * front.pivots..end];
-            end -= panel.len();
-            visit(front, &mut |work| {
-                for (j, column) in panel.chunks_exact(n).enumerate().rev() {
-                    work[j] = (work[j] - short_dot(&column[j + 1..], &work[j + 1..])) * column[j];
-                }
-            });
+            let work = &mut work[..front.variables.len()];
+            work.iter_mut().zip(&front.variables).for_each(|(work, &variable)| *work = x[variable]);
+            for j in (0..front.pivots).rev() {
+                let rest = &mut work[j..];
+                place -= rest.len();
+                let column = &factor[place..place + rest.len()];
+                rest[0] = (rest[0] - short_dot(&column[1..], &rest[1..])) * column[0];
+                x[front.variables[j]] = rest[0];
+            }
         }
     }
 }

@@ -9,6 +9,7 @@ use crate::linalg::add_scaled;
 const TRUSTED: f64 = 1e-3;
 /// The least damping factor worth trying.
 const SHORTEST: f64 = 1.0 / 64.0;
+const MOST_STEPS: usize = 100;
 
 pub trait LeastSquares {
     fn is_linear(&self) -> bool;
@@ -38,8 +39,9 @@ pub enum Stop {
     Interrupted,
 }
 
-/// Improves `x` until its relative error is about `target`. The problem is left linearised about the result.
-pub fn newton(problem: &mut impl LeastSquares, x: &mut [f64], target: f64, iterations: usize) -> Stop {
+/// Improves `x` until its relative error is about `target`. `patience` is how many large steps may fail to halve.
+/// The problem is left linearised about the result.
+pub fn newton(problem: &mut impl LeastSquares, x: &mut [f64], target: f64, mut patience: usize) -> Stop {
     let linear = problem.is_linear();
     let mut norm = problem.linearize(x);
     if !norm.is_finite() {
@@ -47,7 +49,7 @@ pub fn newton(problem: &mut impl LeastSquares, x: &mut [f64], target: f64, itera
     }
     let (mut direction, mut start) = (vec![0.0; x.len()], x.to_vec());
     let (mut previous, mut slow) = (None, 0);
-    for _ in 0..iterations {
+    for _ in 0..MOST_STEPS {
         // Solving beyond the error of the linearisation, or of rounding, is wasted.
         let accuracy = |size: f64| target.max(size * if linear { 1e-10 } else { size.clamp(1e-10, 1e-2) });
         let Some(Step { size, error }) = problem.step(&accuracy, &mut direction) else { return Stop::Interrupted };
@@ -67,10 +69,15 @@ pub fn newton(problem: &mut impl LeastSquares, x: &mut [f64], target: f64, itera
                 return if trial.is_finite() { Stop::Diverged } else { Stop::NotFinite };
             }
         }
+        let is_first = previous.is_none();
         let expected = if linear { 1e-6 } else { (size / TRUSTED).min(1.0) };
         let contraction = previous.replace(size).map_or(expected, |previous| size / previous);
         if damping == 1.0 && error <= target && size * contraction.min(1.0) <= target {
             return Stop::Converged;
+        }
+        if !linear && !is_first && size > 10.0 * TRUSTED && contraction > 0.5 {
+            let Some(left) = patience.checked_sub(1) else { return Stop::Diverged };
+            patience = left;
         }
         slow += usize::from(contraction > 0.7 && (linear || size < TRUSTED));
         if slow > 2 {

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 /// A piece narrower than this share of its axis weighs in proportion to its width. Unweighted, a mesh graded
 /// to width `h` has normal equations of condition `h⁻³`; weighted, `h⁻²`, which is the least possible.
-const NARROW: f64 = 1.0 / 32.0;
+const NARROW: f64 = 1e-4;
 
 #[derive(Clone, Debug)]
 pub struct Nodes {
@@ -36,7 +36,7 @@ impl Nodes {
 
     /// The factor on the residual in this piece.
     pub fn emphasis(&self, piece: &Piece) -> f64 {
-        (piece.width() / (NARROW * self.basis.length())).min(1.0)
+        (piece.width() / ({ static K: std::sync::LazyLock<f64> = std::sync::LazyLock::new(|| crate::trace::knob("NARROW", NARROW)); *K } * self.basis.length())).min(1.0)
     }
 
     /// The degree that the rule on this piece is exact for.

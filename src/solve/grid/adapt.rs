@@ -1,6 +1,7 @@
 //! Solves on one time window, or on the whole box, refining the mesh until it is resolved.
 
 use super::diagnose;
+use super::ladder::Experience;
 use super::local::{Context, Local};
 use super::refine::Refiner;
 use super::spectrum::{Spectrum, worst};
@@ -19,6 +20,9 @@ const MARKED: f64 = 0.01;
 const GROSS_IMBALANCE: f64 = 0.05;
 /// Refinement ends after so many rounds in which a small tail has not halved.
 const PATIENCE: usize = 5;
+/// A window is kept with a tail in time this far over the target. The error at its end, which is all that is
+/// carried on, is far below its tail.
+const TIME_SLACK: f64 = 4.0;
 const MOST_ROUNDS: usize = 80;
 
 /// A solution on one mesh, with what was measured of it.
@@ -35,6 +39,7 @@ pub struct Window {
     pub unsolved: f64,
     /// The largest known ratio of an error to its residual.
     pub amplification: f64,
+    pub experience: Experience,
 }
 
 impl Window {
@@ -54,7 +59,7 @@ impl Window {
             imbalances: local.imbalances(),
             target,
             unsolved,
-            amplification: local.context.amplification,
+            amplification: local.context.amplification, experience: local.context.ladder.experience(),
         }
     }
 
@@ -104,6 +109,7 @@ pub fn adapt(
             rescues += 1;
             (window, stop) = rescue(&mut local, target)?.unwrap_or((window, stop));
         }
+        crate::trace!("  t={:.3e} dt={:.2e} {stop:?} tgt {target:.0e} tails {:?} imb {:.0e} ev {} {}", window.arrays.bases.last().unwrap().low(), window.arrays.bases.last().unwrap().length(), window.spectra.iter().map(|s| format!("{:.0e}", worst(s))).collect::<Vec<_>>().join(" "), window.imbalances.iter().copied().fold(0.0, f64::max), local.context.evaluations, crate::trace::mesh(&window.arrays.bases));
         let fault = || if stop == Stop::NotFinite { diagnose::not_finite(&local) } else { diagnose::diverged(system) };
         match stop {
             Stop::Interrupted if control.stopped() => return Err(Setback::Stopped),
@@ -118,8 +124,10 @@ pub fn adapt(
         let (tail, reachable) = (window.tail(), target.max(window.unsolved.min(1e-4)));
         if let Some(march) = system.march {
             let spectrum = &window.spectra[march.axis][0];
-            if spectrum.tail() > reachable.max(0.3 * tail) {
-                return Err(Setback::Shorten(stretch(spectrum, target).clamp(0.2, 0.8), None));
+            if spectrum.tail() > (TIME_SLACK * reachable).max(0.3 * tail) {
+                // Towards a singular start the tail barely falls, and only a far shorter window helps.
+                let longest = if spectrum.decay() > 0.5 { 0.2 } else { 0.8 };
+                return Err(Setback::Shorten(stretch(spectrum, target).clamp(0.2, longest), None));
             }
         } else {
             control.report(Progress { stage: "refining", time: None, estimate: Some(tail) });
@@ -142,15 +150,16 @@ pub fn adapt(
 
 /// How many times as long a time window with this spectrum could be.
 pub fn stretch(spectrum: &Spectrum, target: f64) -> f64 {
-    (0.3 * target / spectrum.tail()).powf(0.5 / spectrum.piece.degree as f64)
+    (0.5 * target / spectrum.tail()).powf(0.5 / spectrum.piece.degree as f64)
 }
 
 /// Solves just accurately enough to read the tails, which are `expected` to be about so large.
 fn settle(local: &mut Local, target: f64, expected: f64) -> (Window, Stop) {
-    let steps = if local.context.system.march.is_some() { 12 } else { 40 };
+    // A march has a cheaper remedy than patience: a shorter window.
+    let patience = if local.context.system.march.is_some() { 0 } else { 25 };
     let mut accuracy = SOLVER_SHARE * expected.max(target);
     loop {
-        let stop = local.solve(accuracy, steps);
+        let stop = local.solve(accuracy, patience);
         let window = Window::of(local, target, stop);
         if stop != Stop::Converged || accuracy <= 2.0 * SOLVER_SHARE * window.tail().max(target) {
             return (window, stop);

@@ -35,6 +35,7 @@ pub fn check_uniqueness(mut local: Local, window: &Window) -> Result<f64, Setbac
             break;
         }
     }
+    crate::trace!("  amplification {ratio:.0e}");
     if ratio < SINGULAR / 10.0 {
         return Ok(ratio.max(1.0));
     }

@@ -11,8 +11,8 @@ use crate::loss::grid::{Arrays, Cost, GridLoss, Preconditioner, Spaces};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-/// The most numbers that a preconditioner may hold: 320 MB.
-const MOST_STORAGE: f64 = 4e7;
+/// The most numbers that a preconditioner may hold: 400 MB.
+const MOST_STORAGE: f64 = 5e7;
 /// A dense front of this width takes about half a second, during which nothing can stop it.
 const WIDEST_FRONT: usize = 3500;
 /// The iterations to expect of one solve by a direct preconditioner, and by another, before trying them.
@@ -20,10 +20,12 @@ const HOPES: [f64; 2] = [10.0, 25.0];
 /// What remains, after each solve, of the bad experience with a choice that was not used.
 const MEMORY: f64 = 0.95;
 
+/// The iterations that each set of kept axes needed when it was last used.
+pub type Experience = BTreeMap<Vec<AxisId>, f64>;
+
 #[derive(Default)]
 pub struct Ladder {
-    /// The iterations that each set of kept axes needed when it was last used.
-    needed: BTreeMap<Vec<AxisId>, f64>,
+    needed: Experience,
     rungs: Vec<(Vec<AxisId>, Cost)>,
     /// The degree and width of each piece of the mesh that `rungs` and `built` are for.
     mesh: Vec<(usize, f64)>,
@@ -44,7 +46,7 @@ impl Ladder {
         self.leave_rung();
         let pieces = arrays.bases.iter().flat_map(|basis| &basis.pieces);
         let mesh: Vec<(usize, f64)> = pieces.map(|piece| (piece.degree, piece.width())).collect();
-        let is_like = |(new, old): (&(usize, f64), &(usize, f64))| new.0 == old.0 && (new.1 / old.1 - 1.0).abs() < 1e-6;
+        let is_like = |(new, old): (&(usize, f64), &(usize, f64))| new.0 == old.0 && (new.1 / old.1 - 1.0).abs() < 0.2;
         if mesh.len() != self.mesh.len() || !mesh.iter().zip(&self.mesh).all(is_like) {
             let priced = |kept: Vec<AxisId>| (kept.clone(), Preconditioner::cost(loss, arrays, spaces, &kept));
             let fits = |(_, cost): &(_, Cost)| cost.storage <= MOST_STORAGE && cost.widest <= WIDEST_FRONT;
@@ -53,6 +55,15 @@ impl Ladder {
             self.current = self.cheapest(None).unwrap_or(0);
         }
         !self.rungs.is_empty()
+    }
+
+    pub fn experience(&self) -> Experience {
+        self.needed.clone()
+    }
+
+    /// Takes over another's experience with the choices that it has not tried itself.
+    pub fn learn(&mut self, experience: &Experience) {
+        self.needed = experience.clone().into_iter().chain(std::mem::take(&mut self.needed)).collect();
     }
 
     /// Notes that the Jacobian is no longer the one that the preconditioner was made from.
@@ -85,6 +96,7 @@ impl Ladder {
 
     /// Returns whether `build` gave a preconditioner for the chosen axes.
     pub fn build(&mut self, build: impl FnOnce(&[AxisId]) -> Option<Preconditioner>) -> bool {
+        crate::trace!("      build {:?} after {} setup {:.0e} iter {:.0e}", self.rungs[self.current].0, self.on_build, self.rungs[self.current].1.setup, self.rungs[self.current].1.apply + self.product);
         (self.built, self.on_build, self.is_stale) = (build(&self.rungs[self.current].0), 0.0, false);
         self.is_built()
     }

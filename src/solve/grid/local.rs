@@ -34,7 +34,7 @@ pub struct Context<'a> {
     pub impose: &'a (dyn Fn(&mut Arrays) + Sync),
     /// Whether the loss is integrated exactly.
     is_exact: bool,
-    ladder: Ladder,
+    pub ladder: Ladder,
 }
 
 impl<'a> Context<'a> {
@@ -129,8 +129,9 @@ impl<'a, 'c> Local<'a, 'c> {
     }
 
     fn measured_scales(&self) -> Vec<f64> {
-        let sizes = self.context.floors.iter().enumerate().map(|(field, floor)| self.arrays.size(field).max(*floor));
-        self.symbols().scales(sizes.collect(), |row| self.mean_residual(row))
+        let sizes = (0..self.arrays.fields()).map(|field| self.arrays.size(field)).collect();
+        let scales = self.symbols().scales(sizes, |row| self.mean_residual(row));
+        scales.iter().zip(&self.context.floors).map(|(scale, floor)| scale.max(*floor)).collect()
     }
 
     fn weigh(&mut self, scales: Vec<f64>) {
@@ -147,9 +148,9 @@ impl<'a, 'c> Local<'a, 'c> {
         self.scales = scales;
     }
 
-    /// Solves to about the relative error `target`, in at most so many Newton steps at a time.
-    pub fn solve(&mut self, target: f64, steps: usize) -> Stop {
-        let mut stop = self.newton(target, steps);
+    /// Solves to about the relative error `target`, with Newton's `patience`.
+    pub fn solve(&mut self, target: f64, patience: usize) -> Stop {
+        let mut stop = self.newton(target, patience);
         for _ in 0..4 {
             let scales = self.measured_scales();
             let misjudged = |(new, old): (&f64, &f64)| *new > MISJUDGED * old || *old > MISJUDGED * new;
@@ -158,17 +159,17 @@ impl<'a, 'c> Local<'a, 'c> {
             }
             self.weigh(scales);
             self.context.ladder.discard();
-            stop = self.newton(target, steps);
+            stop = self.newton(target, patience);
         }
         stop
     }
 
-    fn newton(&mut self, target: f64, steps: usize) -> Stop {
+    fn newton(&mut self, target: f64, patience: usize) -> Stop {
         let mut values = std::mem::take(&mut self.arrays.values);
         self.arrays.values = values.clone();
         let stop = match self.context.system.sampling {
-            Some(sampling) => sampling.minimize(self, &mut values, target, steps),
-            None => newton(self, &mut values, target, steps),
+            Some(sampling) => sampling.minimize(self, &mut values, target, patience),
+            None => newton(self, &mut values, target, patience),
         };
         self.arrays.values = values;
         stop
@@ -183,7 +184,7 @@ impl<'a, 'c> Local<'a, 'c> {
         while reached < 1.0 && stride > 1e-4 && !self.context.control.stopped() {
             let (goal, start) = (f64::min(reached + stride, 1.0), self.arrays.values.clone());
             self.offset = Some(first.iter().map(|value| (1.0 - goal) * value).collect());
-            if self.newton(1e-4, 10) == Stop::Converged {
+            if self.newton(1e-4, 2) == Stop::Converged {
                 (reached, stride) = (goal, 1.5 * stride);
             } else {
                 (self.arrays.values, stride) = (start, stride / 4.0);
@@ -316,6 +317,7 @@ impl LeastSquares for Local<'_, '_> {
         self.context.evaluations += 1;
         let descent = self.loss.transposed(&residual).iter().map(|slope| -slope).collect();
         let (error, _) = self.invert(descent, step, |error, size| error <= accuracy(size))?;
+        crate::trace!("        step {:.0e} err {error:.0e} res {:.2e} ev {}", self.measure(step), linalg::norm(&residual), self.context.evaluations);
         Some(Step { size: self.measure(step), error })
     }
 }

@@ -13,7 +13,7 @@ use crate::solve::Progress;
 /// A window is at most this many times as long as the last.
 const MOST_GROWTH: f64 = 4.0;
 /// A window keeps the last one's length, and so its preconditioner, unless this much more or less would do.
-const STEADY: std::ops::Range<f64> = 0.97..1.25;
+const STEADY: std::ops::Range<f64> = 0.95..1.2;
 /// However short a window is, it must resolve this much.
 const LOOSEST: f64 = 0.01;
 
@@ -25,11 +25,13 @@ pub fn march(context: &mut Context, march: March, target: f64, accept: &mut dyn 
     let (mut now, mut length, mut fresh_since) = (start, span, start);
     let (mut before, mut first_scales): (Option<Window>, _) = (None, None);
     let mut squares = vec![0.0; system.problem.fields.len()];
+    let mut attempt = None;
     while now != end {
         let next = window_end(system, march, now, length, degree);
         length = (next - now).abs();
         bases[axis] = Piece::arc(now.min(next), now.max(next), degree).into();
         let guess = match &before {
+            _ if let Some(longer) = attempt.take() => Arrays::transferred(&longer, &bases),
             Some(last) => last.arrays.trace(axis, now, 0).extended(axis, bases[axis].clone()).transferred(&bases),
             None => {
                 system.guess(bases.clone(), if system.is_linear { Guess::Stated } else { Guess::Prescribed(0.0) })?
@@ -61,7 +63,8 @@ pub fn march(context: &mut Context, march: March, target: f64, accept: &mut dyn 
                             *floor
                         };
                     }
-                    bases = tried.arrays.bases;
+                    bases.clone_from(&tried.arrays.bases);
+                    attempt = (tried.tail() < LOOSEST).then_some(tried.arrays);
                 }
                 continue;
             }
@@ -96,7 +99,7 @@ fn time_degree(system: &System, march: March, target: f64) -> usize {
     let digits = -target.log10();
     let degree =
         if system.is_linear || system.problem.axes.len() == 1 { 0.75 * digits + 2.0 } else { 0.45 * digits + 0.5 };
-    (degree.round() as usize).clamp(3, 12).max(system.least_degree(march.axis) + 1)
+    (crate::trace::knob("KT", degree).round() as usize).clamp(3, 12).max(system.least_degree(march.axis) + 1)
 }
 
 /// Divides evenly what is left of the piece of time on which the data are resolved.

@@ -71,6 +71,7 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
             true => f64::INFINITY,
             false => query::distance(problem, &coarse, &fine)?.largest(tolerance).max(tail).max(f64::EPSILON),
         };
+        crate::trace!("PASS target {target:.0e} estimate {estimate:.1e} tail {tail:.0e} persistent {:?}", persistent);
         control.report(Progress { stage: "checking", time: None, estimate: Some(estimate) });
         let estimate = persistent.iter().map(|(_, imbalance)| *imbalance).fold(estimate, f64::max);
         idle += usize::from(estimate > best.estimate / 2.0);

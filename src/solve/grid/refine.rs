@@ -24,7 +24,15 @@ pub struct Refiner<'a> {
 
 impl Refiner<'_> {
     fn least(&self) -> usize {
-        self.system.least_degree(self.axis).max(3)
+        self.system.least_degree(self.axis).max(4)
+    }
+
+    /// The rough ends of a piece that lie where solutions are singular: on a face or at a break.
+    fn singular_ends(&self, spectrum: &Spectrum) -> [bool; 2] {
+        let (axis, breaks) = (&self.system.problem.axes[self.axis], &self.system.survey.breaks[self.axis]);
+        let is_special = |x: f64| x == axis.low || x == axis.high || breaks.contains(&x);
+        let (Piece { low, high, .. }, [at_low, at_high]) = (spectrum.piece, spectrum.rough_ends);
+        [at_low && is_special(low), at_high && is_special(high)]
     }
 
     /// The degree at which a piece next to a singularity resolves it, with each frequency worth a digit.
@@ -41,15 +49,18 @@ impl Refiner<'_> {
             let (piece, needed) = (spectrum.piece, spectrum.degree_for(self.target / 2.0));
             let raised = vec![piece.with_degree(needed.clamp(piece.degree + 1, 2 * piece.degree))];
             let graded = self.graded_degree(spectrum);
-            match spectrum.rough_ends {
+            match self.singular_ends(spectrum) {
                 _ if spectrum.tail() <= threshold => vec![piece],
                 _ if piece.is_periodic() && (needed <= MOST_PERIODIC_DEGREE || piece.degree < 48) => raised,
                 _ if piece.is_periodic() && self.system.problem.axes.len() > 2 => raised,
                 _ if piece.is_periodic() => {
                     self.cut(&piece, &(1..8).map(|k| f64::from(k) / 8.0).collect::<Vec<_>>(), 12)
                 }
-                [false, false] if needed <= most || (piece.degree < most / 2 && spectrum.decay() > 0.9) => raised,
-                [false, false] => self.cut(&piece, &[0.5], (3 * piece.degree / 4).max(graded).min(most)),
+                [false, false] if needed <= most || piece.degree < if spectrum.decay() > 0.9 { most / 2 } else { 6 } => raised,
+                [false, false] => {
+                    let [low, high] = spectrum.rough_ends.map(f64::from);
+                    self.cut(&piece, &[0.5 + (0.5 - GRADING) * (high - low)], (3 * piece.degree / 4).max(graded).min(most))
+                }
                 _ if needed <= (graded + 3).max(if spectrum.decay() < 0.3 { most } else { 0 }) => raised,
                 ends => self.graded(&piece, ends, 1 + usize::from(spectrum.tail() > 300.0 * self.target), graded),
             }
@@ -61,11 +72,14 @@ impl Refiner<'_> {
     pub fn raised(&self, spectra: &[Spectrum]) -> Basis {
         let raise = |spectrum: &Spectrum| {
             let piece = spectrum.piece;
-            let degree = piece.degree + (piece.degree / 4).max(if self.system.is_marched(self.axis) { 1 } else { 2 });
+            // One more frequency is worth a digit in a short window, and in the middle of a graded mesh.
+            let is_graded = spectra.len() > 2 && self.system.problem.axes.len() > 1 && spectrum.decay() < 0.25;
+            let least = if is_graded || self.system.is_marched(self.axis) { 1 } else { 2 };
+            let degree = piece.degree + (piece.degree / if is_graded { 8 } else { 4 }).max(least);
             let is_singular = spectrum.decay() > 0.3 && spectrum.tail() > 0.01 * self.target;
-            match spectrum.rough_ends {
+            match self.singular_ends(spectrum) {
                 ends if ends.contains(&true) && is_singular && !self.system.is_marched(self.axis) => {
-                    self.graded(&piece, ends, 1, degree)
+                    self.graded(&piece, ends, 1, piece.degree + 1)
                 }
                 _ => vec![piece.with_degree(degree)],
             }
@@ -123,7 +137,12 @@ impl Refiner<'_> {
         }
         let mut index = 0;
         while index + 1 < pieces.len() {
-            if let Some(merged) = self.merged(state, scales, &spectra, pieces[index], pieces[index + 1]) {
+            // A wide piece right beside a narrow one would be the next to fail.
+            let width = pieces[index + 1].high - pieces[index].low;
+            let neighbours = [index.checked_sub(1), Some(index + 2)].map(|other| pieces.get(other?));
+            if neighbours.iter().flatten().all(|other| GRADING * width <= 1.01 * other.width())
+                && let Some(merged) = self.merged(state, scales, &spectra, pieces[index], pieces[index + 1])
+            {
                 pieces.splice(index..index + 2, [merged]);
             }
             index += 1;

@@ -16,6 +16,7 @@ pub struct Row {
     pub role: Role,
     /// The user's factor on the squared residual.
     pub weight: f64,
+    pub is_masked: bool,
     pub span: Span,
 }
 
@@ -95,7 +96,7 @@ impl<'a> System<'a> {
         for (expr, (_, equation)) in rewrite::expand(&mut graph, problem, &held)?.into_iter().zip(residuals) {
             let expr = rewrite::without_deltas(&mut graph, expr);
             let patch = Patch::new(problem, &mut graph, expr).map_err(|fault| fault.at(equation.span))?;
-            rows.push(Row { patch, expr, role: Role::Always, weight: equation.weight, span: equation.span });
+            rows.push(Row { patch, expr, role: Role::Always, weight: equation.weight, is_masked: equation.mask.is_some(), span: equation.span });
         }
         rows.retain(|row| graph.as_number(row.expr) != Some(0.0));
 
@@ -132,7 +133,7 @@ impl<'a> System<'a> {
                     patch,
                     expr,
                     role: Role::Carried { field, order },
-                    weight: 1.0,
+                    weight: 1.0, is_masked: false,
                     span: declared.span,
                 });
                 jet = jet.differentiated(axis);

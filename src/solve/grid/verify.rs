@@ -62,8 +62,10 @@ impl<'a> Verifier<'a> {
         let bases = raised(self.context.system, coarse);
         self.context.floors.clone_from(&coarse.scales);
         self.context.amplification = coarse.amplification;
+        self.context.ladder.learn(&coarse.experience);
         let mut local = Local::new(&mut self.context, coarse.arrays.transferred(&bases), before)?;
-        let stop = local.solve(0.2 * SOLVER_SHARE * coarse.target, 20);
+        let stop = local.solve(0.2 * SOLVER_SHARE * coarse.target, 5);
+        crate::trace!("  fine {stop:?} ev {} {}", local.context.evaluations, crate::trace::mesh(&bases));
         Some(Window::of(&local, coarse.target, stop)).filter(|fine| fine.unsolved.is_finite())
     }
 

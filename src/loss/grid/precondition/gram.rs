@@ -33,16 +33,20 @@ struct Sum<'a> {
     values: Vec<f64>,
 }
 
-/// The terms of each element.
-pub fn terms(
-    loss: &GridLoss,
-    patches: &[Averaged],
-    cells: &mut Cells,
-    modes: &mut Modes,
-    stopped: &dyn Fn() -> bool,
-) -> Option<Vec<Vec<Term>>> {
+/// Each probe's strips along each kept axis, by the axis, the field, the action, and whether the patch spans it.
+pub struct Strips(BTreeMap<(AxisId, FieldId, Action, bool), Vec<Strip>>);
+
+/// Two probes of a patch on one cell, with their strips along each kept axis.
+type Pair<'a> = (&'a Averaged, [usize; 2], Vec<[&'a Strip; 2]>);
+
+/// What one element's terms are summed from, by their starts and their signature.
+#[derive(Default)]
+pub struct Recipe<'a>(BTreeMap<([usize; 2], usize), Vec<Pair<'a>>>);
+
+impl Strips {
+pub fn new(loss: &GridLoss, patches: &[Averaged], cells: &Cells) -> Self {
     let kept = cells.kept;
-    let mut known: BTreeMap<(AxisId, FieldId, Action, bool), Vec<Strip>> = BTreeMap::new();
+    let mut known = BTreeMap::new();
     for (patch, &axis) in patches.iter().flat_map(|patch| kept.iter().map(move |axis| (patch, axis))) {
         for probe in &patch.probes {
             let (action, spans) = (probe.actions[axis], patch.axes.contains(&axis));
@@ -50,9 +54,13 @@ pub fn terms(
             known.entry((axis, probe.field, action, spans)).or_insert_with(build);
         }
     }
+    Self(known)
+}
 
-    // Pairs of probes are gathered by their element first, so that each element's sums stay in the cache.
-    let mut work: BTreeMap<(usize, [usize; 2], usize), Vec<_>> = BTreeMap::new();
+/// One for each element, among them those that it adds to `cells`.
+pub fn recipes<'a>(&'a self, patches: &'a [Averaged], cells: &mut Cells, modes: &mut Modes) -> Vec<Recipe<'a>> {
+    let (kept, known) = (cells.kept, &self.0);
+    let mut recipes: Vec<Recipe> = Vec::new();
     for patch in patches.iter().filter(|patch| !patch.probes.is_empty()) {
         let along = |probe: usize, axis: AxisId| {
             let probe = &patch.probes[probe];
@@ -65,28 +73,30 @@ pub fn terms(
             let strips: Vec<Vec<&Strip>> = (0..patch.probes.len()).map(of).collect();
             let part = |probe: usize| (patch.probes[probe].field, strips[probe].iter().map(|s| s.piece).collect());
             let (element, starts) = cells.holding(&(0..strips.len()).map(part).collect::<Vec<Part>>());
+            recipes.resize_with(recipes.len().max(element + 1), Recipe::default);
             for &(pair, signature) in &pairs {
                 let both: Vec<[&Strip; 2]> =
                     (0..kept.len()).map(|direction| pair.map(|p| strips[p][direction])).collect();
-                work.entry((element, pair.map(|probe| starts[probe]), signature))
+                recipes[element].0.entry((pair.map(|probe| starts[probe]), signature))
                     .or_default()
                     .push((patch, pair, both));
             }
         }
     }
+    recipes
+}
+}
 
-    let mut terms: Vec<Vec<Term>> = Vec::new();
-    for ((element, starts, signature), pairs) in work {
-        let shape: Vec<[usize; 2]> = pairs[0].2.iter().map(|strips| strips.map(|strip| strip.values.ncols())).collect();
-        let mut sum = Sum { values: vec![0.0; shape.iter().flatten().product()], shape, pending: Vec::new() };
-        if sum.values.len() > 1000 && stopped() {
-            return None;
-        }
-        pairs.iter().for_each(|(patch, pair, strips)| sum.add(strips, products(patch, *pair, kept, strips)));
-        terms.resize_with(terms.len().max(element + 1), Vec::new);
-        terms[element].push(sum.finish(starts, signature));
+impl Recipe<'_> {
+    pub fn terms(&self, kept: &[AxisId]) -> Vec<Term> {
+        let term = |(&(starts, signature), pairs): (&([usize; 2], usize), &Vec<Pair>)| {
+            let shape: Vec<[usize; 2]> = pairs[0].2.iter().map(|strips| strips.map(|strip| strip.values.ncols())).collect();
+            let mut sum = Sum { values: vec![0.0; shape.iter().flatten().product()], shape, pending: Vec::new() };
+            pairs.iter().for_each(|(patch, pair, strips)| sum.add(strips, products(patch, *pair, kept, strips)));
+            sum.finish(starts, signature)
+        };
+        self.0.iter().map(term).collect()
     }
-    Some(terms)
 }
 
 fn strips(cells: &Cells, nodes: &Nodes, axis: AxisId, field: FieldId, action: Action, spans: bool) -> Vec<Strip> {

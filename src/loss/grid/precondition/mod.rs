@@ -16,7 +16,7 @@ use crate::basis::AxisMap;
 use crate::expr::AxisId;
 use crate::optimize::frontal::Dissection;
 use cells::Cells;
-use gram::Term;
+use gram::{Strips, Term};
 use modes::Modes;
 use std::sync::Arc;
 
@@ -85,7 +85,7 @@ impl Preconditioner {
                 + rotations.clone().map(|size| 100.0 * size.powi(3)).sum::<f64>()
                 + 10.0 * loss.cost(),
             apply: 20.0 * storage + 1e3 * fronts + 4.0 * arrays.values.len() as f64 * rotations.sum::<f64>(),
-            storage: storage + entries,
+            storage: storage + if groups > 1.0 { 4.0 * entries } else { 0.0 },
             widest: dissection.widest(),
             is_approximate: kept.len() < arrays.bases.len(),
         }
@@ -103,7 +103,10 @@ impl Preconditioner {
         let patches = averaged(loss, arrays, scales, kept);
         let mut modes = Modes::new(loss, arrays, spaces, &patches, kept);
         let mut cells = Cells::new(arrays, spaces, kept, modes.components());
-        let terms = gram::terms(loss, &patches, &mut cells, &mut modes, stopped)?;
+        let strips = Strips::new(loss, &patches, &cells);
+        let recipes = strips.recipes(&patches, &mut cells, &mut modes);
+        // The terms of a single matrix are as large as its factor, so they are not kept.
+        let shared: Vec<Vec<Term>> = recipes.iter().filter(|_| modes.groups() > 1).map(|recipe| recipe.terms(kept)).collect();
         let dissection = Dissection::new(&cells.elements(), cells.size());
 
         let (storage, components) = (dissection.storage(), modes.components());
@@ -112,7 +115,8 @@ impl Preconditioner {
         for (group, factor) in factors.chunks_exact_mut(storage).enumerate() {
             modes.couplings(group, &mut couplings);
             let assemble = |element: usize, places: &[usize], front: &mut [f64]| {
-                terms[element].iter().for_each(|term| add(term, &couplings, components, places, front));
+                let own = if shared.is_empty() { recipes[element].terms(kept) } else { Vec::new() };
+                shared.get(element).unwrap_or(&own).iter().for_each(|term| add(term, &couplings, components, places, front));
                 (front.len() < 1000 && !group.is_multiple_of(64)) || !stopped()
             };
             SHIFTS.iter().find(|&&shift| dissection.factor(assemble, shift, factor))?;
