@@ -99,7 +99,7 @@ impl Anchors {
 
         let mut random = fastrand::Rng::with_seed(0);
         let mut inside = |cell: &Cell| {
-            let mut point = vec![0.0; all.len()];
+            let mut point: Vec<f64> = all.iter().map(|axis| axis.low + 0.618 * axis.length()).collect();
             datum.axes.iter().zip(cell).for_each(|(&axis, side)| point[axis] = side.low + side.width() * random.f64());
             point
         };

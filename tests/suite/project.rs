@@ -175,3 +175,29 @@ fn data_that_are_not_finite_inside_are_refused_with_the_place() {
     assert!(surveyed(SQUARE, "u = 1/(x - y)").unwrap_err().message.contains("not finite"));
     assert!(projected("1/(x - 0.3)", Piece::arc(0.0, 1.0, 8), Resolution::default()).is_err());
 }
+
+#[test]
+fn a_derivative_of_a_jump_is_refused_unless_a_cut_follows_the_jump() {
+    for (coefficient, cause) in [
+        ("if(x + y < 1, 1, 3)", "oblique"),
+        ("if((x - 0.3)^2 + (y - 0.6)^2 < 1e-4, 1e-20, 2e-20)", "oblique"),
+        ("1 + floor(3*x*y)", "oblique"),
+        ("if(u < 273.15, 1, 3)", "moves"),
+        ("2 + sign(u)", "moves"),
+        ("2 + diff(abs(x - y), x)", "oblique"),
+    ] {
+        let fault = surveyed(SQUARE, &format!("div(({coefficient})*grad(u)) = 1")).expect_err(coefficient);
+        assert!(fault.message.contains(cause), "{coefficient}: {fault}");
+    }
+    for equation in [
+        "div((1 + abs(x - y))*grad(u)) = if(x < y, 1, 0)",
+        "div((1 + abs(u))*grad(u)) = sign(u)",
+        "div(max(u, 300)*grad(u)) = 1",
+        "u_y = diff(max(u, 0)^2, x, 2)",
+        "diff(abs(u_x)*u_x, x) = 1",
+        "if(x < y, 1, 2)*lap(u) = 1",
+        "div(if(x < 0.5, 1, 2)*grad(u)) = if(x < y, 1, 0)",
+    ] {
+        assert_eq!(surveyed(SQUARE, equation).expect(equation).uncut.len(), 1);
+    }
+}

@@ -1,6 +1,7 @@
 //! The places on each axis where the data or the conditions call for a cut.
 
 use super::gather::{Switch, SwitchKind};
+use super::uncut::Straddle;
 use crate::diagnostic::Diagnostic;
 use crate::expr::AxisId;
 use crate::problem::Problem;
@@ -39,15 +40,12 @@ impl<'a> Breaks<'a> {
         }
     }
 
-    /// Cuts where a test switches. Returns whether cuts can follow it everywhere.
-    pub fn add_switch(&mut self, test: &Datum, switch: &Switch) -> Result<bool, Diagnostic> {
+    /// Cuts where a test switches. Returns the crossings that no cut can follow.
+    pub fn add_switch(&mut self, test: &Datum, switch: &Switch) -> Result<Vec<Straddle>, Diagnostic> {
         if switch.kind == SwitchKind::Delta {
             self.refuse_delta_on_face(test)?;
         }
-        let level = |value: f64| match switch.kind {
-            SwitchKind::Floor => value.floor(),
-            _ => f64::from(value > 0.0) - f64::from(value < 0.0),
-        };
+        let level = |value: f64| switch.kind.level(value);
         let crossings = |axis: AxisId, point: &[f64]| {
             let curve = Curve::new(test, axis, point.to_vec());
             let differs = |cell: Interval| level(curve.value(cell.low)) != level(curve.value(cell.high));
@@ -56,7 +54,7 @@ impl<'a> Breaks<'a> {
                 .locate(|cell| may_differ(curve.bound(cell)) || differs(cell), differs)
                 .ok_or_else(|| too_many(test, axis))
         };
-        let mut is_aligned = true;
+        let mut oblique = Vec::new();
         for point in Anchors::of(test, Some(&level)).points {
             // A crossing is aligned if it stays put when the line moves a little.
             let moved = point.iter().zip(&self.problem.axes).enumerate();
@@ -68,10 +66,14 @@ impl<'a> Breaks<'a> {
                 let beside = if test.axes.len() > 1 { crossings(axis, &moved)? } else { places.clone() };
                 let near = self.problem.axes[axis].resolution();
                 for place in places {
-                    let stays = beside.iter().any(|other| (other - place).abs() <= near);
-                    is_aligned &= stays;
-                    if stays {
+                    if beside.iter().any(|other| (other - place).abs() <= near) {
                         self.add(axis, place);
+                    } else {
+                        let step = 1e-5 * self.problem.axes[axis].length();
+                        oblique.push(
+                            [-step, 0.7 * step]
+                                .map(|step| [&point[..axis], &[place + step], &point[axis + 1..]].concat()),
+                        );
                     }
                 }
                 if self.places[axis].len() > BREAK_LIMIT {
@@ -79,7 +81,7 @@ impl<'a> Breaks<'a> {
                 }
             }
         }
-        Ok(is_aligned)
+        Ok(oblique)
     }
 
     fn refuse_delta_on_face(&self, test: &Datum) -> Result<(), Diagnostic> {

@@ -13,8 +13,6 @@ pub(super) struct Gathered {
     /// The highest derivative along each axis.
     pub orders: Vec<usize>,
     pub switches: Vec<Switch>,
-    /// The statements that switch on a field.
-    pub moving: Vec<Span>,
 }
 
 /// Data jump or kink where `test` crosses zero, or for a floor any whole number.
@@ -31,6 +29,13 @@ pub(super) enum SwitchKind {
     /// In an objective or under an integral, where it only picks out a value.
     Sampling,
     Delta,
+}
+
+impl SwitchKind {
+    /// A step function of the test's value that changes wherever the data may.
+    pub fn level(self, test: f64) -> f64 {
+        if self == Self::Floor { test.floor() } else { f64::from(test > 0.0) - f64::from(test < 0.0) }
+    }
 }
 
 pub(super) fn gather(graph: &mut Graph, problem: &Problem) -> Result<Gathered, Diagnostic> {
@@ -67,7 +72,7 @@ struct Gatherer<'a> {
     found: Gathered,
     seen: HashSet<Expr>,
     added: HashSet<Expr>,
-    tests: HashSet<(Expr, SwitchKind)>,
+    tests: HashSet<(Expr, SwitchKind, usize)>,
 }
 
 /// A test, and the signs of it for which something is read.
@@ -101,17 +106,13 @@ impl Gatherer<'_> {
     }
 
     fn switch(&mut self, switch: Switch, at: &[(AxisId, f64)]) -> Result<(), Diagnostic> {
-        if self.graph.has_field(switch.test) {
-            self.found.moving.push(switch.span);
-            return Ok(());
-        }
         let test = rewrite::expand(self.graph, self.problem, &[switch.test])?[0];
         let test = rewrite::hold(self.graph, self.problem, test, at);
         if switch.kind == SwitchKind::Delta && !at.is_empty() {
             let fault = Diagnostic::new("`delta` cannot be used in a condition: the solution is singular there");
             return Err(fault.at(switch.span).hint("spread it over a small width, such as a narrow Gaussian"));
         }
-        if self.graph.extent(test) != Extent::Constant && self.tests.insert((test, switch.kind)) {
+        if self.graph.extent(test) != Extent::Constant && self.tests.insert((test, switch.kind, switch.span.start)) {
             self.found.switches.push(Switch { test, ..switch });
         }
         Ok(())

@@ -3,6 +3,7 @@
 mod breaks;
 mod gather;
 mod pieces;
+mod uncut;
 
 use super::curve::{Curve, Datum};
 use super::fit::Probed;
@@ -35,18 +36,22 @@ pub struct Survey {
 /// Bases that resolve the data in the equations, conditions and objective to about `tolerance`.
 pub fn survey(graph: &mut Graph, problem: &Problem, tolerance: f64) -> Result<Survey, Diagnostic> {
     let found = gather::gather(graph, problem)?;
-    let graph = &*graph;
     let mut breaks = Breaks::new(problem);
-    let (mut uncut, mut oblique) = (found.moving, Vec::new());
+    let (mut uncut, mut oblique) = (Vec::new(), Vec::new());
     for switch in &found.switches {
-        if !breaks
-            .add_switch(&Datum::new(graph, problem, switch.test), switch)
-            .map_err(|fault| fault.at(switch.span))?
-        {
+        let straddles = match graph.has_field(switch.test) {
+            true => Vec::new(),
+            false => breaks
+                .add_switch(&Datum::new(graph, problem, switch.test), switch)
+                .map_err(|fault| fault.at(switch.span))?,
+        };
+        if graph.has_field(switch.test) || !straddles.is_empty() {
+            uncut::refuse_derivatives(graph, problem, switch, &straddles)?;
             uncut.push(switch.span);
             oblique.push(switch.test);
         }
     }
+    let graph = &*graph;
     uncut.sort_by_key(|span| span.start);
     uncut.dedup();
 

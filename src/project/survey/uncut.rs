@@ -1,0 +1,115 @@
+//! Jumps that no cut follows. Their derivatives are deltas that no join accounts for, so they are refused.
+
+use super::gather::Switch;
+use crate::diagnostic::Diagnostic;
+use crate::expr::{AxisId, Evaluator, Expr, Graph, Node};
+use crate::problem::Problem;
+use crate::rewrite;
+
+/// Two points of the box, on either side of a switch.
+pub(super) type Straddle = [Vec<f64>; 2];
+
+/// Fails if a statement differentiates something that jumps, and does not merely kink, at this switch.
+///
+/// A test of the data alone comes with `straddles`. For one of the fields, values are tried at random.
+pub(super) fn refuse_derivatives(
+    graph: &mut Graph,
+    problem: &Problem,
+    switch: &Switch,
+    straddles: &[Straddle],
+) -> Result<(), Diagnostic> {
+    let inside = problem.equations.iter().filter(|equation| equation.at.is_empty());
+    let statements = inside.map(|equation| (equation.residual, equation.span)).chain(problem.objective);
+    let axes = problem.free_axes(graph, switch.test);
+    let brackets = brackets(graph, problem, switch, straddles);
+    for (statement, span) in statements {
+        let operand = |expr: Expr| match graph[expr] {
+            Node::Diff(inner, axis) if axes.contains(&axis) => Some((inner, axis)),
+            _ => None,
+        };
+        let (operands, along): (Vec<Expr>, Vec<AxisId>) =
+            graph.reachable(&[statement]).into_iter().filter_map(operand).unzip();
+        for (operand, axis) in rewrite::expand(graph, problem, &operands)?.into_iter().zip(along) {
+            let values = graph.evaluator(operand);
+            let jumps = |[wide, narrow]: &[[State; 2]; 2]| {
+                let [wide, narrow] = [wide, narrow].map(|ends| ends.each_ref().map(|end| end.value(problem, &values)));
+                // Across a kink the gap closes with the bracket.
+                (narrow[1] - narrow[0]).abs() > 0.5 * (wide[1] - wide[0]).abs() + 1e-12 * narrow[0].abs()
+            };
+            if problem.free_axes(graph, operand).contains(&axis) && brackets.iter().any(jumps) {
+                let cause =
+                    if graph.has_field(switch.test) { "moves with the solution" } else { "is oblique to the axes" };
+                let message = format!("the derivative of a jump that {cause} is not supported");
+                return Err(Diagnostic::new(message)
+                    .at(span)
+                    .hint(format!("the jump is set by `{}`", problem.display(graph, switch.test)))
+                    .hint("smooth it over a small width, as in `tanh(s/0.01)`, or use coordinates that follow it"));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A point of the box, and values for some of the jets. The other jets are 0.7.
+#[derive(Clone)]
+struct State {
+    jets: Vec<Node>,
+    /// The coordinates, then the jets' values.
+    numbers: Vec<f64>,
+}
+
+impl State {
+    fn value(&self, problem: &Problem, expr: &Evaluator) -> f64 {
+        expr.value(|node, operands| match node {
+            Node::Axis(axis) => self.numbers[*axis],
+            Node::Table { table, orders, .. } => problem.tables[*table].value(orders, operands),
+            Node::Jet(_) => {
+                self.jets.iter().position(|jet| jet == node).map_or(0.7, |k| self.numbers[problem.axes.len() + k])
+            }
+            Node::Delta(_) => 0.0,
+            _ => operands[0],
+        })
+    }
+}
+
+/// Pairs of states around the switch: each a narrow one, with one that is a thousand times wider.
+fn brackets(graph: &Graph, problem: &Problem, switch: &Switch, straddles: &[Straddle]) -> Vec<[[State; 2]; 2]> {
+    const TRIES: usize = 256;
+    const WANTED: usize = 16;
+    /// Enough to get from 1e30 to within 1e-40 of a switch at zero.
+    const HALVINGS: usize = 240;
+    let nodes = graph.reachable(&[switch.test]).into_iter().map(|expr| graph[expr].clone());
+    let jets: Vec<Node> = nodes.filter(|node| matches!(node, Node::Jet(_))).collect();
+    let mut random = fastrand::Rng::with_seed(0);
+    let mut draw = |decades: f64| {
+        let mut numbers: Vec<f64> = problem.axes.iter().map(|axis| axis.low + axis.length() * random.f64()).collect();
+        numbers.extend(jets.iter().map(|_| (random.f64() - 0.5) * 10f64.powf(decades * (2.0 * random.f64() - 1.0))));
+        numbers
+    };
+    let drawn = (0..if jets.is_empty() { 0 } else { TRIES }).map(|k| [0, 1].map(|_| draw([1.0, 4.0, 30.0][k % 3])));
+
+    let test = graph.evaluator(switch.test);
+    let level = |state: &State| switch.kind.level(state.value(problem, &test));
+    let narrowed = |mut ends: [State; 2]| {
+        let is_narrow =
+            |[a, b]: &[State; 2]| a.numbers.iter().zip(&b.numbers).all(|(a, b)| (a - b).abs() <= 1e-10 * a.abs());
+        for _ in 0..HALVINGS {
+            if is_narrow(&ends) {
+                break;
+            }
+            let numbers = ends[0].numbers.iter().zip(&ends[1].numbers).map(|(a, b)| a.midpoint(*b)).collect();
+            let middle = State { numbers, jets: jets.clone() };
+
+            let side = usize::from(level(&middle) != level(&ends[0]));
+            ends[side] = middle;
+        }
+        let beyond = |widths: f64| {
+            let numbers = ends[0].numbers.iter().zip(&ends[1].numbers).map(|(a, b)| a + widths * (b - a));
+            State { numbers: numbers.collect(), jets: jets.clone() }
+        };
+        [2000.0, 2.0].map(|widths| [beyond(-widths), beyond(widths)])
+    };
+    let pairs =
+        straddles.iter().cloned().chain(drawn).map(|ends| ends.map(|numbers| State { numbers, jets: jets.clone() }));
+    pairs.filter(|ends| level(&ends[0]) != level(&ends[1])).take(WANTED).map(narrowed).collect()
+}
