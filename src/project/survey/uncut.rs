@@ -33,8 +33,9 @@ pub(super) fn refuse_derivatives(
             let values = graph.evaluator(operand);
             let jumps = |[wide, narrow]: &[[State; 2]; 2]| {
                 let [wide, narrow] = [wide, narrow].map(|ends| ends.each_ref().map(|end| end.value(problem, &values)));
-                // Across a kink the gap closes with the bracket.
-                (narrow[1] - narrow[0]).abs() > 0.5 * (wide[1] - wide[0]).abs() + 1e-12 * narrow[0].abs()
+                // Across a kink the gap is less than the change on either side.
+                let explained = (wide[0] - narrow[0]).abs() + (wide[1] - narrow[1]).abs() + 1e-12 * narrow[0].abs();
+                (narrow[1] - narrow[0]).abs() > explained
             };
             if problem.free_axes(graph, operand).contains(&axis) && brackets.iter().any(jumps) {
                 let cause =
