@@ -8,7 +8,8 @@ pub fn knob(name: &str, default: f64) -> f64 {
 }
 pub fn mesh(bases: &[crate::basis::Basis]) -> String {
     let one = |b: &crate::basis::Basis| {
-        let all: Vec<String> = b.pieces.iter().map(|p| format!("{:.0}:{}", -(p.width() / b.length()).log2() + 0.0, p.degree)).collect();
+        let all: Vec<String> =
+            b.pieces.iter().map(|p| format!("{:.0}:{}", -(p.width() / b.length()).log2() + 0.0, p.degree)).collect();
         format!("[{}]", if all.len() > 24 { format!("{} pieces {}", all.len(), b.size()) } else { all.join(" ") })
     };
     bases.iter().map(one).collect()

@@ -36,7 +36,12 @@ impl Nodes {
 
     /// The factor on the residual in this piece.
     pub fn emphasis(&self, piece: &Piece) -> f64 {
-        (piece.width() / ({ static K: std::sync::LazyLock<f64> = std::sync::LazyLock::new(|| crate::trace::knob("NARROW", NARROW)); *K } * self.basis.length())).min(1.0)
+        (piece.width()
+            / ({
+                static K: std::sync::LazyLock<f64> = std::sync::LazyLock::new(|| crate::trace::knob("NARROW", NARROW));
+                *K
+            } * self.basis.length()))
+        .min(1.0)
     }
 
     /// The degree that the rule on this piece is exact for.

@@ -34,19 +34,9 @@ impl<L> Step<L> {
 }
 
 impl<L> Automaton<L> {
-    /// A single product, of one letter for each axis.
-    pub fn word(weight: f64, letters: impl IntoIterator<Item = L>) -> Self {
-        Self { steps: letters.into_iter().map(Step::single).collect() }.scaled(weight)
-    }
-
     pub fn scaled(mut self, factor: f64) -> Self {
         self.steps.iter_mut().take(1).flat_map(|step| &mut step.edges).for_each(|edge| edge.weight *= factor);
         self
-    }
-
-    /// The number of states between each axis and the next.
-    pub fn states(&self) -> Vec<usize> {
-        self.steps.iter().skip(1).map(|step| step.left).collect()
     }
 
     /// The most states between two axes.

@@ -317,7 +317,12 @@ impl LeastSquares for Local<'_, '_> {
         self.context.evaluations += 1;
         let descent = self.loss.transposed(&residual).iter().map(|slope| -slope).collect();
         let (error, _) = self.invert(descent, step, |error, size| error <= accuracy(size))?;
-        crate::trace!("        step {:.0e} err {error:.0e} res {:.2e} ev {}", self.measure(step), linalg::norm(&residual), self.context.evaluations);
+        crate::trace!(
+            "        step {:.0e} err {error:.0e} res {:.2e} ev {}",
+            self.measure(step),
+            linalg::norm(&residual),
+            self.context.evaluations
+        );
         Some(Step { size: self.measure(step), error })
     }
 }

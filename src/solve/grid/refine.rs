@@ -56,10 +56,18 @@ impl Refiner<'_> {
                 _ if piece.is_periodic() => {
                     self.cut(&piece, &(1..8).map(|k| f64::from(k) / 8.0).collect::<Vec<_>>(), 12)
                 }
-                [false, false] if needed <= most || piece.degree < if spectrum.decay() > 0.9 { most / 2 } else { 6 } => raised,
+                [false, false]
+                    if needed <= most || piece.degree < if spectrum.decay() > 0.9 { most / 2 } else { 6 } =>
+                {
+                    raised
+                }
                 [false, false] => {
                     let [low, high] = spectrum.rough_ends.map(f64::from);
-                    self.cut(&piece, &[0.5 + (0.5 - GRADING) * (high - low)], (3 * piece.degree / 4).max(graded).min(most))
+                    self.cut(
+                        &piece,
+                        &[0.5 + (0.5 - GRADING) * (high - low)],
+                        (3 * piece.degree / 4).max(graded).min(most),
+                    )
                 }
                 _ if needed <= (graded + 3).max(if spectrum.decay() < 0.3 { most } else { 0 }) => raised,
                 ends => self.graded(&piece, ends, 1 + usize::from(spectrum.tail() > 300.0 * self.target), graded),

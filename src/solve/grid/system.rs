@@ -96,7 +96,14 @@ impl<'a> System<'a> {
         for (expr, (_, equation)) in rewrite::expand(&mut graph, problem, &held)?.into_iter().zip(residuals) {
             let expr = rewrite::without_deltas(&mut graph, expr);
             let patch = Patch::new(problem, &mut graph, expr).map_err(|fault| fault.at(equation.span))?;
-            rows.push(Row { patch, expr, role: Role::Always, weight: equation.weight, is_masked: equation.mask.is_some(), span: equation.span });
+            rows.push(Row {
+                patch,
+                expr,
+                role: Role::Always,
+                weight: equation.weight,
+                is_masked: equation.mask.is_some(),
+                span: equation.span,
+            });
         }
         rows.retain(|row| graph.as_number(row.expr) != Some(0.0));
 
@@ -133,7 +140,8 @@ impl<'a> System<'a> {
                     patch,
                     expr,
                     role: Role::Carried { field, order },
-                    weight: 1.0, is_masked: false,
+                    weight: 1.0,
+                    is_masked: false,
                     span: declared.span,
                 });
                 jet = jet.differentiated(axis);

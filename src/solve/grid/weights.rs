@@ -38,7 +38,8 @@ impl<'a> Symbols<'a> {
         for each in loss.linearized() {
             // The parts of one face must weigh alike, or their fit does not conserve the flux.
             let holds = |node: usize| f64::from(each.slopes.iter().any(|slope| slope[node % slope.len()] != 0.0));
-            let nodes = each.slopes.iter().map(|slope| slope.len()).max().filter(|_| rows[each.block].is_masked).unwrap_or(1);
+            let nodes =
+                each.slopes.iter().map(|slope| slope.len()).max().filter(|_| rows[each.block].is_masked).unwrap_or(1);
             let share = Some(loss.magnitude(&each.patch.axes, &(0..nodes).map(holds).collect::<Vec<_>>()));
             let share = share.filter(|share| nodes > 1 && *share > 0.0).unwrap_or(1.0);
             let size = |slope: &&[f64]| each.influence * loss.magnitude(&each.patch.axes, slope) / share;
@@ -122,7 +123,8 @@ impl<'a> Symbols<'a> {
         let growth = interior.map(|other| self.symbol(other, &wavenumbers, |f| scales[f]) / self.size(other, scales));
         let layer = nodes.emphasis(piece) / (finest(piece) * nodes.basis.length()).sqrt();
         let needed = Some(growth.fold(1.0, f64::max) * layer / own).filter(|needed| needed.is_finite()).unwrap_or(0.0);
-        needed.max(plain) * if is_initial { crate::trace::knob("IM", INITIAL_MARGIN) } else { crate::trace::knob("FM", FACE_MARGIN) }
+        needed.max(plain)
+            * if is_initial { crate::trace::knob("IM", INITIAL_MARGIN) } else { crate::trace::knob("FM", FACE_MARGIN) }
     }
 
     /// The length over which a field's highest derivative along an axis balances the next lower one.

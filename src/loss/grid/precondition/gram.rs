@@ -44,53 +44,56 @@ type Pair<'a> = (&'a Averaged, [usize; 2], Vec<[&'a Strip; 2]>);
 pub struct Recipe<'a>(BTreeMap<([usize; 2], usize), Vec<Pair<'a>>>);
 
 impl Strips {
-pub fn new(loss: &GridLoss, patches: &[Averaged], cells: &Cells) -> Self {
-    let kept = cells.kept;
-    let mut known = BTreeMap::new();
-    for (patch, &axis) in patches.iter().flat_map(|patch| kept.iter().map(move |axis| (patch, axis))) {
-        for probe in &patch.probes {
-            let (action, spans) = (probe.actions[axis], patch.axes.contains(&axis));
-            let build = || strips(cells, &loss.nodes[axis], axis, probe.field, action, spans);
-            known.entry((axis, probe.field, action, spans)).or_insert_with(build);
-        }
-    }
-    Self(known)
-}
-
-/// One for each element, among them those that it adds to `cells`.
-pub fn recipes<'a>(&'a self, patches: &'a [Averaged], cells: &mut Cells, modes: &mut Modes) -> Vec<Recipe<'a>> {
-    let (kept, known) = (cells.kept, &self.0);
-    let mut recipes: Vec<Recipe> = Vec::new();
-    for patch in patches.iter().filter(|patch| !patch.probes.is_empty()) {
-        let along = |probe: usize, axis: AxisId| {
-            let probe = &patch.probes[probe];
-            &known[&(axis, probe.field, probe.actions[axis], patch.axes.contains(&axis))]
-        };
-        let pairs = (0..patch.probes.len()).flat_map(|second| (0..=second).map(move |first| [first, second]));
-        let pairs: Vec<_> = pairs.filter_map(|pair| Some((pair, modes.signature(patch, pair)?))).collect();
-        for runs in combinations(kept.iter().map(|&axis| along(0, axis).len())) {
-            let of = |probe: usize| kept.iter().zip(&runs).map(|(&axis, &run)| &along(probe, axis)[run]).collect();
-            let strips: Vec<Vec<&Strip>> = (0..patch.probes.len()).map(of).collect();
-            let part = |probe: usize| (patch.probes[probe].field, strips[probe].iter().map(|s| s.piece).collect());
-            let (element, starts) = cells.holding(&(0..strips.len()).map(part).collect::<Vec<Part>>());
-            recipes.resize_with(recipes.len().max(element + 1), Recipe::default);
-            for &(pair, signature) in &pairs {
-                let both: Vec<[&Strip; 2]> =
-                    (0..kept.len()).map(|direction| pair.map(|p| strips[p][direction])).collect();
-                recipes[element].0.entry((pair.map(|probe| starts[probe]), signature))
-                    .or_default()
-                    .push((patch, pair, both));
+    pub fn new(loss: &GridLoss, patches: &[Averaged], cells: &Cells) -> Self {
+        let kept = cells.kept;
+        let mut known = BTreeMap::new();
+        for (patch, &axis) in patches.iter().flat_map(|patch| kept.iter().map(move |axis| (patch, axis))) {
+            for probe in &patch.probes {
+                let (action, spans) = (probe.actions[axis], patch.axes.contains(&axis));
+                let build = || strips(cells, &loss.nodes[axis], axis, probe.field, action, spans);
+                known.entry((axis, probe.field, action, spans)).or_insert_with(build);
             }
         }
+        Self(known)
     }
-    recipes
-}
+
+    /// One for each element, among them those that it adds to `cells`.
+    pub fn recipes<'a>(&'a self, patches: &'a [Averaged], cells: &mut Cells, modes: &mut Modes) -> Vec<Recipe<'a>> {
+        let (kept, known) = (cells.kept, &self.0);
+        let mut recipes: Vec<Recipe> = Vec::new();
+        for patch in patches.iter().filter(|patch| !patch.probes.is_empty()) {
+            let along = |probe: usize, axis: AxisId| {
+                let probe = &patch.probes[probe];
+                &known[&(axis, probe.field, probe.actions[axis], patch.axes.contains(&axis))]
+            };
+            let pairs = (0..patch.probes.len()).flat_map(|second| (0..=second).map(move |first| [first, second]));
+            let pairs: Vec<_> = pairs.filter_map(|pair| Some((pair, modes.signature(patch, pair)?))).collect();
+            for runs in combinations(kept.iter().map(|&axis| along(0, axis).len())) {
+                let of = |probe: usize| kept.iter().zip(&runs).map(|(&axis, &run)| &along(probe, axis)[run]).collect();
+                let strips: Vec<Vec<&Strip>> = (0..patch.probes.len()).map(of).collect();
+                let part = |probe: usize| (patch.probes[probe].field, strips[probe].iter().map(|s| s.piece).collect());
+                let (element, starts) = cells.holding(&(0..strips.len()).map(part).collect::<Vec<Part>>());
+                recipes.resize_with(recipes.len().max(element + 1), Recipe::default);
+                for &(pair, signature) in &pairs {
+                    let both: Vec<[&Strip; 2]> =
+                        (0..kept.len()).map(|direction| pair.map(|p| strips[p][direction])).collect();
+                    recipes[element]
+                        .0
+                        .entry((pair.map(|probe| starts[probe]), signature))
+                        .or_default()
+                        .push((patch, pair, both));
+                }
+            }
+        }
+        recipes
+    }
 }
 
 impl Recipe<'_> {
     pub fn terms(&self, kept: &[AxisId]) -> Vec<Term> {
         let term = |(&(starts, signature), pairs): (&([usize; 2], usize), &Vec<Pair>)| {
-            let shape: Vec<[usize; 2]> = pairs[0].2.iter().map(|strips| strips.map(|strip| strip.values.ncols())).collect();
+            let shape: Vec<[usize; 2]> =
+                pairs[0].2.iter().map(|strips| strips.map(|strip| strip.values.ncols())).collect();
             let mut sum = Sum { values: vec![0.0; shape.iter().flatten().product()], shape, pending: Vec::new() };
             pairs.iter().for_each(|(patch, pair, strips)| sum.add(strips, products(patch, *pair, kept, strips)));
             sum.finish(starts, signature)

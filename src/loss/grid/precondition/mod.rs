@@ -106,7 +106,8 @@ impl Preconditioner {
         let strips = Strips::new(loss, &patches, &cells);
         let recipes = strips.recipes(&patches, &mut cells, &mut modes);
         // The terms of a single matrix are as large as its factor, so they are not kept.
-        let shared: Vec<Vec<Term>> = recipes.iter().filter(|_| modes.groups() > 1).map(|recipe| recipe.terms(kept)).collect();
+        let shared: Vec<Vec<Term>> =
+            recipes.iter().filter(|_| modes.groups() > 1).map(|recipe| recipe.terms(kept)).collect();
         let dissection = Dissection::new(&cells.elements(), cells.size());
 
         let (storage, components) = (dissection.storage(), modes.components());
@@ -116,7 +117,11 @@ impl Preconditioner {
             modes.couplings(group, &mut couplings);
             let assemble = |element: usize, places: &[usize], front: &mut [f64]| {
                 let own = if shared.is_empty() { recipes[element].terms(kept) } else { Vec::new() };
-                shared.get(element).unwrap_or(&own).iter().for_each(|term| add(term, &couplings, components, places, front));
+                shared
+                    .get(element)
+                    .unwrap_or(&own)
+                    .iter()
+                    .for_each(|term| add(term, &couplings, components, places, front));
                 (front.len() < 1000 && !group.is_multiple_of(64)) || !stopped()
             };
             SHIFTS.iter().find(|&&shift| dissection.factor(assemble, shift, factor))?;
