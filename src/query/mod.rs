@@ -11,6 +11,7 @@ mod scale;
 pub use distance::{Distance, Gap, distance};
 pub use mesh::solved_range;
 pub use quantity::Quantity;
+pub(crate) use scale::Scales;
 
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr, Graph, format_number};

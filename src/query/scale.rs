@@ -14,12 +14,14 @@ pub struct Scales<'a> {
     problem: &'a Problem,
     /// The size of each real field.
     pub fields: Vec<f64>,
+    /// A derivative multiplies a size by this over its axis's length.
+    pub wavenumber: f64,
     data: RefCell<HashMap<Expr, f64>>,
 }
 
 impl<'a> Scales<'a> {
     pub fn new(problem: &'a Problem, fields: Vec<f64>) -> Self {
-        Self { problem, fields, data: RefCell::default() }
+        Self { problem, fields, wavenumber: 1.0, data: RefCell::default() }
     }
 
     pub fn of(&self, root: Expr) -> f64 {
@@ -50,6 +52,7 @@ impl<'a> Scales<'a> {
     fn size(&self, root: Expr, fields: &[f64]) -> f64 {
         let graph = &self.problem.graph;
         let length = |axis: AxisId| self.problem.axes[axis].length();
+        let rate = |axis: AxisId| self.wavenumber / length(axis);
         let mut sizes: HashMap<Expr, f64> = HashMap::new();
         for expr in graph.reachable_through(&[root], |expr| graph.has_field(expr)) {
             let of = |child: &Expr| sizes[child];
@@ -58,7 +61,7 @@ impl<'a> Scales<'a> {
                 _ if !graph.has_field(expr) => {
                     *self.data.borrow_mut().entry(expr).or_insert_with(|| self.measured(expr))
                 }
-                Node::Jet(jet) => jet.orders.iter().fold(fields[jet.field], |s, &(a, n)| s / length(a).powi(n as i32)),
+                Node::Jet(jet) => jet.orders.iter().fold(fields[jet.field], |s, &(a, n)| s * rate(a).powi(n as i32)),
                 Node::Sum(terms) => terms.iter().map(of).sum(),
                 Node::Product(factors) => factors.iter().map(of).product(),
                 Node::Power([base, exponent]) => of(base).powf(graph.as_number(*exponent).unwrap_or(0.0)),
@@ -71,7 +74,7 @@ impl<'a> Scales<'a> {
                 Node::Table { table, orders, arguments } => {
                     self.problem.tables[*table].value(orders, &arguments.iter().map(of).collect::<Vec<_>>()).abs()
                 }
-                Node::Diff(inner, axis) => of(inner) / length(*axis),
+                Node::Diff(inner, axis) => of(inner) * rate(*axis),
                 Node::At(inner, ..) | Node::Maximum(inner) => of(inner),
                 Node::Integral(inner, axes) => axes.iter().fold(of(inner), |size, &axis| size * length(axis)),
                 Node::Axis(_) | Node::Delta(_) => 0.0,

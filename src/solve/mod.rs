@@ -18,11 +18,11 @@ use crate::problem::{AxisKind, FieldKind, Problem};
 
 /// Solves `problem` to the tolerance, or as far as it can.
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
-    if options.optimizer == Some(Optimizer::Anagram) {
-        return anagram::solve(problem, options, control);
-    }
     if !problem.observations.is_empty() {
         return fit::solve(problem, options, control);
+    }
+    if options.optimizer == Some(Optimizer::Anagram) {
+        return anagram::solve(problem, options, control);
     }
     let Options { rank, degree, stretch, ends, penalty, projection_degree, .. } = options;
     let has_fixed_settings =

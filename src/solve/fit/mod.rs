@@ -1,9 +1,91 @@
-//! Fits unknown numbers and functions to observations.
+//! Fits unknown numbers, unknown functions and missing conditions to observations.
+//!
+//! The fields that the equations determine are eliminated: each point of the fit is a solve on the grid with the
+//! *sought* fields given, so the equations hold whatever the readings are. The linearised equations give the
+//! response to each parameter, window by window, and Gauss-Newton moves the parameters.
 
-use super::{Control, Options, Outcome};
+mod binding;
+mod descent;
+mod forward;
+mod leading;
+mod linear;
+mod parameters;
+mod plan;
+mod polish;
+mod readings;
+mod resolution;
+mod search;
+mod start;
+mod verdict;
+
+use super::grid::adapt::Setback;
+use super::grid::system::System;
+use super::{Control, Form, Obstacle, Optimizer, Options, Outcome, grid};
 use crate::diagnostic::Diagnostic;
+use crate::model::Solution;
 use crate::problem::Problem;
+use std::cell::Cell;
 
-pub fn solve(problem: &Problem, _: &Options, _: &Control) -> Result<Outcome, Diagnostic> {
-    Err(Diagnostic::new("`observe` is not supported yet").at(problem.observations[0].span))
+/// What all stages of one fit share.
+struct Job<'a> {
+    problem: &'a Problem,
+    control: &'a Control,
+    tolerance: f64,
+    /// Calls of the compiled routines.
+    evaluations: Cell<usize>,
+}
+
+pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
+    if let Some(what) = unsupported(problem, options) {
+        return Err(Diagnostic::new(format!("`observe` is not supported {what}")).at(problem.observations[0].span));
+    }
+    let job = Job { problem, control, tolerance: options.tolerance(problem), evaluations: Cell::new(0) };
+    let system = System::new(problem, job.first_target())?;
+    let nothing = Outcome {
+        modes: vec![Solution::zero(problem)],
+        estimate: f64::INFINITY,
+        residual: f64::INFINITY,
+        obstacle: Some(Obstacle::Stopped),
+        form: if problem.axes.len() > 2 { Form::Train } else { Form::Sum },
+        optimizer: Optimizer::Newton,
+        evaluations: 0,
+        misfit: None,
+        standard_errors: Vec::new(),
+    };
+    let unfinished = |setback| Ok(Outcome { obstacle: Some(job.obstacle(setback)?), ..nothing.clone() });
+    let outcome = search::plan(&job, &system).map_or_else(unfinished, |plan| {
+        let problems = plan.split();
+        search::basin(&job, &system, &plan, &problems)
+            .map_or_else(unfinished, |descent| polish::polish(descent, nothing.clone()))
+    })?;
+    Ok(Outcome { evaluations: job.evaluations.get(), ..outcome })
+}
+
+/// Only the grid's solver gives the responses that a fit needs.
+fn unsupported(problem: &Problem, options: &Options) -> Option<&'static str> {
+    let Options { rank, degree, stretch, ends, penalty, projection_degree, samples, .. } = *options;
+    let is_fixed = rank.or(degree).or(projection_degree).or(samples).is_some() || stretch.or(penalty).is_some();
+    let other_form = if problem.axes.len() > 2 { Form::Sum } else { Form::Train };
+    let cases = [
+        (problem.objective.is_some(), "together with `minimize`"),
+        (problem.axes.len() > 3 + usize::from(problem.time().is_some()), "in more than three axes and time"),
+        (options.optimizer.is_some_and(|optimizer| optimizer != Optimizer::Newton), "with this `--optimizer`"),
+        (options.form == Some(other_form), "with this `--form`"),
+        (is_fixed || ends.is_some(), "with a fixed rank, degree, stretch, penalty, ends or number of samples"),
+    ];
+    cases.into_iter().find_map(|(applies, what)| applies.then_some(what))
+}
+
+impl Job<'_> {
+    fn first_target(&self) -> f64 {
+        (0.1 * self.tolerance).clamp(grid::LEAST_TARGET, 1e-5)
+    }
+
+    fn obstacle(&self, setback: Setback) -> Result<Obstacle, Diagnostic> {
+        match setback {
+            Setback::Refused(fault) => Err(fault),
+            Setback::Stuck(_, cause) if !self.control.stopped() => Ok(Obstacle::Cause(cause)),
+            _ => Ok(Obstacle::Stopped),
+        }
+    }
 }

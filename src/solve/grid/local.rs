@@ -116,6 +116,11 @@ impl<'a, 'c> Local<'a, 'c> {
         self.weigh(self.measured_scales());
     }
 
+    /// Closes the gaps at the cuts in any coefficients on this mesh.
+    pub fn join(&self, coefficients: &mut [f64]) {
+        self.spaces.join(&self.arrays, coefficients);
+    }
+
     pub fn into_context(self) -> &'c mut Context<'a> {
         self.context
     }

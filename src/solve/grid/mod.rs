@@ -31,11 +31,11 @@ use verify::Verifier;
 /// The first target as a share of the tolerance. A march needs more room, since errors add up along it.
 const FIRST_TARGET: [f64; 2] = [0.3, 0.1];
 /// Rounding leaves tails of about this size.
-const LEAST_TARGET: f64 = 1e-15;
+pub(super) const LEAST_TARGET: f64 = 1e-15;
 /// A residual that stays above this many times the tolerance, and above rounding, is a conflict.
-const CONFLICT: (f64, f64) = (10.0, 1e-9);
+pub(super) const CONFLICT: (f64, f64) = (10.0, 1e-9);
 /// How many passes may fail to halve the estimate, or find the same conflict.
-const PATIENCE: usize = 2;
+pub(super) const PATIENCE: usize = 2;
 
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
     let tolerance = options.tolerance(problem);

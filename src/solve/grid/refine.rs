@@ -183,7 +183,7 @@ impl Refiner<'_> {
             survey.breaks[self.axis].contains(&low.high) || (is_surveyed && self.lasting_degree(&low).is_some());
         let parts = || spectra.iter().filter(|spectrum| (low.low..high.high).contains(&spectrum.piece.low));
         let needed: usize = parts().map(|spectrum| spectrum.degree_for(SLACK * self.target)).sum();
-        let whole = Piece::arc(low.low, high.high, needed.clamp(self.least() + 1, 12));
+        let whole = Piece::arc(low.low, high.high, needed.min(12).max(self.least() + 1));
         if is_fixed || needed > 16 {
             return None;
         }

@@ -1,0 +1,171 @@
+//! Solves the equations for given parameters, and their linearisation for the response to each parameter.
+
+use super::Job;
+use super::descent::Course;
+use super::parameters::Parameters;
+use super::readings::Readings;
+use crate::diagnostic::Span;
+use crate::linalg::{self, Matrix};
+use crate::loss::grid::Arrays;
+use crate::model::Solution;
+use crate::solve::grid::adapt::{Setback, Window, adapt};
+use crate::solve::grid::local::{Context, Local};
+use crate::solve::grid::system::System;
+use crate::solve::grid::verify::Verifier;
+use crate::solve::grid::{diagnose, march, start::Guess};
+
+/// One solve of the normal equations is trusted to this relative error. Beyond, a second corrects it.
+const ONE_SOLVE: f64 = 1e-7;
+
+/// A solution with its derivatives by the parameters.
+pub struct Sweep {
+    /// For each time window in the order of the march, the fields and then each response.
+    pub windows: Vec<Vec<Arrays>>,
+    /// The weighted readings of the same.
+    pub samples: Matrix,
+    /// The largest size of each field.
+    pub sizes: Vec<f64>,
+    /// The largest size of each response, relative to the fields.
+    pub strengths: Vec<f64>,
+}
+
+/// What the verifier measured of a finer solution.
+pub struct Check {
+    pub last: Window,
+    pub tail: f64,
+    pub residual: f64,
+    /// The rows that no mesh satisfies.
+    pub persistent: Vec<(Span, f64)>,
+}
+
+/// How to solve.
+pub struct Request<'a> {
+    pub parameters: &'a Parameters,
+    pub target: f64,
+    /// To solve again on a finer mesh: the least imbalance that counts as a conflict.
+    pub check: Option<f64>,
+    /// A nearby solution of a problem that does not march.
+    pub start: Option<Arrays>,
+}
+
+pub fn solve(
+    system: &System,
+    Job { control, evaluations, .. }: &Job,
+    readings: &Readings,
+    Request { parameters, target, check, start }: Request,
+) -> Result<(Sweep, Option<(Sweep, Check)>), Setback> {
+    let impose = |arrays: &mut Arrays| parameters.impose(arrays);
+    let [mut search, mut linearized] = [(); 2].map(|()| Context::new(system, control, false));
+    let mut verifier = Verifier::new(system, control);
+    for context in [&mut search, &mut linearized, &mut verifier.context] {
+        context.impose = &impose;
+    }
+    let [mut coarse, mut fine] = [(); 2].map(|()| Sweep {
+        windows: Vec::new(),
+        samples: Matrix::zeros(readings.count(), 1 + parameters.modes.len()),
+        sizes: vec![0.0; system.problem.fields.len()],
+        strengths: vec![0.0; parameters.modes.len()],
+    });
+    let mut is_whole = true;
+    let mut accept = |window: Window| {
+        is_whole = is_whole && coarse.extend(&mut linearized, &window, parameters, readings).is_some();
+        if check.is_some() && is_whole {
+            verifier.accept(window);
+            let finer = verifier.last.as_ref().filter(|_| !verifier.has_failed);
+            is_whole =
+                finer.and_then(|finer| fine.extend(&mut verifier.context, finer, parameters, readings)).is_some();
+        }
+    };
+    let solved = match system.march {
+        Some(way) => march::march(&mut search, way, target, &mut accept),
+        None => {
+            let start = start.map_or_else(|| system.guess(system.first_bases(), Guess::Stated), Ok)?;
+            adapt(&mut search, start, None, target, &mut None).map(accept)
+        }
+    };
+    evaluations.update(|count| count + search.evaluations + linearized.evaluations + verifier.context.evaluations);
+    match solved.err() {
+        _ if control.stopped() => return Err(Setback::Stopped),
+        Some(setback) => return Err(setback),
+        None if !is_whole || !coarse.samples.is_all_finite() => {
+            return Err(Setback::Stuck(None, diagnose::diverged(system)));
+        }
+        None => {}
+    }
+    let checked = check.zip(verifier.last.clone()).map(|(least, last)| {
+        (
+            fine,
+            Check { last, tail: verifier.tail, residual: verifier.residual(), persistent: verifier.persistent(least) },
+        )
+    });
+    Ok((coarse, checked))
+}
+
+impl Sweep {
+    fn extend(
+        &mut self,
+        context: &mut Context,
+        window: &Window,
+        parameters: &Parameters,
+        readings: &Readings,
+    ) -> Option<()> {
+        let (before, arrays, march) = (self.windows.last(), &window.arrays, context.system.march);
+        context.floors.clone_from(&window.scales);
+        context.amplification = window.amplification;
+        let mut local = Local::new(context, arrays.clone(), before.map(|before| &before[0]))?;
+        local.loss.linearize(&local.arrays.values);
+        let mut all = vec![arrays.clone()];
+        for (index, drive) in parameters.drives(arrays).enumerate() {
+            let mut response = arrays.clone();
+            response.values.fill(0.0);
+            if let Some((before, march)) = before.zip(march) {
+                let (basis, before) = (&arrays.bases[march.axis], &before[1 + index]);
+                local.carry(before);
+                let state = before.trace(march.axis, march.start.clamp(basis.low(), basis.high()), 0);
+                response = state.extended(march.axis, basis.clone()).transferred(&arrays.bases);
+                local.join(&mut response.values);
+                local.loss.given.iter().for_each(|&field| response.values[arrays.range(field)].fill(0.0));
+            }
+            let strength = respond(&mut local, &drive, &mut response.values, 0.1 * window.target)?;
+            self.strengths[index] = self.strengths[index].max(strength);
+            linalg::add_scaled(&mut response.values, 1.0, &drive);
+            all.push(response);
+        }
+        all.iter().enumerate().for_each(|(column, each)| readings.sample(each, self.samples.col_as_slice_mut(column)));
+        self.sizes.iter_mut().zip(&window.scales).for_each(|(size, scale)| *size = size.max(*scale));
+        self.windows.push(all);
+        Some(())
+    }
+
+    /// The user's fields after a step, to first order.
+    pub fn moved(&self, Course { system, plan, .. }: &Course, step: &[f64], target: f64) -> Solution {
+        let state = |all: &Vec<Arrays>| {
+            let mut arrays = all[0].clone();
+            for (response, length) in all[1..].iter().zip(step) {
+                linalg::add_scaled(&mut arrays.values, *length, &response.values);
+            }
+            let mut state = arrays.compressed((1e-3 * target).clamp(f64::EPSILON, 1e-10));
+            state.fields.truncate(plan.declared());
+            state
+        };
+        let mut windows: Vec<_> = self.windows.iter().map(state).collect();
+        if system.march.is_some_and(|march| march.start > march.end) {
+            windows.reverse();
+        }
+        Solution { windows }
+    }
+}
+
+/// Corrects `response` until the linearised equations hold for it and `drive` together. Returns its size.
+fn respond(local: &mut Local, drive: &[f64], response: &mut [f64], accuracy: f64) -> Option<f64> {
+    let (targets, mut step) = (local.loss.targets(), vec![0.0; drive.len()]);
+    for accuracy in [ONE_SOLVE].into_iter().filter(|first| accuracy < *first).chain([accuracy.max(1e-13)]) {
+        let whole: Vec<f64> = drive.iter().zip(&*response).map(|(drive, response)| drive + response).collect();
+        let rows: Vec<f64> =
+            local.loss.tangent(&whole).iter().zip(&targets).map(|(row, target)| target - row).collect();
+        let (right, known) = (local.loss.transposed(&rows).to_vec(), local.measure(response));
+        local.invert(right, &mut step, |error, size| error <= accuracy * size.max(known))?;
+        linalg::add_scaled(response, 1.0, &step);
+    }
+    Some(local.measure(response))
+}

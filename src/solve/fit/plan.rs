@@ -1,0 +1,216 @@
+//! Which fields the readings decide, and which the equations.
+
+use crate::diagnostic::{Diagnostic, Span};
+use crate::expr::{AxisId, FieldId, Jet, Node};
+use crate::problem::{Equation, Field, FieldKind, Problem};
+use crate::solve::grid::system::{Role, Row, System};
+use std::cmp::Reverse;
+
+/// A problem that has one solution once its sought fields are given.
+#[derive(Clone)]
+pub struct Plan {
+    /// The user's, with a field and an equation more for each condition that it lacks.
+    pub problem: Problem,
+    pub sought: Vec<FieldId>,
+    pub supplied: Vec<Supplied>,
+}
+
+/// A missing condition: the sought field `value` is `jet` at the place `at`.
+#[derive(Clone)]
+pub struct Supplied {
+    pub value: FieldId,
+    pub jet: Jet,
+    pub at: Vec<(AxisId, f64)>,
+}
+
+impl Plan {
+    /// Seeks every field that has no equation of its own, and every initial value that is not stated.
+    pub fn new(system: &System) -> Self {
+        let problem = system.problem;
+        let equations = governing(system);
+        let rank = |field: &FieldId| {
+            let orders = &system.orders[*field];
+            let is_observed = problem.observations.iter().any(|each| each.field == *field);
+            let conditions = stated(system).filter(|row| !system.is_interior(row) && mentions(row, *field)).count();
+            Reverse((orders.iter().copied().max(), problem.time().map(|time| orders[time]), conditions, is_observed))
+        };
+        let mut fields: Vec<FieldId> = (0..problem.fields.len()).collect();
+        fields.sort_by_key(rank);
+        let governs = |index: usize, row: usize| {
+            let (field, row) = (fields[index], equations[row]);
+            !row.patch.axes.is_empty() && row.patch.axes == problem.fields[field].axes && mentions(row, field)
+        };
+        let mut sought: Vec<FieldId> =
+            unmatched(fields.len(), equations.len(), &governs).into_iter().map(|index| fields[index]).collect();
+        sought.sort_unstable();
+        let mut plan = Self { problem: problem.clone(), sought, supplied: Vec::new() };
+        problem.time().into_iter().for_each(|time| plan.supply_along(system, time));
+        plan
+    }
+
+    /// For equations that leave something free: also seeks the values on bare faces, or else one value of each
+    /// observed field. `system` is that of the user's problem.
+    pub fn with_faces(&self, system: &System) -> Self {
+        let (mut plan, problem) = (self.clone(), system.problem);
+        (0..problem.axes.len()).filter(|&a| Some(a) != problem.time()).for_each(|a| plan.supply_along(system, a));
+        if plan.supplied.len() == self.supplied.len() {
+            let is_observed = |field: &FieldId| problem.observations.iter().any(|each| each.field == *field);
+            for field in (0..problem.fields.len()).filter(is_observed).filter(|field| !self.sought.contains(field)) {
+                let middle = |&axis: &AxisId| (axis, problem.axes[axis].low.midpoint(problem.axes[axis].high));
+                plan.supply(Jet::of(field), problem.fields[field].axes.iter().map(middle).collect());
+            }
+        }
+        plan
+    }
+
+    /// Leaves a field to a surplus condition, from this starting value.
+    pub fn released(&self, field: FieldId, start: f64) -> Self {
+        let mut plan = self.clone();
+        plan.sought.retain(|&other| other != field);
+        let start = plan.problem.graph.number(start);
+        plan.problem.fields[field].guess.get_or_insert(start);
+        plan
+    }
+
+    /// The same up to an earlier time.
+    pub fn until(&self, time: AxisId, end: f64) -> Self {
+        let mut plan = self.clone();
+        plan.problem.axes[time].high = end;
+        plan
+    }
+
+    /// How many fields the user declared.
+    pub fn declared(&self) -> usize {
+        self.problem.fields.len() - self.supplied.len()
+    }
+
+    /// The problem to solve for given sought fields, and the one whose equations bind those alone.
+    pub fn split(&self) -> [Problem; 2] {
+        let graph = &self.problem.graph;
+        let is_solved = |expr| matches!(&graph[expr], Node::Jet(jet) if !self.sought.contains(&jet.field));
+        let moves = |equation: &&Equation| graph.reachable(&[equation.residual]).into_iter().any(is_solved);
+        let (forward, binding): (Vec<&Equation>, _) = self.problem.equations.iter().partition(moves);
+        let mut both = [forward, binding].map(|equations| Problem {
+            equations: equations.into_iter().cloned().collect(),
+            observations: Vec::new(),
+            ..self.problem.clone()
+        });
+        self.supplied.iter().for_each(|supplied| self.keep_faces(supplied, &mut both[1]));
+        both
+    }
+
+    /// A sought initial state keeps the conditions on the faces. Otherwise every fit would be singular where
+    /// the two meet.
+    fn keep_faces(&self, supplied: &Supplied, binding: &mut Problem) {
+        let Some(time) = self.problem.time().filter(|&time| supplied.at[0].0 == time) else { return };
+        let on_face = |equation: &&Equation| matches!(equation.at[..], [(axis, _)] if axis != time);
+        for equation in self.problem.equations.iter().filter(on_face).filter(|_| supplied.jet.orders.is_empty()) {
+            let (mut has_own, mut has_other) = (false, false);
+            let residual = binding.graph.rebuild(equation.residual, |graph, node| match node {
+                Node::Jet(jet) if jet.field == supplied.jet.field && jet.order(time) == 0 => {
+                    has_own = true;
+                    graph.jet(Jet { field: supplied.value, ..jet })
+                }
+                node => {
+                    has_other |= matches!(&node, Node::Jet(jet) if !self.sought.contains(&jet.field))
+                        || matches!(node, Node::Diff(_, axis) if axis == time);
+                    graph.add(node)
+                }
+            });
+            let mut at = [&equation.at[..], &supplied.at].concat();
+            at.sort_by_key(|(axis, _)| *axis);
+            if has_own && !has_other && equation.mask.is_none() {
+                binding.equations.push(Equation { residual, at, ..equation.clone() });
+            }
+        }
+    }
+
+    /// A field of order `m` along an axis needs `m` conditions: in time at the start, in space at alternate ends.
+    fn supply_along(&mut self, system: &System, axis: AxisId) {
+        let (problem, range) = (system.problem, &system.problem.axes[axis]);
+        let mut slots = Vec::new();
+        for field in (0..problem.fields.len()).filter(|field| !self.sought.contains(field) && !range.periodic) {
+            slots.extend((0..system.orders[field][axis]).map(|slot| match problem.time() == Some(axis) {
+                true => (field, slot, range.low),
+                false => (field, slot / 2, [range.low, range.high][slot % 2]),
+            }));
+        }
+        let crosses = |row: &Row, field: FieldId| {
+            mentions(row, field) && row.patch.axes.iter().eq(problem.fields[field].axes.iter().filter(|a| **a != axis))
+        };
+        let is_join =
+            |row: &Row| stated(system).any(|other| other.span == row.span && other.patch.axes.contains(&axis));
+        let is_condition = |row: &&Row| slots.iter().any(|slot| crosses(row, slot.0));
+        let is_written_on_face = |row: &Row| problem.equations.iter().any(|e| e.span == row.span && !e.at.is_empty());
+        let rows: Vec<&Row> =
+            stated(system).filter(is_condition).filter(|row| is_written_on_face(row) || !is_join(row)).collect();
+        let fills = |slot: usize, row: usize| {
+            let (field, order, place) = slots[slot];
+            let actions = rows[row].patch.probes.iter().filter(|probe| probe.field == field).map(|p| p.actions[axis]);
+            let mut here = actions.filter(|action| action.at.is_some_and(|at| at.0 == place));
+            here.any(|action| action.order == order || problem.time() != Some(axis))
+        };
+        let missing = slots.len().saturating_sub(rows.len());
+        for slot in unmatched(slots.len(), rows.len(), &fills).into_iter().take(missing) {
+            let (field, order, place) = slots[slot];
+            self.supply((0..order).fold(Jet::of(field), |jet, _| jet.differentiated(axis)), vec![(axis, place)]);
+        }
+    }
+
+    fn supply(&mut self, jet: Jet, at: Vec<(AxisId, f64)>) {
+        let problem = &mut self.problem;
+        let (value, Field { axes, span, .. }) = (problem.fields.len(), problem.fields[jet.field].clone());
+        let [own, given] = [jet.clone(), Jet::of(value)].map(|jet| problem.graph.jet(jet));
+        let name = format!("{}({})", problem.display(&problem.graph, own), problem.display_place(&at));
+        let axes = axes.into_iter().filter(|axis| at.iter().all(|(held, _)| held != axis)).collect();
+        problem.fields.push(Field { name, kind: FieldKind::Real, axes, guess: None, span });
+        let residual = problem.graph.difference(own, given);
+        problem.equations.push(Equation { residual, at: at.clone(), mask: None, weight: 1.0, span });
+        self.sought.push(value);
+        self.supplied.push(Supplied { value, jet, at });
+    }
+
+    /// A diagnosis about one field.
+    pub fn about(&self, field: FieldId, message: String) -> Diagnostic {
+        Diagnostic::new(message).at(self.problem.fields[field].span)
+    }
+}
+
+fn stated<'a>(system: &'a System) -> impl Iterator<Item = &'a Row> {
+    system.rows.iter().filter(|row| !matches!(row.role, Role::Carried { .. }))
+}
+
+fn mentions(row: &Row, field: FieldId) -> bool {
+    row.patch.all_probes().iter().any(|probe| probe.field == field)
+}
+
+/// The rows of the equations that are on no face. Of those with a `where`, the ones that hold at one point.
+fn governing<'a>(system: &'a System) -> Vec<&'a Row> {
+    let problem = system.problem;
+    let point: Vec<f64> = problem.axes.iter().map(|axis| axis.low + 0.4321 * axis.length()).collect();
+    let holds = |equation: &&Equation| {
+        equation.at.is_empty()
+            && equation.mask.is_none_or(|mask| problem.data_at(&problem.graph.evaluator(mask), &point) != 0.0)
+    };
+    let spans: Vec<Span> = problem.equations.iter().filter(holds).map(|equation| equation.span).collect();
+    let is_join =
+        |row: &Row| stated(system).any(|other| other.span == row.span && other.patch.axes.len() > row.patch.axes.len());
+    stated(system).filter(|row| spans.contains(&row.span) && !is_join(row)).collect()
+}
+
+/// Those of `0..count` that get no partner in a largest matching which prefers the first.
+fn unmatched(count: usize, partners: usize, suits: &dyn Fn(usize, usize) -> bool) -> Vec<usize> {
+    fn seat(one: usize, owners: &mut [Option<usize>], seen: &mut [bool], suits: &dyn Fn(usize, usize) -> bool) -> bool {
+        (0..owners.len()).any(|partner| {
+            let is_free = suits(one, partner)
+                && !std::mem::replace(&mut seen[partner], true)
+                && owners[partner].is_none_or(|owner| seat(owner, owners, seen, suits));
+            if is_free {
+                owners[partner] = Some(one);
+            }
+            is_free
+        })
+    }
+    let mut owners = vec![None; partners];
+    (0..count).filter(|&one| !seat(one, &mut owners, &mut vec![false; partners], suits)).collect()
+}

@@ -1,0 +1,112 @@
+//! Where the sought fields start: at their guesses, or else at sizes that balance the equations, in any units.
+
+use super::parameters::Parameters;
+use super::plan::Plan;
+use super::readings::{Readings, root_mean_square};
+use crate::diagnostic::Diagnostic;
+use crate::expr::{Expr, FieldId, Node};
+use crate::linalg::{self, Matrix};
+use crate::problem::Problem;
+use crate::query::Scales;
+use crate::solve::grid::start::Guess;
+use crate::solve::grid::system::System;
+use std::f64::consts::PI;
+
+/// A field that may change its sign counts as at least this share of its starting size.
+const FLOOR: f64 = 0.1;
+/// A guessed function is kept to this level.
+const GUESS_LEVEL: usize = 6;
+/// In the balance, an argument near 1 counts this many times as much as a term near the others.
+const ARGUMENT_WEIGHT: f64 = 10.0;
+
+/// `system` is that of the user's problem, and `box_plan` is `plan` or an early part of it.
+pub fn parameters(system: &System, plan: &Plan, box_plan: &Plan) -> Result<Parameters, Diagnostic> {
+    let readings = Readings::new(&box_plan.problem);
+    let guesses = system.guess(system.first_bases(), Guess::Stated)?;
+    let known = |field: FieldId| {
+        let guessed = if field < guesses.fields() { guesses.size(field) } else { 0.0 };
+        [root_mean_square(&readings.of(field)), guessed].into_iter().find(|size| size.is_normal())
+    };
+    let sizes = balanced(&box_plan.problem, (0..plan.problem.fields.len()).map(known).collect());
+    let mut parameters = Parameters::new(plan, sizes.iter().map(|size| FLOOR * size).collect());
+    let is_guessed = |field: FieldId| plan.problem.fields[field].guess.is_some();
+    if parameters.functions().any(is_guessed) {
+        parameters.reach_to(GUESS_LEVEL, readings.count() / 2);
+        parameters.level = parameters.reach;
+    }
+    let shapes: Vec<Vec<f64>> = parameters.shapes(&guesses.bases).collect();
+    for (first, &field) in plan.sought.iter().enumerate() {
+        if let Some(supplied) = plan.supplied.iter().find(|supplied| supplied.value == field) {
+            // The earliest readings are the best hint of a state, and a rate starts at rest.
+            let seen = readings.of(supplied.jet.field);
+            let early = &seen[..if plan.problem.axes.len() == 1 { seen.len().min(1) } else { seen.len() }];
+            parameters.floors[field] = sizes[field];
+            parameters.values[first] = match early.len() {
+                _ if !supplied.jet.orders.is_empty() => 0.0,
+                0 => sizes[field],
+                count => early.iter().sum::<f64>() / count as f64,
+            };
+        } else if is_guessed(field) {
+            let own: Vec<usize> = (0..shapes.len()).filter(|&k| parameters.modes[k].field == field).collect();
+            let (roots, wanted) = (guesses.masses(field), guesses.field(field));
+            let matrix = Matrix::from_fn(roots.len(), own.len(), |i, k| roots[i].sqrt() * shapes[own[k]][i]);
+            let right = Matrix::from_fn(roots.len(), 1, |i, _| roots[i].sqrt() * wanted[i]);
+            let fitted = linalg::least_squares(matrix.as_ref(), right.as_ref());
+            own.iter().enumerate().for_each(|(k, &mode)| parameters.values[mode] = fitted[(k, 0)]);
+        } else {
+            parameters.values[first] = sizes[field];
+        }
+    }
+    Ok(parameters)
+}
+
+/// Sizes for all fields, at which the terms of each sum are alike and each function's argument is about 1.
+/// It is a least-squares problem in the logarithms, and a linear one where the terms are products of powers.
+fn balanced(problem: &Problem, known: Vec<Option<f64>>) -> Vec<f64> {
+    let graph = &problem.graph;
+    let roots: Vec<Expr> = problem.equations.iter().map(|equation| equation.residual).collect();
+    let (mut sums, mut arguments) = (Vec::new(), Vec::new());
+    for expr in graph.reachable(&roots).into_iter().filter(|&expr| graph.has_field(expr)) {
+        match &graph[expr] {
+            Node::Sum(terms) => sums.push(terms),
+            Node::Call(_, argument) | Node::Power([_, argument]) if graph.has_field(*argument) => {
+                arguments.push(*argument)
+            }
+            _ => {}
+        }
+    }
+    let free: Vec<FieldId> = (0..known.len()).filter(|&field| known[field].is_none()).collect();
+    let mut scales = Scales::new(problem, known.iter().map(|size| size.unwrap_or(1.0)).collect());
+    scales.wavenumber = PI;
+    // A function's size means nothing until its argument's is right, so the arguments go first.
+    for with_sums in [false, false, true, true, true, true, true, true] {
+        let imbalances = |scales: &Scales| {
+            let log = |expr: &Expr| Some(scales.of(*expr).ln()).filter(|log| log.is_finite());
+            let mut all: Vec<f64> = arguments.iter().map(|each| ARGUMENT_WEIGHT * log(each).unwrap_or(0.0)).collect();
+            for terms in sums.iter().filter(|_| with_sums) {
+                let logs: Vec<Option<f64>> = terms.iter().map(log).collect();
+                let mean = logs.iter().flatten().sum::<f64>() / logs.iter().flatten().count() as f64;
+                all.extend(logs.iter().map(|log| log.map_or(0.0, |log| log - mean)));
+            }
+            all
+        };
+        let here = imbalances(&scales);
+        let mut slopes = Matrix::zeros(here.len(), free.len());
+        for (column, &field) in free.iter().enumerate() {
+            let size = scales.fields[field];
+            scales.fields[field] = size * 0.01_f64.exp();
+            imbalances(&scales)
+                .iter()
+                .enumerate()
+                .for_each(|(row, new)| slopes[(row, column)] = (new - here[row]) / 0.01);
+            scales.fields[field] = size;
+        }
+        let Some(svd) = (slopes.norm_max() > 0.0).then(|| linalg::svd(slopes.as_ref())).flatten() else { continue };
+        // A size that barely moves any balance stays where it is.
+        for (k, value) in svd.values.iter().enumerate().filter(|(_, value)| **value > 0.05) {
+            let length = (-linalg::dot(svd.left.col_as_slice(k), &here) / value).clamp(-80.0, 80.0);
+            free.iter().zip(svd.right.col_as_slice(k)).for_each(|(&f, part)| scales.fields[f] *= (length * part).exp());
+        }
+    }
+    scales.fields.iter().map(|&size| if size.is_normal() { size } else { 1.0 }).collect()
+}

@@ -1,0 +1,78 @@
+//! Says what the readings cannot determine, and when a converged fit is not to be believed.
+
+use super::descent::Descent;
+use super::linear::Reduced;
+use super::plan::Plan;
+use super::{resolution, search};
+use crate::diagnostic::Diagnostic;
+use crate::expr::FieldId;
+
+/// A field takes part in an unseen direction if it moves by this share of the one that moves most.
+const INVOLVED: f64 = 1e-3;
+
+/// For a fit with a direction that changes no reading.
+pub fn undetermined(descent: &Descent, reduced: &Reduced) -> Diagnostic {
+    let (plan, parameters) = (descent.course.plan, &descent.point.parameters);
+    let unseen = || reduced.directions.iter().filter(|each| !each.is_seen).chain(reduced.faintest());
+    let is_involved = |field: &FieldId| {
+        unseen().any(|each| parameters.norm_in(*field, &each.step) > INVOLVED * descent.size(&each.step))
+    };
+    let fields: Vec<FieldId> = plan.sought.iter().copied().filter(is_involved).collect();
+    let (count, needed) = (descent.course.readings.count(), reduced.directions.len());
+    let hint = match fields.len() {
+        _ if count < needed => format!("there are too few readings: {count}, for {needed} numbers"),
+        1 => "a change in it alters no reading: measure at other places or times, or observe another field".to_owned(),
+        _ => {
+            "a change in one can be offset by the rest: fix one, or measure something that tells them apart".to_owned()
+        }
+    };
+    cannot_determine(plan, &fields).hint(hint)
+}
+
+/// What speaks against a converged fit. It is an error if the readings are too few to choose a resolution.
+pub fn doubt(descent: &Descent) -> Result<Option<Diagnostic>, Diagnostic> {
+    let (plan, point, readings) = (descent.course.plan, &descent.point, &descent.course.readings);
+    let (parameters, span) = (&point.parameters, plan.problem.observations[0].span);
+    let functions: Vec<FieldId> = parameters.functions().collect();
+    let (misfit, spare) = resolution::best_at(point, parameters.level, readings);
+    let is_exact = misfit <= 3.0 * point.linear.floor() && spare > 0;
+    let is_spanned = readings.count() >= 2 * (readings.count() - spare) + 4 || (readings.has_sigma && spare > 2);
+    if !functions.is_empty() && !is_exact && !is_spanned {
+        let hint = format!("there are too few readings, {}, to tell how finely it varies", readings.count());
+        return Err(cannot_determine(plan, &functions).hint(hint));
+    }
+    if !functions.is_empty() && !resolution::is_explained(point, readings) {
+        let message =
+            format!("no smooth {} of degree up to {} fits the readings", names(plan, &functions), parameters.reach);
+        let hint = "if it jumps, write it with `if` and unknown numbers; if the readings err together, state `sigma`";
+        return Ok(Some(plan.about(functions[0], message).hint(hint)));
+    }
+    let is_poor = !descent.course.is_linear() && !parameters.modes.is_empty() && search::is_poor(point, readings);
+    Ok(is_poor.then(|| {
+        Diagnostic::new("the fit explains little of the readings, so it may be a false minimum")
+            .at(span)
+            .hint(format!("start nearer with a `guess` for {}, or check the equations", names(plan, &plan.sought)))
+            .hint("if the readings are that noisy, state their `sigma`")
+    }))
+}
+
+/// For an estimate that stopped falling though the solution is resolved.
+pub fn sensitive(name: &str, estimate: f64, is_unsettled: bool) -> Diagnostic {
+    match is_unsettled {
+        true => Diagnostic::new(format!("the fit of `{name}` does not settle")).hint("start nearer with a `guess`"),
+        false => Diagnostic::new(format!("the readings determine `{name}` only to about {estimate:.0e}"))
+            .hint("they depend on it so weakly that rounding decides the rest; ask for a looser tolerance"),
+    }
+}
+
+fn cannot_determine(plan: &Plan, fields: &[FieldId]) -> Diagnostic {
+    let apart = if fields.len() > 1 { " separately" } else { "" };
+    let message = format!("the readings cannot determine {}{apart}", names(plan, fields));
+    plan.about(fields.first().copied().unwrap_or(0), message)
+}
+
+fn names(plan: &Plan, fields: &[FieldId]) -> String {
+    let mut names: Vec<String> = fields.iter().map(|&field| format!("`{}`", plan.problem.field_name(field))).collect();
+    let last = names.pop().unwrap_or_default();
+    if names.is_empty() { last } else { format!("{} and {last}", names.join(", ")) }
+}
