@@ -39,9 +39,14 @@ impl ConjugateGradients {
         (self.energy, self.longest) = (dot(&self.remainder, &self.direction), 1.0);
     }
 
-    /// An estimate of `‖J·error‖`.
-    pub fn remaining(&self) -> f64 {
-        (self.energy.abs() * self.longest).sqrt()
+    /// An estimate of `‖J·error‖`, if the preconditioner is known to overrate some curvature by this factor.
+    pub fn remaining(&self, overrating: f64) -> f64 {
+        (self.energy.abs() * self.longest.max(overrating)).sqrt()
+    }
+
+    /// By how much the preconditioner has been seen to overrate the curvature.
+    pub fn longest(&self) -> f64 {
+        self.longest
     }
 
     /// The next search direction.

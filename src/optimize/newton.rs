@@ -7,7 +7,7 @@ use crate::linalg::add_scaled;
 
 /// A step this small, relative to the solution, is taken without a look at the loss.
 const TRUSTED: f64 = 1e-3;
-/// The least damping factor worth trying.
+/// Damping ends at this share of the step, or of the solution if that is less.
 const SHORTEST: f64 = 1.0 / 64.0;
 const MOST_STEPS: usize = 100;
 
@@ -64,7 +64,7 @@ pub fn newton(problem: &mut impl LeastSquares, x: &mut [f64], target: f64, mut p
             }
             x.copy_from_slice(&start);
             damping /= 2.0;
-            if damping < SHORTEST {
+            if damping * size.clamp(1.0, 1e30) < SHORTEST || size.is_nan() {
                 problem.linearize(x);
                 return if trial.is_finite() { Stop::Diverged } else { Stop::NotFinite };
             }
@@ -75,7 +75,12 @@ pub fn newton(problem: &mut impl LeastSquares, x: &mut [f64], target: f64, mut p
         if damping == 1.0 && error <= target && size * contraction.min(1.0) <= target {
             return Stop::Converged;
         }
-        if !linear && !is_first && size > 10.0 * TRUSTED && contraction > 0.5 {
+        if !linear
+            && !is_first
+            && size > 10.0 * TRUSTED
+            && contraction > 0.5
+            && !(damping == 1.0 && contraction < 0.9 && patience > 0)
+        {
             let Some(left) = patience.checked_sub(1) else { return Stop::Diverged };
             patience = left;
         }

@@ -49,7 +49,8 @@ pub struct Layout {
 
 impl Layout {
     pub fn buffer(&mut self, size: usize) -> Buffer {
-        let start = self.size.next_multiple_of(ALIGNMENT);
+        // Long buffers a whole number of pages apart would compete for the same few cache lines.
+        let start = self.size.next_multiple_of(ALIGNMENT) + if size >= 512 { 3 * ALIGNMENT } else { 0 };
         (self.count, self.size) = (self.count + 1, start + size);
         Buffer { id: self.count - 1, whole: (start, self.size), start, end: self.size }
     }

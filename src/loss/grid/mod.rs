@@ -177,6 +177,11 @@ impl<'a> GridLoss<'a> {
         square
     }
 
+    /// One block's part of [`GridLoss::residual`].
+    pub fn block_residual(&self, block: usize) -> &[f64] {
+        &self.memory[self.blocks[block].rows.results[0]]
+    }
+
     /// A block's residual at its nodes, with no weight.
     pub fn plain_residual(&self, block: usize) -> Vec<f64> {
         let rows = self.blocks[block].rows;

@@ -5,9 +5,11 @@ use crate::basis::{AxisMap, Basis, Piece, Rule};
 use crate::linalg::Matrix;
 use std::ops::Range;
 
-/// A piece narrower than this share of its axis weighs in proportion to its width. Unweighted, a mesh graded
-/// to width `h` has normal equations of condition `h⁻³`; weighted, `h⁻²`, which is the least possible.
+/// In a piece narrower than this share of its axis, the residual counts for less. That eases the normal
+/// equations' condition, `h⁻³` on a mesh graded to width `h`, but it also costs accuracy, so it starts late.
 const NARROW: f64 = 1e-4;
+/// The power of the width that the residual is then multiplied by. From ½ on, flux could leak at no cost.
+const EMPHASIS: f64 = 0.42;
 
 #[derive(Clone, Debug)]
 pub struct Nodes {
@@ -17,17 +19,26 @@ pub struct Nodes {
     /// What the residual is multiplied by at each node.
     pub roots: Vec<f64>,
     oversampling: f64,
+    narrow: f64,
 }
 
 impl Nodes {
     /// The rule is exact for the square of a residual whose degree is `oversampling` times the basis's.
     pub fn new(basis: Basis, oversampling: f64) -> Self {
-        let mut nodes = Self { basis, rule: Rule::default(), roots: Vec::new(), oversampling };
+        let mut nodes = Self { basis, rule: Rule::default(), roots: Vec::new(), oversampling, narrow: NARROW };
         nodes.rule = nodes.basis.rule(|piece| nodes.degree(piece));
-        nodes.roots = (nodes.spans())
-            .flat_map(|(piece, rows)| rows.map(|row| nodes.rule.weights[row].sqrt() * nodes.emphasis(piece)))
-            .collect();
-        nodes
+        nodes.easing_from(crate::trace::knob("NARROW", NARROW))
+    }
+
+    /// Makes the residual count for less in pieces narrower than this share of the axis.
+    pub fn easing_from(mut self, narrow: f64) -> Self {
+        self.narrow = narrow;
+        let roots = |(piece, rows): (&Piece, Range<usize>)| {
+            let emphasis = self.emphasis(piece);
+            self.rule.weights[rows].iter().map(move |weight| weight.sqrt() * emphasis)
+        };
+        self.roots = self.spans().flat_map(roots).collect();
+        self
     }
 
     pub fn count(&self) -> usize {
@@ -36,12 +47,7 @@ impl Nodes {
 
     /// The factor on the residual in this piece.
     pub fn emphasis(&self, piece: &Piece) -> f64 {
-        (piece.width()
-            / ({
-                static K: std::sync::LazyLock<f64> = std::sync::LazyLock::new(|| crate::trace::knob("NARROW", NARROW));
-                *K
-            } * self.basis.length()))
-        .min(1.0)
+        (piece.width() / (self.narrow * self.basis.length())).min(1.0).powf(crate::trace::knob("EMPH", EMPHASIS))
     }
 
     /// The degree that the rule on this piece is exact for.

@@ -4,8 +4,8 @@ use super::diagnose;
 use super::ladder::Experience;
 use super::local::{Context, Local};
 use super::refine::Refiner;
+use super::rescue::{leave_singular_zero, rescue};
 use super::spectrum::{Spectrum, worst};
-use super::start::Guess;
 use crate::basis::Basis;
 use crate::diagnostic::Diagnostic;
 use crate::loss::grid::Arrays;
@@ -40,6 +40,8 @@ pub struct Window {
     /// The largest known ratio of an error to its residual.
     pub amplification: f64,
     pub experience: Experience,
+    /// For each axis of a steady problem, where the loss gathers.
+    pub hot_spots: Vec<Vec<f64>>,
 }
 
 impl Window {
@@ -61,6 +63,7 @@ impl Window {
             unsolved,
             amplification: local.context.amplification,
             experience: local.context.ladder.experience(),
+            hot_spots: if local.context.system.march.is_none() { local.hot_spots() } else { Vec::new() },
         }
     }
 
@@ -102,6 +105,9 @@ pub fn adapt(
         let Some(mut local) = Local::new(context, guess, before) else {
             return Err(Setback::Stuck(latest.clone().map(Box::new), diagnose::too_large(system, latest.as_ref())));
         };
+        if round == 0 && system.march.is_none() {
+            leave_singular_zero(&mut local);
+        }
         let (mut window, mut stop) = settle(&mut local, target, expected);
         if system.march.is_none()
             && matches!(stop, Stop::Diverged | Stop::NotFinite)
@@ -130,6 +136,17 @@ pub fn adapt(
         }
         *latest = Some(window.clone());
 
+        // The first windows may be too short for a missing condition to show.
+        if system.march.is_some()
+            && before.is_none()
+            && !std::mem::replace(&mut local.context.is_checked, true)
+            && system.may_lack_conditions()
+        {
+            let retry = window.arrays.clone();
+            diagnose::check_uniqueness(local, &window).inspect_err(|_| context.is_checked = false)?;
+            guess = retry;
+            continue;
+        }
         let (tail, reachable) = (window.tail(), target.max(window.unsolved.min(1e-4)));
         if let Some(march) = system.march {
             let spectrum = &window.spectra[march.axis][0];
@@ -163,7 +180,7 @@ pub fn stretch(spectrum: &Spectrum, target: f64) -> f64 {
 }
 
 /// Solves just accurately enough to read the tails, which are `expected` to be about so large.
-fn settle(local: &mut Local, target: f64, expected: f64) -> (Window, Stop) {
+pub fn settle(local: &mut Local, target: f64, expected: f64) -> (Window, Stop) {
     // A march has a cheaper remedy than patience: a shorter window.
     let patience = if local.context.system.march.is_some() { 0 } else { 25 };
     let mut accuracy = SOLVER_SHARE * expected.max(target);
@@ -175,24 +192,6 @@ fn settle(local: &mut Local, target: f64, expected: f64) -> (Window, Stop) {
         }
         accuracy = SOLVER_SHARE * (0.01 * window.tail()).max(target);
     }
-}
-
-/// Tries other ways into a steady nonlinear problem: other starts, and continuation from each.
-fn rescue(local: &mut Local, target: f64) -> Result<Option<(Window, Stop)>, Diagnostic> {
-    let reached = local.arrays.clone();
-    for guess in [Guess::Stated, Guess::Prescribed(1.0)] {
-        for continued in [false, true].into_iter().filter(|&continued| continued || guess != Guess::Stated) {
-            local.restart(local.context.system.guess(reached.bases.clone(), guess)?);
-            if !continued || local.continuation() {
-                let (window, stop) = settle(local, target, 1e-2);
-                if !matches!(stop, Stop::Diverged | Stop::NotFinite) {
-                    return Ok(Some((window, stop)));
-                }
-            }
-        }
-    }
-    local.restart(reached);
-    Ok(None)
 }
 
 fn next_bases(local: &Local, window: &Window, target: f64) -> Vec<Basis> {

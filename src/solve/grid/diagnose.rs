@@ -18,10 +18,12 @@ const MOST_RAISES: usize = 6;
 /// whose residual stays the same on finer meshes; a null vector's falls to rounding error.
 pub fn check_uniqueness(mut local: Local, window: &Window) -> Result<f64, Setback> {
     let system = local.context.system;
-    let (mut weakest, mut ratio) = local.weakest().ok_or(Setback::Stopped)?;
-    let context = local.into_context();
+    let is_doubtful = system.may_lack_conditions();
+    let accuracy = if system.march.is_some() && !is_doubtful { 1e-2 } else { 1e-5 };
+    let (mut weakest, mut ratio) = local.weakest(accuracy).ok_or(Setback::Stopped)?;
+    let (context, first, mut is_rising) = (local.into_context(), ratio, false);
     for _ in 0..MOST_RAISES {
-        if !(SUSPICIOUS..SINGULAR / 10.0).contains(&ratio) {
+        if !(if is_doubtful { 0.0 } else { SUSPICIOUS }..SINGULAR / 10.0).contains(&ratio) {
             break;
         }
         let raise = |basis: &Basis| Basis {
@@ -30,21 +32,20 @@ pub fn check_uniqueness(mut local: Local, window: &Window) -> Result<f64, Setbac
         let bases: Vec<Basis> = weakest.bases.iter().map(raise).collect();
         let Some(mut finer) = Local::new(context, window.arrays.transferred(&bases), None) else { break };
         let before = ratio;
-        (weakest, ratio) = finer.weakest().ok_or(Setback::Stopped)?;
-        if ratio < 2.0 * before {
+        (weakest, ratio) = finer.weakest(1e-5).ok_or(Setback::Stopped)?;
+        is_rising = ratio >= 2.0 * before;
+        if !is_rising {
             break;
         }
     }
     crate::trace!("  amplification {ratio:.0e}");
-    if ratio < SINGULAR / 10.0 {
+    if ratio < SINGULAR / 10.0 && !(is_rising && ratio > 1e4 * first) {
         return Ok(ratio.max(1.0));
     }
-    // Fast growth looks the same, but not over a short time.
-    match system.march {
-        Some(march) if weakest.bases[march.axis].length() > 1e-3 * (march.end - march.start).abs() => {
-            Err(Setback::Shorten(1e-3, None))
-        }
-        _ => Err(Setback::Refused(singular(system, &weakest, window))),
+    // Fast growth looks the same, but not over a shorter time.
+    match system.march.is_some() && !std::mem::replace(&mut context.has_doubted, true) {
+        true => Err(Setback::Shorten(0.2, None)),
+        false => Err(Setback::Refused(singular(system, &weakest, window))),
     }
 }
 
@@ -61,7 +62,7 @@ fn singular(system: &System, null: &Arrays, window: &Window) -> Diagnostic {
     let name = &declared.name;
     let freedom = match varying.len() {
         _ if declared.axes.is_empty() => format!("`{name}` can take any value"),
-        0 if system.march.is_none() => format!("any constant can be added to `{name}`"),
+        0 if system.problem.time().is_none() => format!("any constant can be added to `{name}`"),
         _ => format!("a function can be added to `{name}` with no effect on any equation"),
     };
     let rows = system.rows.iter().filter(|row| !matches!(row.role, Role::Carried { .. }));
@@ -75,7 +76,7 @@ fn singular(system: &System, null: &Arrays, window: &Window) -> Diagnostic {
         .hint("check for a resonance, or for fluxes that do not add up to the sources");
     }
     let hint = match varying.len() {
-        _ if system.march.is_some() => {
+        _ if system.march.is_some() && system.problem.time().is_some() => {
             "each derivative in time needs an initial condition, and each face its conditions".to_owned()
         }
         0 => format!("fix it with a value at one point, or with `integral({name}) = 0`"),
@@ -177,6 +178,9 @@ pub fn breakdown(
 
 pub fn at_time(system: &System, mut cause: Diagnostic, now: f64) -> Diagnostic {
     let time = system.march.map(|march| (march.axis, now));
+    if cause.message.contains(&near(system, time)) {
+        return cause;
+    }
     cause.message = format!("{}, {}", near(system, time).replacen(" near", "at", 1), cause.message);
     cause
 }

@@ -37,6 +37,8 @@ pub struct Ladder {
     on_rung: f64,
     on_build: f64,
     is_stale: bool,
+    /// By how much a direct preconditioner was measured to overrate the curvature.
+    pub overrating: f64,
 }
 
 impl Ladder {
@@ -83,11 +85,23 @@ impl Ladder {
         if let Some(other) = self.cheapest(Some(self.current))
             && self.on_rung * iteration > 2.0 * self.expected(other)
         {
+            // It had not finished, so it needs more than that.
+            self.on_rung *= 3.0;
             self.leave_rung();
             (self.current, self.built) = (other, None);
         } else if self.is_stale && self.on_build > self.hope(self.current) + cost.setup / iteration {
             self.built = None;
         }
+    }
+
+    pub fn is_direct(&self) -> bool {
+        !self.rungs[self.current].1.is_approximate
+    }
+
+    /// The largest factor by which the preconditioner may overrate a curvature. Iterations go as its root.
+    pub fn overrating(&self) -> f64 {
+        let known = self.needed.get(&self.rungs[self.current].0).copied().unwrap_or(0.0);
+        (self.on_rung.max(known) / HOPES[1]).powi(2).max(if self.is_direct() { self.overrating } else { 0.0 })
     }
 
     pub fn is_built(&self) -> bool {

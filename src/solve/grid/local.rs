@@ -3,8 +3,9 @@
 use super::ladder::Ladder;
 use super::system::{Role, Row, System};
 use super::weights::Symbols;
+use crate::basis::{Basis, Piece};
 use crate::linalg::{self, dot};
-use crate::loss::grid::{Arrays, Block, GridLoss, Nodes, Preconditioner, Spaces};
+use crate::loss::grid::{Arrays, Block, GridLoss, Nodes, Preconditioner, Spaces, outer_product};
 use crate::optimize::cg::{ConjugateGradients, Normal};
 use crate::optimize::newton::{LeastSquares, Step, Stop, newton};
 use crate::solve::Control;
@@ -19,6 +20,10 @@ const SEARCH_OVERSAMPLING: f64 = 1.25;
 pub const SINGULAR: f64 = 1e10;
 /// A field is solved again if its size turns out to differ by this factor from the one assumed.
 const MISJUDGED: f64 = 5.0;
+/// Around a crack the residual counts for less from this share of the axis inwards.
+const CRACK_REACH: f64 = 0.25;
+/// A place is hot if this share of the loss sits next to it.
+const HOT: f64 = 0.03;
 const MOST_ITERATIONS: usize = 1500;
 
 /// What one solve learns for the next.
@@ -34,6 +39,10 @@ pub struct Context<'a> {
     pub impose: &'a (dyn Fn(&mut Arrays) + Sync),
     /// Whether the loss is integrated exactly.
     is_exact: bool,
+    /// Whether a window was shortened because growth over it looked like a null vector.
+    pub has_doubted: bool,
+    /// Whether a march has been checked for missing conditions.
+    pub is_checked: bool,
     pub ladder: Ladder,
 }
 
@@ -48,6 +57,8 @@ impl<'a> Context<'a> {
             evaluations: 0,
             impose: &|_| (),
             is_exact,
+            has_doubted: false,
+            is_checked: false,
             ladder: Ladder::default(),
         }
     }
@@ -64,7 +75,9 @@ pub struct Local<'a, 'c> {
     /// What each coefficient is multiplied by in a relative root mean square.
     metric: Vec<f64>,
     /// Subtracted from the residual, during a continuation.
-    offset: Option<Vec<f64>>,
+    pub offset: Option<Vec<f64>>,
+    /// How many times a time window magnifies an error at its start, as far as the solution shows.
+    growth: f64,
 }
 
 impl<'a, 'c> Local<'a, 'c> {
@@ -82,15 +95,24 @@ impl<'a, 'c> Local<'a, 'c> {
             rows.iter().map(|row| Block { patch: &row.patch, has_target: has_target(row) }).collect();
         let nodes = match system.sampling {
             Some(sampling) => sampling.nodes(&rows, &arrays, context.is_exact),
-            None => nodes(&rows, &arrays, context.is_exact),
+            None => nodes(system, &rows, &arrays, context.is_exact),
         };
         let mut loss = GridLoss::new(system.problem, &blocks, &arrays, nodes?);
         loss.given.clone_from(&system.given.fields);
         let spaces = system.spaces(&arrays);
         let fits = context.ladder.begin(system, &loss, &arrays, &spaces);
         context.ladder.outdate();
-        let mut local =
-            Self { context, rows, loss, arrays, spaces, scales: Vec::new(), metric: Vec::new(), offset: None };
+        let mut local = Self {
+            context,
+            rows,
+            loss,
+            arrays,
+            spaces,
+            scales: Vec::new(),
+            metric: Vec::new(),
+            offset: None,
+            growth: 1.0,
+        };
         before.into_iter().for_each(|before| local.carry(before));
         local.restart(local.arrays.clone());
         fits.then_some(local)
@@ -114,6 +136,7 @@ impl<'a, 'c> Local<'a, 'c> {
         self.spaces.join(&self.arrays.clone(), &mut self.arrays.values);
         self.loss.linearize(&self.arrays.values);
         self.weigh(self.measured_scales());
+        self.growth = self.measured_growth();
     }
 
     /// Closes the gaps at the cuts in any coefficients on this mesh.
@@ -139,6 +162,19 @@ impl<'a, 'c> Local<'a, 'c> {
         scales.iter().zip(&self.context.floors).map(|(scale, floor)| scale.max(*floor)).collect()
     }
 
+    /// Exponential growth over a window is the square of that over its second half, which is finite even for a
+    /// field that starts from zero.
+    fn measured_growth(&self) -> f64 {
+        let Some(march) = self.context.system.march else { return 1.0 };
+        let window = &self.arrays.bases[march.axis];
+        let end = march.end.clamp(window.low(), window.high());
+        let [middle, end] = [window.pieces[0].global(0.0), end].map(|time| {
+            let trace = self.arrays.trace(march.axis, time, 0);
+            self.scales.iter().enumerate().map(|(field, scale)| trace.size(field) / scale).fold(1e-4, f64::max)
+        });
+        (0.1 * (end / middle).powi(2)).clamp(1.0, 1e8)
+    }
+
     fn weigh(&mut self, scales: Vec<f64>) {
         let symbols = self.symbols();
         let weight = |row: usize| symbols.weight(row, &scales, &self.loss, || self.mean_residual(row));
@@ -157,19 +193,25 @@ impl<'a, 'c> Local<'a, 'c> {
     pub fn solve(&mut self, target: f64, patience: usize) -> Stop {
         let mut stop = self.newton(target, patience);
         for _ in 0..4 {
-            let scales = self.measured_scales();
+            let (scales, growth) = (self.measured_scales(), self.measured_growth());
             let misjudged = |(new, old): (&f64, &f64)| *new > MISJUDGED * old || *old > MISJUDGED * new;
-            if matches!(stop, Stop::Interrupted | Stop::NotFinite) || !scales.iter().zip(&self.scales).any(misjudged) {
+            let is_misjudged = scales.iter().zip(&self.scales).any(misjudged);
+            if matches!(stop, Stop::Interrupted | Stop::NotFinite)
+                || !(is_misjudged || growth > MISJUDGED * self.growth)
+            {
                 break;
             }
-            self.weigh(scales);
-            self.context.ladder.discard();
+            self.growth = growth;
+            if is_misjudged {
+                self.weigh(scales);
+                self.context.ladder.discard();
+            }
             stop = self.newton(target, patience);
         }
         stop
     }
 
-    fn newton(&mut self, target: f64, patience: usize) -> Stop {
+    pub fn newton(&mut self, target: f64, patience: usize) -> Stop {
         let mut values = std::mem::take(&mut self.arrays.values);
         self.arrays.values = values.clone();
         let stop = match self.context.system.sampling {
@@ -178,26 +220,6 @@ impl<'a, 'c> Local<'a, 'c> {
         };
         self.arrays.values = values;
         stop
-    }
-
-    /// Follows the solution while the starting residual is taken away bit by bit. From zero, that turns the
-    /// data up gradually. Returns whether it got all the way.
-    pub fn continuation(&mut self) -> bool {
-        self.loss.linearize(&self.arrays.values);
-        let first = self.loss.residual().to_vec();
-        let (mut reached, mut stride) = (0.0, 0.25);
-        while reached < 1.0 && stride > 1e-4 && !self.context.control.stopped() {
-            let (goal, start) = (f64::min(reached + stride, 1.0), self.arrays.values.clone());
-            self.offset = Some(first.iter().map(|value| (1.0 - goal) * value).collect());
-            if self.newton(1e-4, 2) == Stop::Converged {
-                (reached, stride) = (goal, 1.5 * stride);
-            } else {
-                (self.arrays.values, stride) = (start, stride / 4.0);
-            }
-        }
-        self.offset = None;
-        self.loss.linearize(&self.arrays.values);
-        reached == 1.0
     }
 
     /// Each row's residual over the size of its terms, by the square of the mean of its root. That mean sees
@@ -212,19 +234,43 @@ impl<'a, 'c> Local<'a, 'c> {
         (0..self.rows.len()).map(of_row).collect()
     }
 
+    /// For each axis, the ends of pieces next to which a good part of the equations' loss sits.
+    pub fn hot_spots(&self) -> Vec<Vec<f64>> {
+        let system = self.context.system;
+        let mut losses: Vec<Vec<f64>> = self.loss.nodes.iter().map(|nodes| vec![0.0; nodes.count()]).collect();
+        for (index, row) in self.rows.iter().enumerate().filter(|(_, row)| system.is_interior(row)) {
+            let mut inner = 1;
+            for &axis in &row.patch.axes {
+                let count = losses[axis].len();
+                let lines = self.loss.block_residual(index).chunks_exact(inner);
+                lines.enumerate().for_each(|(line, values)| losses[axis][line % count] += dot(values, values));
+                inner *= count;
+            }
+        }
+        let spots = |(nodes, losses): (&Nodes, &Vec<f64>)| {
+            let ends = nodes.spans().flat_map(|(piece, rows)| {
+                let near = rows.len().div_ceil(4);
+                [(piece.low, rows.start..rows.start + near), (piece.high, rows.end - near..rows.end)]
+            });
+            let least = HOT * losses.iter().sum::<f64>();
+            ends.filter(|(_, rows)| losses[rows.clone()].iter().sum::<f64>() > least).map(|(end, _)| end).collect()
+        };
+        self.loss.nodes.iter().zip(&losses).map(spots).collect()
+    }
+
     /// The root mean square of a change in the coefficients, relative to the fields.
     pub fn measure(&self, change: &[f64]) -> f64 {
         change.iter().zip(&self.metric).map(|(value, factor)| (value * factor).powi(2)).sum::<f64>().sqrt()
     }
 
     /// The function that the linearised problem sees least, and its size over that of its residual.
-    /// It is one step of inverse iteration from noise.
-    pub fn weakest(&mut self) -> Option<(Arrays, f64)> {
+    /// It is one step of inverse iteration from noise, solved to this relative accuracy.
+    pub fn weakest(&mut self, accuracy: f64) -> Option<(Arrays, f64)> {
         self.loss.linearize(&self.arrays.values);
         let mut random = fastrand::Rng::with_seed(0);
         let noise = self.metric.iter().map(|factor| factor * (random.f64() - 0.5)).collect();
         let (mut weakest, mut first) = (self.arrays.clone(), None);
-        let is_done = |remaining: f64, _| remaining <= 1e-5 * *first.get_or_insert(remaining);
+        let is_done = |remaining: f64, _| remaining <= accuracy * *first.get_or_insert(remaining);
         let (_, null) = self.invert(noise, &mut weakest.values, is_done)?;
         weakest.values = null.unwrap_or(weakest.values);
         self.spaces.join(&self.arrays, &mut weakest.values);
@@ -244,9 +290,12 @@ impl<'a, 'c> Local<'a, 'c> {
         solution.fill(0.0);
         self.prepare()?;
         let mut iteration = ConjugateGradients::new(self, right);
-        let mut amplification = self.context.amplification;
+        let mut amplification = self.context.amplification.max(self.growth);
+        let error = |local: &Self, iteration: &ConjugateGradients, amplification: f64| {
+            amplification * iteration.remaining(local.context.ladder.overrating())
+        };
         for _ in 0..MOST_ITERATIONS {
-            if is_done(amplification * iteration.remaining(), self.measure(solution)) {
+            if is_done(error(self, &iteration, amplification), self.measure(solution)) {
                 break;
             }
             let length = self.measure(iteration.direction());
@@ -264,7 +313,7 @@ impl<'a, 'c> Local<'a, 'c> {
                 iteration.restart(self);
             }
         }
-        Some((amplification * iteration.remaining(), None))
+        Some((error(self, &iteration, amplification), None))
     }
 
     /// Builds the preconditioner if there is none, and says whether it did; `None` if the solve must stop.
@@ -274,7 +323,39 @@ impl<'a, 'c> Local<'a, 'c> {
             Preconditioner::new(&self.loss, &self.arrays, &self.spaces, &self.scales, kept, &|| control.stopped())
         };
         let is_new = !ladder.is_built();
-        (!control.stopped() && (!is_new || ladder.build(build))).then_some(is_new)
+        if control.stopped() || (is_new && !ladder.build(build)) {
+            return None;
+        }
+        if is_new && ladder.is_direct() {
+            self.context.ladder.overrating = self.overrating();
+        }
+        Some(is_new)
+    }
+
+    /// Rounding may leave a factor far too stiff for smooth functions, whose errors a few iterations then miss.
+    fn overrating(&mut self) -> f64 {
+        let mut smooth = vec![0.0; self.metric.len()];
+        for (field, scale) in self.scales.iter().enumerate() {
+            let ramp = |basis: &Basis| {
+                let constant = |piece: &Piece| 1.0 + (piece.low - basis.low()) / basis.length();
+                basis
+                    .pieces
+                    .iter()
+                    .flat_map(|piece| (0..piece.size()).map(move |k| constant(piece) * 0.1f64.powi(k.min(99) as i32)))
+                    .collect()
+            };
+            let axes = self.arrays.bases.iter().enumerate().filter(|(axis, _)| self.arrays.has(field, *axis));
+            let range = self.arrays.range(field);
+            let ramps = outer_product(axes.map(|(_, basis)| ramp(basis)));
+            for ((out, ramp), metric) in smooth[range.clone()].iter_mut().zip(ramps).zip(&self.metric[range]) {
+                *out = scale * ramp * metric * metric;
+            }
+        }
+        let (mut solution, mut iteration) = (vec![0.0; smooth.len()], ConjugateGradients::new(self, smooth));
+        for _ in 0..2 {
+            iteration.advance(self, &mut solution, |_, _| true);
+        }
+        iteration.longest().min(SINGULAR)
     }
 
     pub fn offset_residual(&self) -> Vec<f64> {
@@ -333,7 +414,7 @@ impl LeastSquares for Local<'_, '_> {
 }
 
 /// The grid for these rows, unless it is too large.
-fn nodes(rows: &[&Row], arrays: &Arrays, is_exact: bool) -> Option<Vec<Nodes>> {
+fn nodes(system: &System, rows: &[&Row], arrays: &Arrays, is_exact: bool) -> Option<Vec<Nodes>> {
     let axes = 0..arrays.bases.len();
     let oversampling = |axis: usize, most: f64| {
         (rows.iter().map(|row| row.patch.degrees[axis]).max().unwrap_or(1).max(1) as f64).min(most)
@@ -343,6 +424,9 @@ fn nodes(rows: &[&Row], arrays: &Arrays, is_exact: bool) -> Option<Vec<Nodes>> {
     };
     let exact = [8.0, 4.0, 3.0, 2.0, 1.5].into_iter().find(|&most| is_exact && count(most) <= MOST_EXACT_NODES);
     let most = exact.unwrap_or(SEARCH_OVERSAMPLING);
-    (count(most) <= MOST_NODES)
-        .then(|| axes.map(|axis| Nodes::new(arrays.bases[axis].clone(), oversampling(axis, most))).collect())
+    let of_axis = |axis: usize| {
+        let nodes = Nodes::new(arrays.bases[axis].clone(), oversampling(axis, most));
+        if system.has_cracks() { nodes.easing_from(crate::trace::knob("CRACK", CRACK_REACH)) } else { nodes }
+    };
+    (count(most) <= MOST_NODES).then(|| axes.clone().map(of_axis).collect())
 }

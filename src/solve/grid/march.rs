@@ -4,7 +4,6 @@ use super::adapt::{Setback, Window, adapt, stretch};
 use super::diagnose;
 use super::local::Context;
 use super::refine::Refiner;
-use super::start::Guess;
 use super::system::{March, System};
 use crate::basis::{Basis, Piece};
 use crate::loss::grid::Arrays;
@@ -33,9 +32,7 @@ pub fn march(context: &mut Context, march: March, target: f64, accept: &mut dyn 
         let guess = match &before {
             _ if let Some(longer) = attempt.take() => Arrays::transferred(&longer, &bases),
             Some(last) => last.arrays.trace(axis, now, 0).extended(axis, bases[axis].clone()).transferred(&bases),
-            None => {
-                system.guess(bases.clone(), if system.is_linear { Guess::Stated } else { Guess::Prescribed(0.0) })?
-            }
+            None => system.first_guess(bases.clone())?,
         };
         // Where data conflict or jump, the first instants cannot be resolved. If the equations smooth, what
         // goes wrong there counts only for as long as it lasts.

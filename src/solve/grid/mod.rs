@@ -9,6 +9,7 @@ mod ladder;
 pub(super) mod local;
 pub(super) mod march;
 mod refine;
+mod rescue;
 mod spectrum;
 pub(super) mod start;
 pub(super) mod system;
@@ -24,16 +25,17 @@ use crate::problem::Problem;
 use crate::query;
 use adapt::{Setback, Window};
 use local::Context;
-use start::Guess;
 use system::System;
 use verify::Verifier;
 
 /// The first target as a share of the tolerance. A march needs more room, since errors add up along it.
-const FIRST_TARGET: [f64; 2] = [0.3, 0.1];
+const FIRST_TARGET: [f64; 2] = [0.15, 0.1];
 /// Rounding leaves tails of about this size.
 pub(super) const LEAST_TARGET: f64 = 1e-15;
 /// A residual that stays above this many times the tolerance, and above rounding, is a conflict.
 pub(super) const CONFLICT: (f64, f64) = (10.0, 1e-9);
+/// An estimate this many times the target comes from a singularity.
+const POLLUTED: f64 = 8.0;
 /// How many passes may fail to halve the estimate, or find the same conflict.
 pub(super) const PATIENCE: usize = 2;
 
@@ -62,23 +64,27 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
         best.evaluations += search.evaluations + verifier.context.evaluations;
         let persistent = verifier.persistent((CONFLICT.0 * tolerance).max(CONFLICT.1));
         let residual = verifier.residual();
-        let Verifier { solutions: [mut coarse, mut fine], last, has_failed, tail, .. } = verifier;
+        let Verifier { solutions: [mut coarse, mut fine], last, coarse: found, has_failed, tail, .. } = verifier;
         if system.march.is_some_and(|march| march.start > march.end) {
             coarse.windows.reverse();
             fine.windows.reverse();
         }
         let estimate = match setback.is_some() || has_failed {
             true => f64::INFINITY,
-            false => query::distance(problem, &coarse, &fine)?.largest(tolerance).max(tail).max(f64::EPSILON),
+            false => query::distance(problem, &coarse, &fine)?
+                .largest(tolerance)
+                .max(tail)
+                .max(f64::EPSILON * search.amplification),
         };
         crate::trace!("PASS target {target:.0e} estimate {estimate:.1e} tail {tail:.0e} persistent {:?}", persistent);
         control.report(Progress { stage: "checking", time: None, estimate: Some(estimate) });
         let estimate = persistent.iter().map(|(_, imbalance)| *imbalance).fold(estimate, f64::max);
-        idle += usize::from(estimate > best.estimate / 2.0);
+        let is_better = estimate < best.estimate / 2.0 && best.estimate.is_finite();
+        idle = if is_better || !best.estimate.is_finite() && estimate.is_finite() { 0 } else { idle + 1 };
         if estimate <= best.estimate && !fine.windows.is_empty() {
             best = Outcome { modes: vec![fine], estimate, residual, ..best };
         }
-        conflicts = if persistent.is_empty() || has_failed { 0 } else { conflicts + 1 };
+        conflicts = if persistent.is_empty() || has_failed || is_better { 0 } else { conflicts + 1 };
         best.obstacle = match (setback, &last) {
             _ if best.estimate <= tolerance => None,
             (Some(Setback::Refused(fault)), _) => return Err(fault),
@@ -88,6 +94,15 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
             _ if conflicts > PATIENCE => return Err(diagnose::conflict(&persistent)),
             (None, Some(last)) if conflicts == 0 && (idle >= PATIENCE || target == LEAST_TARGET) => {
                 Some(Obstacle::Cause(diagnose::unresolved(&system, last, tail, best.estimate)))
+            }
+            (None, Some(_))
+                if estimate > POLLUTED * target
+                    && !has_failed
+                    && let Some(deeper) =
+                        found.and_then(|found| verify::deepened(&system, &found, estimate / tolerance)) =>
+            {
+                start = Some(deeper);
+                continue;
             }
             (None, Some(last)) => {
                 target = (target * (0.2 * tolerance / estimate).clamp(if conflicts > 0 { 0.1 } else { 1e-5 }, 0.2))
@@ -105,7 +120,7 @@ fn pass(search: &mut Context, verifier: &mut Verifier, start: Option<Arrays>, ta
     let system = search.system;
     let Some(march) = system.march else {
         let mut latest = None;
-        let start = start.map_or_else(|| system.guess(system.first_bases(), Guess::Stated), Ok);
+        let start = start.map_or_else(|| system.first_guess(system.first_bases()), Ok);
         let found =
             start.map_err(Setback::from).and_then(|start| adapt::adapt(search, start, None, target, &mut latest));
         let (window, setback): (Option<Window>, _) = match found {

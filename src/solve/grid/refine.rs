@@ -29,10 +29,25 @@ impl Refiner<'_> {
 
     /// The rough ends of a piece that lie where solutions are singular: on a face or at a break.
     fn singular_ends(&self, spectrum: &Spectrum) -> [bool; 2] {
-        let (axis, breaks) = (&self.system.problem.axes[self.axis], &self.system.survey.breaks[self.axis]);
-        let is_special = |x: f64| x == axis.low || x == axis.high || breaks.contains(&x);
         let (Piece { low, high, .. }, [at_low, at_high]) = (spectrum.piece, spectrum.rough_ends);
-        [at_low && is_special(low), at_high && is_special(high)]
+        [at_low && self.is_special(low), at_high && self.is_special(high)]
+    }
+
+    fn is_special(&self, x: f64) -> bool {
+        let axis = &self.system.problem.axes[self.axis];
+        x == axis.low || x == axis.high || self.system.survey.breaks[self.axis].contains(&x)
+    }
+
+    /// Grades by so many levels towards those of these places that are faces or breaks.
+    pub fn deepened(&self, basis: &Basis, places: &[f64], levels: usize) -> Basis {
+        let grade =
+            |piece: &Piece| match [piece.low, piece.high].map(|end| places.contains(&end) && self.is_special(end)) {
+                ends if ends.contains(&true) && !piece.is_periodic() => {
+                    self.graded(piece, ends, levels, piece.degree.min(6))
+                }
+                _ => vec![*piece],
+            };
+        Basis { pieces: basis.pieces.iter().flat_map(grade).collect() }
     }
 
     /// The degree at which a piece next to a singularity resolves it, with each frequency worth a digit.

@@ -22,6 +22,11 @@ pub enum Guess {
 }
 
 impl System<'_> {
+    /// A nonlinear problem starts from its conditions, which is zero if they are, and makes offsets harmless.
+    pub fn first_guess(&self, bases: Vec<Basis>) -> Result<Arrays, Diagnostic> {
+        self.guess(bases, if self.is_linear { Guess::Stated } else { Guess::Prescribed(0.0) })
+    }
+
     pub fn first_bases(&self) -> Vec<Basis> {
         let raised = |(axis, basis): (usize, &Basis)| {
             let least = match &basis.pieces[..] {

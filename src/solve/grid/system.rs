@@ -153,7 +153,11 @@ impl<'a> System<'a> {
 
     /// Windows need every field to move with time, and nothing to tie one time to another.
     fn direction(&self) -> Option<March> {
-        let axis = self.problem.time()?;
+        // An initial-value problem in one axis is one in time, whatever the axis is called.
+        let axis = self
+            .problem
+            .time()
+            .or((self.problem.axes.len() == 1 && self.orders.iter().any(|orders| orders[0] > 0)).then_some(0))?;
         let (low, high) = (self.problem.axes[axis].low, self.problem.axes[axis].high);
         let has_time = |field: FieldId| self.problem.fields[field].axes.contains(&axis);
         let moves = (0..self.problem.fields.len()).all(|field| has_time(field) || self.given.fields.contains(&field))
@@ -195,6 +199,36 @@ impl<'a> System<'a> {
             }
         }
         !evolving.is_empty() && !evolving.contains(&false)
+    }
+
+    /// Whether the kind of condition, or the material, changes at a point. The solution there may be so singular
+    /// that its residual has no finite square integral, and a plain least-squares fit finds another function.
+    pub fn has_cracks(&self) -> bool {
+        let prescribes =
+            |row: &Row| row.patch.probes.iter().all(|probe| probe.actions.iter().all(|act| act.order == 0));
+        let is_mixed =
+            |row: &Row| row.is_masked && row.role == Role::Always && !self.is_interior(row) && prescribes(row);
+        let is_rough = |axis: &AxisId| {
+            let lowered = |(_, continuity): &(f64, Vec<usize>)| {
+                continuity.iter().zip(&self.orders).any(|(own, orders)| *own < orders[*axis])
+            };
+            self.continuities[*axis].iter().any(lowered)
+        };
+        let space = || (0..self.problem.axes.len()).filter(|&axis| !self.is_marched(axis));
+        space().count() > 1 && (self.rows.iter().any(is_mixed) || space().filter(is_rough).count() > 1)
+    }
+
+    /// Whether some axis has fewer conditions than the order of the equations along it. A coefficient that
+    /// vanishes on a face may make up for that.
+    pub fn may_lack_conditions(&self) -> bool {
+        let lacks = |axis: AxisId| {
+            let orders = self.orders.iter().map(|orders| orders[axis]);
+            // Beside a field of higher order, one of first order is a pressure, and needs none.
+            let least = orders.clone().max().unwrap_or(0).min(2);
+            let counts = |row: &&Row| !matches!(row.role, Role::Carried { .. }) && self.held(row) == [axis];
+            self.rows.iter().filter(counts).count() < orders.filter(|&order| order >= least).sum()
+        };
+        (0..self.problem.axes.len()).any(|axis| !self.problem.axes[axis].periodic && lacks(axis))
     }
 
     /// Whether a row holds all over the axes of some field in it.

@@ -22,6 +22,8 @@ pub struct Verifier<'a> {
     pub solutions: [Solution; 2],
     /// The finer solution's last window.
     pub last: Option<Window>,
+    /// The first solution's last window.
+    pub coarse: Option<Window>,
     /// Whether a finer window could not be solved. Then the rest are copies, and prove nothing.
     pub has_failed: bool,
     /// The finer solution's tails and unsolved errors, as a root mean square over time.
@@ -33,7 +35,15 @@ pub struct Verifier<'a> {
 impl<'a> Verifier<'a> {
     pub fn new(system: &'a System, control: &'a Control) -> Self {
         let (context, imbalances) = (Context::new(system, control, true), vec![[0.0; 2]; system.rows.len()]);
-        Self { context, solutions: Default::default(), last: None, has_failed: false, tail: 0.0, imbalances }
+        Self {
+            context,
+            solutions: Default::default(),
+            last: None,
+            coarse: None,
+            has_failed: false,
+            tail: 0.0,
+            imbalances,
+        }
     }
 
     pub fn accept(&mut self, coarse: Window) {
@@ -54,7 +64,7 @@ impl<'a> Verifier<'a> {
         for (solution, window) in self.solutions.iter_mut().zip([&coarse, &fine]) {
             solution.windows.push(window.arrays.compressed(tolerance.max(f64::EPSILON)));
         }
-        self.last = Some(fine);
+        (self.last, self.coarse) = (Some(fine), Some(coarse));
     }
 
     fn solve_finer(&mut self, coarse: &Window) -> Option<Window> {
@@ -85,4 +95,16 @@ impl<'a> Verifier<'a> {
 pub fn raised(system: &System, window: &Window) -> Vec<Basis> {
     let raise = |(axis, spectra): (usize, &Vec<_>)| Refiner { system, axis, target: window.target }.raised(spectra);
     window.spectra.iter().enumerate().map(raise).collect()
+}
+
+/// The same solution on a mesh graded further towards the singularities where its loss gathers, if it has any.
+/// Their residual pollutes the solution everywhere, far above what the tails show.
+pub fn deepened(system: &System, window: &Window, excess: f64) -> Option<Arrays> {
+    let levels = (excess.ln() / 4f64.ln()).clamp(2.0, 4.0) as usize;
+    let deepen = |(axis, places): (usize, &Vec<f64>)| {
+        Refiner { system, axis, target: window.target }.deepened(&window.arrays.bases[axis], places, levels)
+    };
+    let bases: Vec<Basis> = window.hot_spots.iter().enumerate().map(deepen).collect();
+    let changed = bases.iter().zip(&window.arrays.bases).filter(|(new, old)| new != old).count();
+    (changed > 1).then(|| window.arrays.transferred(&bases))
 }

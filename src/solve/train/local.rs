@@ -51,11 +51,11 @@ impl<'a> Local<'a> {
             self.factorize();
         }
         let mut iteration = ConjugateGradients::new(self, gradient.iter().map(|value| -value / size).collect());
-        let mut goal = REDUCTION * iteration.remaining();
+        let mut goal = REDUCTION * iteration.remaining(1.0);
         for count in 1..=ITERATIONS {
             if self.indefinite
                 || !iteration.advance(self, &mut step, |_, root| root > 0.0)
-                || iteration.remaining() <= goal
+                || iteration.remaining(1.0) <= goal
                 || control.stopped()
             {
                 break;
@@ -64,7 +64,7 @@ impl<'a> Local<'a> {
                 *is_hard = true;
                 self.factorize();
                 iteration.restart(self);
-                goal = REDUCTION * iteration.remaining();
+                goal = REDUCTION * iteration.remaining(1.0);
             }
         }
         step.iter().map(|value| value * size).collect()
