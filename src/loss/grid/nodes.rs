@@ -7,9 +7,9 @@ use std::ops::Range;
 
 /// In a piece narrower than this share of its axis, the residual counts for less. That eases the normal
 /// equations' condition, `h⁻³` on a mesh graded to width `h`, but it also costs accuracy, so it starts late.
-const NARROW: f64 = 1e-4;
+const NARROW: f64 = 1e-7;
 /// The power of the width that the residual is then multiplied by. From ½ on, flux could leak at no cost.
-const EMPHASIS: f64 = 0.42;
+const EMPHASIS: f64 = 0.48;
 
 #[derive(Clone, Debug)]
 pub struct Nodes {

@@ -40,12 +40,13 @@ pub struct Window {
     /// The largest known ratio of an error to its residual.
     pub amplification: f64,
     pub experience: Experience,
-    /// For each axis of a steady problem, where the loss gathers.
+    /// For each axis, where the loss gathers.
     pub hot_spots: Vec<Vec<f64>>,
 }
 
 impl Window {
     pub fn of(local: &Local, target: f64, stop: Stop) -> Self {
+        let system = local.context.system;
         let spectra =
             (0..local.arrays.bases.len()).map(|axis| Spectrum::along(&local.arrays, &local.scales, axis)).collect();
         let unsolved = match stop {
@@ -63,7 +64,11 @@ impl Window {
             unsolved,
             amplification: local.context.amplification,
             experience: local.context.ladder.experience(),
-            hot_spots: if local.context.system.march.is_none() { local.hot_spots() } else { Vec::new() },
+            hot_spots: if system.march.is_none() || system.has_cracks() {
+                local.hot_spots(target)
+            } else {
+                vec![Vec::new(); local.arrays.bases.len()]
+            },
         }
     }
 

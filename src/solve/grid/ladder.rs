@@ -156,7 +156,8 @@ fn choices(system: &System, bases: &[Basis]) -> Vec<Vec<AxisId>> {
     order.sort_by_key(|&axis| {
         (Some(axis) != time, bases[axis].pieces[0].is_periodic(), Reverse(bases[axis].pieces.len()))
     });
-    let fewest = usize::from(!bases[order[0]].pieces[0].is_periodic());
+    // No rotation separates the two sides of a crack.
+    let fewest = if system.has_cracks() { 2 } else { usize::from(!bases[order[0]].pieces[0].is_periodic()) };
     let mut choices: Vec<Vec<AxisId>> = (fewest..=order.len()).map(|count| order[..count].to_vec()).collect();
     choices.extend(system.march.filter(|march| march.smooths).map(|_| order[1..].to_vec()));
     choices.iter_mut().for_each(|kept| kept.sort_unstable());

@@ -35,6 +35,8 @@ pub struct Context<'a> {
     /// The largest known ratio of an error to its residual.
     pub amplification: f64,
     pub evaluations: usize,
+    /// The sizes that the data, or the first guess, suggest for the fields.
+    pub first_scales: Option<Vec<f64>>,
     /// Writes the system's given fields on any mesh.
     pub impose: &'a (dyn Fn(&mut Arrays) + Sync),
     /// Whether the loss is integrated exactly.
@@ -55,6 +57,7 @@ impl<'a> Context<'a> {
             floors,
             amplification: 1.0,
             evaluations: 0,
+            first_scales: None,
             impose: &|_| (),
             is_exact,
             has_doubted: false,
@@ -78,6 +81,8 @@ pub struct Local<'a, 'c> {
     pub offset: Option<Vec<f64>>,
     /// How many times a time window magnifies an error at its start, as far as the solution shows.
     growth: f64,
+    /// Whether the next step gains some accuracy even if none is asked for.
+    pub must_move: bool,
 }
 
 impl<'a, 'c> Local<'a, 'c> {
@@ -112,6 +117,7 @@ impl<'a, 'c> Local<'a, 'c> {
             metric: Vec::new(),
             offset: None,
             growth: 1.0,
+            must_move: false,
         };
         before.into_iter().for_each(|before| local.carry(before));
         local.restart(local.arrays.clone());
@@ -186,6 +192,7 @@ impl<'a, 'c> Local<'a, 'c> {
         self.metric = scales.iter().enumerate().flat_map(of_field).collect();
         // A field that dies away to nothing is judged against what it once was.
         self.context.floors.iter_mut().zip(&scales).for_each(|(floor, scale)| *floor = floor.max(1e-14 * scale));
+        self.context.first_scales.get_or_insert_with(|| scales.clone());
         self.scales = scales;
     }
 
@@ -235,7 +242,7 @@ impl<'a, 'c> Local<'a, 'c> {
     }
 
     /// For each axis, the ends of pieces next to which a good part of the equations' loss sits.
-    pub fn hot_spots(&self) -> Vec<Vec<f64>> {
+    pub fn hot_spots(&self, target: f64) -> Vec<Vec<f64>> {
         let system = self.context.system;
         let mut losses: Vec<Vec<f64>> = self.loss.nodes.iter().map(|nodes| vec![0.0; nodes.count()]).collect();
         for (index, row) in self.rows.iter().enumerate().filter(|(_, row)| system.is_interior(row)) {
@@ -252,7 +259,8 @@ impl<'a, 'c> Local<'a, 'c> {
                 let near = rows.len().div_ceil(4);
                 [(piece.low, rows.start..rows.start + near), (piece.high, rows.end - near..rows.end)]
             });
-            let least = HOT * losses.iter().sum::<f64>();
+            // The error that a residual spreads is some tens of times its square, and at a crack far more.
+            let least = (HOT * losses.iter().sum::<f64>()).max(if system.has_cracks() { 0.0 } else { 1e-3 * target });
             ends.filter(|(_, rows)| losses[rows.clone()].iter().sum::<f64>() > least).map(|(end, _)| end).collect()
         };
         self.loss.nodes.iter().zip(&losses).map(spots).collect()
@@ -306,7 +314,7 @@ impl<'a, 'c> Local<'a, 'c> {
                 null.is_none()
             };
             if !iteration.advance(self, solution, accept) {
-                return Some((0.0, null));
+                return Some((if null.is_some() { 0.0 } else { error(self, &iteration, amplification) }, null));
             }
             self.context.ladder.count();
             if self.prepare()? {
@@ -328,6 +336,7 @@ impl<'a, 'c> Local<'a, 'c> {
         }
         if is_new && ladder.is_direct() {
             self.context.ladder.overrating = self.overrating();
+            crate::trace!("        overrating {:.0e}", self.context.ladder.overrating);
         }
         Some(is_new)
     }
@@ -402,7 +411,10 @@ impl LeastSquares for Local<'_, '_> {
         let residual = self.offset_residual();
         self.context.evaluations += 1;
         let descent = self.loss.transposed(&residual).iter().map(|slope| -slope).collect();
-        let (error, _) = self.invert(descent, step, |error, size| error <= accuracy(size))?;
+        // A check must move away from the solution that it checks, however good that looks.
+        let (reduction, mut first) = (if std::mem::take(&mut self.must_move) { 0.03 } else { 1.0 }, None);
+        let is_done = |error: f64, size: f64| error <= accuracy(size).min(reduction * *first.get_or_insert(error));
+        let (error, _) = self.invert(descent, step, is_done)?;
         crate::trace!(
             "        step {:.0e} err {error:.0e} res {:.2e} ev {}",
             self.measure(step),

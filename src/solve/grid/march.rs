@@ -50,15 +50,10 @@ pub fn march(context: &mut Context, march: March, target: f64, accept: &mut dyn 
                 }
                 if let Some(tried) = latest {
                     // A field that grows from nothing is judged by what the data are about to make of it.
-                    for (field, floor) in
-                        context.floors.iter_mut().enumerate().filter(|_| before.is_none() && system.is_linear)
+                    let expected = context.first_scales.iter().flatten().zip(&tried.scales);
+                    for (floor, (first, tried)) in context.floors.iter_mut().zip(expected).filter(|_| before.is_none())
                     {
-                        let at_start = tried.arrays.trace(axis, now, 0).size(field);
-                        *floor = if at_start < 0.01 * tried.scales[field] {
-                            floor.max(0.1 * tried.scales[field])
-                        } else {
-                            *floor
-                        };
+                        *floor = floor.max(0.1 * first.min(*tried));
                     }
                     bases.clone_from(&tried.arrays.bases);
                     attempt = (tried.tail() < LOOSEST).then_some(tried.arrays);

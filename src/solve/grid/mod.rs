@@ -33,7 +33,7 @@ const FIRST_TARGET: [f64; 2] = [0.15, 0.1];
 /// Rounding leaves tails of about this size.
 pub(super) const LEAST_TARGET: f64 = 1e-15;
 /// A residual that stays above this many times the tolerance, and above rounding, is a conflict.
-pub(super) const CONFLICT: (f64, f64) = (10.0, 1e-9);
+pub(super) const CONFLICT: (f64, f64) = (1.0, 1e-9);
 /// An estimate this many times the target comes from a singularity.
 const POLLUTED: f64 = 8.0;
 /// How many passes may fail to halve the estimate, or find the same conflict.
@@ -57,10 +57,13 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
         standard_errors: Vec::new(),
     };
     let (mut start, mut idle, mut conflicts) = (None, 0, 0);
+    let mut experience = Default::default();
     loop {
         let mut search = Context::new(&system, control, false);
+        search.ladder.learn(&experience);
         let mut verifier = Verifier::new(&system, control);
         let setback = pass(&mut search, &mut verifier, start.take(), target);
+        experience = search.ladder.experience();
         best.evaluations += search.evaluations + verifier.context.evaluations;
         let persistent = verifier.persistent((CONFLICT.0 * tolerance).max(CONFLICT.1));
         let residual = verifier.residual();

@@ -38,15 +38,16 @@ impl Refiner<'_> {
         x == axis.low || x == axis.high || self.system.survey.breaks[self.axis].contains(&x)
     }
 
+    fn hot_ends(&self, piece: &Piece, places: &[f64]) -> [bool; 2] {
+        [piece.low, piece.high].map(|end| places.contains(&end) && self.is_special(end) && !piece.is_periodic())
+    }
+
     /// Grades by so many levels towards those of these places that are faces or breaks.
     pub fn deepened(&self, basis: &Basis, places: &[f64], levels: usize) -> Basis {
-        let grade =
-            |piece: &Piece| match [piece.low, piece.high].map(|end| places.contains(&end) && self.is_special(end)) {
-                ends if ends.contains(&true) && !piece.is_periodic() => {
-                    self.graded(piece, ends, levels, piece.degree.min(6))
-                }
-                _ => vec![*piece],
-            };
+        let grade = |piece: &Piece| match self.hot_ends(piece, places) {
+            ends if ends.contains(&true) => self.graded(piece, ends, levels, piece.degree.min(6)),
+            _ => vec![*piece],
+        };
         Basis { pieces: basis.pieces.iter().flat_map(grade).collect() }
     }
 
@@ -91,8 +92,9 @@ impl Refiner<'_> {
         Basis { pieces: spectra.iter().flat_map(refine).collect() }
     }
 
-    /// Everything finer, for a solution whose error is well below that of the given one.
-    pub fn raised(&self, spectra: &[Spectrum]) -> Basis {
+    /// Everything finer, for a solution whose error is well below that of the given one. Near a hot spot only
+    /// grading helps: the fit there may be smooth, and wrong by an amount that no degree changes.
+    pub fn raised(&self, spectra: &[Spectrum], hot_spots: &[f64]) -> Basis {
         let raise = |spectrum: &Spectrum| {
             let piece = spectrum.piece;
             // One more frequency is worth a digit in a short window, and in the middle of a graded mesh.
@@ -100,8 +102,9 @@ impl Refiner<'_> {
             let least = if is_graded || self.system.is_marched(self.axis) { 1 } else { 2 };
             let degree = piece.degree + (piece.degree / if is_graded { 8 } else { 4 }).max(least);
             let is_singular = spectrum.decay() > 0.3 && spectrum.tail() > 0.01 * self.target;
-            match self.singular_ends(spectrum) {
-                ends if ends.contains(&true) && is_singular && !self.system.is_marched(self.axis) => {
+            let (rough, hot) = (self.singular_ends(spectrum), self.hot_ends(&piece, hot_spots));
+            match [0, 1].map(|end| hot[end] || (rough[end] && is_singular)) {
+                ends if ends.contains(&true) && !self.system.is_marched(self.axis) => {
                     self.graded(&piece, ends, 1, piece.degree + 1)
                 }
                 _ => vec![piece.with_degree(degree)],

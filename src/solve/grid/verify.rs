@@ -74,6 +74,7 @@ impl<'a> Verifier<'a> {
         self.context.amplification = coarse.amplification;
         self.context.ladder.learn(&coarse.experience);
         let mut local = Local::new(&mut self.context, coarse.arrays.transferred(&bases), before)?;
+        local.must_move = true;
         let stop = local.solve(0.2 * SOLVER_SHARE * coarse.target, 5);
         crate::trace!("  fine {stop:?} ev {} {}", local.context.evaluations, crate::trace::mesh(&bases));
         Some(Window::of(&local, coarse.target, stop)).filter(|fine| fine.unsolved.is_finite())
@@ -93,7 +94,11 @@ impl<'a> Verifier<'a> {
 }
 
 pub fn raised(system: &System, window: &Window) -> Vec<Basis> {
-    let raise = |(axis, spectra): (usize, &Vec<_>)| Refiner { system, axis, target: window.target }.raised(spectra);
+    let is_point = window.hot_spots.iter().filter(|places| !places.is_empty()).count() > 1;
+    let raise = |(axis, spectra): (usize, &Vec<_>)| {
+        Refiner { system, axis, target: window.target }
+            .raised(spectra, if is_point { &window.hot_spots[axis] } else { &[] })
+    };
     window.spectra.iter().enumerate().map(raise).collect()
 }
 

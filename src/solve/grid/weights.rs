@@ -6,7 +6,7 @@
 use super::system::{Row, System};
 use crate::basis::Piece;
 use crate::expr::AxisId;
-use crate::loss::grid::{Action, GridLoss, Probe};
+use crate::loss::grid::{Action, GridLoss, Nodes, Probe};
 use crate::problem::FieldKind;
 use std::f64::consts::PI;
 
@@ -15,6 +15,9 @@ use std::f64::consts::PI;
 const FACE_MARGIN: f64 = 30.0;
 /// Lower, so that where an initial value and a face conflict, the face wins.
 const INITIAL_MARGIN: f64 = 1.0;
+/// Rounding in a condition returns, times its squared weight, as an error in the solution. So no condition
+/// outweighs the longest wave of its piece by more than this.
+const HEAVIEST: f64 = 1e7;
 /// A field under this share of the size that would balance the others is solved to that share's accuracy.
 const NEGLIGIBLE_FIELD: f64 = 1e-3;
 
@@ -110,21 +113,21 @@ impl<'a> Symbols<'a> {
         let places = self.terms[row].iter().filter_map(|(probe, _)| nodes.place(probe.actions[axis]));
         let pieces = places.map(|x| &nodes.basis.pieces[nodes.basis.locate(x)]);
         let Some(piece) = pieces.max_by(|a, b| finest(a).total_cmp(&finest(b))) else { return plain };
-        let mut wavenumbers = self.longest.clone();
-        wavenumbers[axis] = finest(piece);
-        let own = self.symbol(row, &wavenumbers, |field| scales[field]);
-        if is_initial {
-            // Otherwise stiff modes of the initial value would vanish without a trace.
-            for (wavenumber, nodes) in wavenumbers.iter_mut().zip(&loss.nodes) {
-                *wavenumber = nodes.basis.pieces.iter().map(finest).fold(0.0, f64::max);
-            }
-        }
-        let interior = (0..self.rows.len()).filter(|&other| self.system.is_interior(self.rows[other]));
-        let growth = interior.map(|other| self.symbol(other, &wavenumbers, |f| scales[f]) / self.size(other, scales));
-        let layer = nodes.emphasis(piece) / (finest(piece) * nodes.basis.length()).sqrt();
-        let needed = Some(growth.fold(1.0, f64::max) * layer / own).filter(|needed| needed.is_finite()).unwrap_or(0.0);
-        needed.max(plain)
-            * if is_initial { crate::trace::knob("IM", INITIAL_MARGIN) } else { crate::trace::knob("FM", FACE_MARGIN) }
+        let interior = || (0..self.rows.len()).filter(|&other| self.system.is_interior(self.rows[other]));
+        let needed = |wavenumber: f64, mut others: Vec<f64>| {
+            let mut wavenumbers = self.longest.clone();
+            (wavenumbers[axis], others[axis]) = (wavenumber, wavenumber);
+            let growth = interior().map(|other| self.symbol(other, &others, |f| scales[f]) / self.size(other, scales));
+            let layer = nodes.emphasis(piece) / (wavenumber * nodes.basis.length()).sqrt();
+            let needed = growth.fold(1.0, f64::max) * layer / self.symbol(row, &wavenumbers, |field| scales[field]);
+            if needed.is_finite() { needed } else { 0.0 }
+        };
+        // Otherwise stiff modes of an initial value would vanish without a trace.
+        let finest_of = |nodes: &Nodes| nodes.basis.pieces.iter().map(finest).fold(0.0, f64::max);
+        let others = if is_initial { loss.nodes.iter().map(finest_of).collect() } else { self.longest.clone() };
+        let margin = if is_initial { INITIAL_MARGIN } else { FACE_MARGIN };
+        let heaviest = crate::trace::knob("HEAVY", HEAVIEST) * needed(PI / piece.width(), self.longest.clone());
+        (margin * needed(finest(piece), others)).min(heaviest).max(margin * plain)
     }
 
     /// The length over which a field's highest derivative along an axis balances the next lower one.
