@@ -8,19 +8,18 @@ use crate::solve::grid::system::{Role, System};
 
 /// A column for a step in each parameter, then the change that the equations ask for. Each equation's columns
 /// have norm 1 together.
-pub fn linearized(system: &System, parameters: &Parameters) -> Matrix {
-    let rows: Vec<_> = system.rows.iter().filter(|row| !matches!(row.role, Role::Carried { .. })).collect();
+pub fn linearized(systems: &[System], parameters: &Parameters) -> Matrix {
     let mut columns = vec![Vec::new(); parameters.modes.len() + 1];
-    if !rows.is_empty() {
+    for system in systems.iter().filter(|system| !system.problem.equations.is_empty()) {
         // An arc of this degree holds the polynomials to rounding error.
         let raised = |(basis, highest): (Basis, usize)| {
-            let raise = |piece: &Piece| piece.with_degree(piece.degree.max(highest + 6));
+            let raise = |piece: &Piece| piece.with_degree(piece.degree.max(highest + 8));
             Basis { pieces: basis.pieces.iter().map(raise).collect() }
         };
         let bases: Vec<Basis> = system.first_bases().into_iter().zip(parameters.highest()).map(raised).collect();
         let mut arrays = Arrays::zeros(system.problem, bases);
         parameters.impose(&mut arrays);
-        for row in rows {
+        for row in system.rows.iter().filter(|row| !matches!(row.role, Role::Carried { .. })) {
             let nodes = arrays.bases.iter().map(|basis| Nodes::new(basis.clone(), 1.0)).collect();
             let mut loss =
                 GridLoss::new(system.problem, &[Block { patch: &row.patch, has_target: false }], &arrays, nodes);

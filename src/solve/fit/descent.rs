@@ -1,15 +1,14 @@
 //! Gauss-Newton on the parameters, in a trust region. Every point is a solution of the equations.
 
 use super::forward::{self, Check, Request, Sweep};
-use super::linear::{Linear, Reduced};
-use super::parameters::Parameters;
-use super::plan::Plan;
+use super::linear::{self, Linear, Reduced};
+use super::parameters::{Family, Parameters};
+use super::plan::{Parts, Plan};
 use super::readings::Readings;
 use super::{Job, binding, leading, resolution};
 use crate::basis::{Basis, Piece};
 use crate::diagnostic::Diagnostic;
 use crate::linalg;
-use crate::problem::Problem;
 use crate::solve::Progress;
 use crate::solve::grid::adapt::Setback;
 use crate::solve::grid::system::{Given, System};
@@ -39,7 +38,8 @@ pub struct Course<'a> {
     pub job: &'a Job<'a>,
     pub plan: &'a Plan,
     pub system: System<'a>,
-    binding: System<'a>,
+    /// Of [`Parts::binding`] and [`Parts::faces`].
+    binding: [System<'a>; 2],
     pub readings: Readings,
     /// The degrees that meshes have beyond what the sought functions need.
     pub margin: usize,
@@ -59,26 +59,36 @@ pub struct Descent<'a> {
 }
 
 impl<'a> Course<'a> {
-    /// `problems` are [`Plan::split`]'s.
-    pub fn new(job: &'a Job, plan: &'a Plan, problems: &'a [Problem; 2]) -> Result<Self, Diagnostic> {
+    pub fn new(job: &'a Job, plan: &'a Plan, parts: &'a Parts) -> Result<Self, Diagnostic> {
         let given = Given { fields: plan.sought.clone(), degrees: Vec::new() };
-        let system = System::with_given(&problems[0], job.first_target(), given)?;
-        let binding = System::new(&problems[1], job.first_target())?;
-        Ok(Self { job, plan, system, binding, readings: Readings::new(&plan.problem), margin: 0 })
+        let system = System::with_given(&parts.forward, job.first_target(), given)?;
+        let binding =
+            [System::new(&parts.binding, job.first_target())?, System::new(&parts.faces, job.first_target())?];
+        Ok(Self { job, plan, system, binding, readings: Readings::new(job.problem, &plan.problem.axes), margin: 0 })
     }
 
     /// Whether the solution is linear in the parameters, so that one step finds the best fit.
     pub fn is_linear(&self) -> bool {
-        self.system.is_linear && self.system.rows.iter().chain(&self.binding.rows).all(|row| row.patch.is_linear(&[]))
+        self.system.is_linear
+            && self.system.rows.iter().chain(&self.binding[0].rows).all(|row| row.patch.is_linear(&[]))
     }
 
-    pub fn rough_target(&self) -> f64 {
+    fn rough_target(&self) -> f64 {
         let spread = self.readings.spread() / linalg::norm(&self.readings.values());
         (ROUGH * Some(spread).filter(|spread| spread.is_normal()).unwrap_or(1.0)).max(1e-9)
     }
 
+    /// A rough point to start from. An initial state keeps the faces' conditions from the first.
+    pub fn first_point(&mut self, mut parameters: Parameters, check: Option<f64>) -> Result<Point, Setback> {
+        if parameters.family != Family::Free {
+            resolution::look_ahead(&mut parameters, &self.readings);
+            linear::bind(&binding::linearized(&self.binding[1..], &parameters), &mut parameters);
+        }
+        self.point(parameters, self.rough_target(), check, None)
+    }
+
     /// `check` is the least imbalance that counts as a conflict, if the point is to be checked.
-    pub fn point(
+    fn point(
         &mut self,
         mut parameters: Parameters,
         target: f64,
@@ -100,7 +110,8 @@ impl<'a> Course<'a> {
         });
         let request = Request { parameters: &parameters, target, check, start };
         let (first, finer) = forward::solve(&self.system, self.job, &self.readings, request)?;
-        let binding = binding::linearized(&self.binding, &parameters);
+        let binding =
+            binding::linearized(&self.binding[..1 + usize::from(parameters.family != Family::Free)], &parameters);
         let linearize = |sweep: &Sweep| Linear::new(sweep, &binding, &parameters, &self.readings, target);
         let (linear, sweep, checked) = match finer {
             None => (linearize(&first), first, None),

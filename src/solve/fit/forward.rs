@@ -3,7 +3,7 @@
 use super::Job;
 use super::descent::Course;
 use super::parameters::Parameters;
-use super::readings::Readings;
+use super::readings::{Readings, root_mean_square};
 use crate::diagnostic::Span;
 use crate::linalg::{self, Matrix};
 use crate::loss::grid::Arrays;
@@ -16,6 +16,8 @@ use crate::solve::grid::{diagnose, march, start::Guess};
 
 /// One solve of the normal equations is trusted to this relative error. Beyond, a second corrects it.
 const ONE_SOLVE: f64 = 1e-7;
+/// A field counts as at least this share of its readings, so that rounding noise in a start is not resolved.
+const NEGLIGIBLE: f64 = 1e-3;
 
 /// A solution with its derivatives by the parameters.
 pub struct Sweep {
@@ -59,6 +61,10 @@ pub fn solve(
     let mut verifier = Verifier::new(system, control);
     for context in [&mut search, &mut linearized, &mut verifier.context] {
         context.impose = &impose;
+    }
+    for (field, floor) in search.floors.iter_mut().enumerate() {
+        let own = if system.given.fields.contains(&field) { parameters.floors[field] } else { 0.0 };
+        *floor = NEGLIGIBLE * root_mean_square(&readings.of(field)).max(own);
     }
     let [mut coarse, mut fine] = [(); 2].map(|()| Sweep {
         windows: Vec::new(),

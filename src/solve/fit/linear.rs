@@ -92,15 +92,7 @@ impl Linear {
     pub fn reduced(&self, count: usize) -> Reduced {
         let mut forced = self.removal.clone();
         forced[..count].fill(0.0);
-        let mut free = Matrix::identity(count, count);
-        if let Some(svd) = decomposed(self.binding.subcols(0, count)).filter(|svd| svd.values[0] > REPEATED) {
-            let (wanted, bound) = (left(&self.binding, &forced), svd.values.partition_point(|value| *value > REPEATED));
-            for k in 0..bound {
-                let length = linalg::dot(svd.left.col_as_slice(k), &wanted) / svd.values[k];
-                linalg::add_scaled(&mut forced, length, svd.right.col_as_slice(k));
-            }
-            free = svd.right.subcols(bound, count - bound).to_owned();
-        }
+        let free = obey(&self.binding, count, &mut forced);
         let (mut rest, mut directions) = (left(&self.triangle, &forced), Vec::new());
         if let Some(svd) = decomposed(linalg::multiply(self.triangle.subcols(0, count), free.as_ref()).as_ref()) {
             let steps = linalg::multiply(free.as_ref(), svd.right.as_ref());
@@ -157,6 +149,38 @@ impl Reduced {
         let part = |each: &Direction| linalg::dot(&each.step, &derivatives[..each.step.len()]) / each.slope;
         self.seen().map(part).fold(0.0, f64::hypot)
     }
+}
+
+/// Adds to `step` the least change in the first `count` parameters that meets the binding equations as well as
+/// any. Returns the steps that leave them alone.
+fn obey(binding: &Matrix, count: usize, step: &mut [f64]) -> Matrix {
+    let Some(svd) = Some(binding.subcols(0, count)).filter(|own| own.norm_max() > REPEATED).and_then(decomposed) else {
+        return Matrix::identity(count, count);
+    };
+    let (wanted, bound) = (left(binding, step), svd.values.partition_point(|value| *value > REPEATED));
+    for k in 0..bound {
+        let length = linalg::dot(svd.left.col_as_slice(k), &wanted) / svd.values[k];
+        linalg::add_scaled(step, length, svd.right.col_as_slice(k));
+    }
+    svd.right.subcols(bound, count - bound).to_owned()
+}
+
+/// Moves the parameters onto the linearised binding equations, at the lowest level that can, or else the highest.
+pub fn bind(binding: &Matrix, parameters: &mut Parameters) {
+    let (binding, mut step) = (triangle(binding.as_ref()), vec![0.0; parameters.modes.len()]);
+    for level in parameters.level..=parameters.reach {
+        parameters.level = level;
+        obey(&binding, parameters.count(level), &mut step);
+        if linalg::norm(&left(&binding, &step)) <= REPEATED {
+            break;
+        }
+    }
+    let scales = parameters.scales();
+    parameters
+        .values
+        .iter_mut()
+        .zip(step.iter().zip(scales))
+        .for_each(|(value, (length, scale))| *value += length * scale);
 }
 
 /// A square matrix with the same inner products of columns.

@@ -6,6 +6,7 @@
 
 mod binding;
 mod descent;
+mod faces;
 mod forward;
 mod leading;
 mod linear;
@@ -54,8 +55,8 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
     };
     let unfinished = |setback| Ok(Outcome { obstacle: Some(job.obstacle(setback)?), ..nothing.clone() });
     let outcome = search::plan(&job, &system).map_or_else(unfinished, |plan| {
-        let problems = plan.split();
-        search::basin(&job, &system, &plan, &problems)
+        let parts = plan.split()?;
+        search::basin(&job, &system, &plan, &parts)
             .map_or_else(unfinished, |descent| polish::polish(descent, nothing.clone()))
     })?;
     Ok(Outcome { evaluations: job.evaluations.get(), ..outcome })

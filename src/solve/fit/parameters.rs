@@ -9,6 +9,7 @@ use crate::expr::{AxisId, FieldId};
 use crate::linalg::{self, Matrix};
 use crate::loss::grid::{Arrays, outer_product};
 use crate::problem::Axis;
+use std::f64::consts::FRAC_PI_2;
 
 /// One product of one-axis functions.
 #[derive(Clone)]
@@ -20,8 +21,21 @@ pub struct Mode {
     pub level: usize,
 }
 
+/// What the sought functions are made of.
+#[derive(Clone, PartialEq)]
+pub enum Family {
+    /// Polynomials.
+    Free,
+    /// Polynomials, of which an initial state keeps the conditions on the faces.
+    Kept,
+    /// The same, but on each axis that has [`ends`](super::faces::ends), a straight line and the standing waves
+    /// between them. Diffusion leaves little else to see.
+    Standing(Vec<Option<[bool; 2]>>),
+}
+
 #[derive(Clone)]
 pub struct Parameters {
+    pub family: Family,
     axes: Vec<Axis>,
     sought: Vec<(FieldId, Vec<AxisId>)>,
     /// By ascending level. Those above `level` are zero, and are there to be tried.
@@ -40,9 +54,17 @@ impl Parameters {
         let sought: Vec<_> =
             plan.sought.iter().map(|&field| (field, plan.problem.fields[field].axes.clone())).collect();
         let (axes, values) = (plan.problem.axes.clone(), vec![0.0; sought.len()]);
-        let mut parameters = Self { axes, sought, modes: Vec::new(), values, level: 0, reach: 0, floors };
+        let mut parameters =
+            Self { family: Family::Kept, axes, sought, modes: Vec::new(), values, level: 0, reach: 0, floors };
         parameters.modes = parameters.modes_of(0);
         parameters
+    }
+
+    /// The same constants, and the functions' constant terms, in another family.
+    pub fn restarted(&self, family: Family) -> Self {
+        let mut restarted = Self { family, level: 0, ..self.clone() };
+        restarted.reach_to(0, 0);
+        restarted
     }
 
     /// The sought fields that have axes.
@@ -132,6 +154,14 @@ impl Parameters {
         let mut values = Matrix::ones(points.len(), highest + 1);
         for (k, (row, x)) in (1..=highest).flat_map(|k| local.iter().enumerate().map(move |point| (k, point))) {
             values[(row, k)] = if k == 1 { *x } else { 2.0 * x * values[(row, k - 1)] - values[(row, k - 2)] };
+        }
+        if let Family::Standing(ends) = &self.family
+            && let Some([low, high]) = ends[axis]
+        {
+            for (k, (row, x)) in (2..=highest).flat_map(|k| local.iter().enumerate().map(move |point| (k, point))) {
+                let angle = FRAC_PI_2 * (x + 1.0) * (k as f64 - if low == high { 1.0 } else { 1.5 });
+                values[(row, k)] = if low { angle.cos() } else { angle.sin() };
+            }
         }
         values
     }

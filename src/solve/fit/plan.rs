@@ -1,5 +1,6 @@
 //! Which fields the readings decide, and which the equations.
 
+use super::faces;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::{AxisId, FieldId, Jet, Node};
 use crate::problem::{Equation, Field, FieldKind, Problem};
@@ -15,12 +16,21 @@ pub struct Plan {
     pub supplied: Vec<Supplied>,
 }
 
-/// A missing condition: the sought field `value` is `jet` at the place `at`.
+/// A missing condition: the sought field `value` is `jet` at some place.
 #[derive(Clone)]
 pub struct Supplied {
     pub value: FieldId,
     pub jet: Jet,
-    pub at: Vec<(AxisId, f64)>,
+}
+
+/// A plan's equations, by their use.
+pub struct Parts {
+    /// Those to solve once the sought fields are given.
+    pub forward: Problem,
+    /// Those that involve sought fields alone.
+    pub binding: Problem,
+    /// Those that a sought initial state may keep.
+    pub faces: Problem,
 }
 
 impl Plan {
@@ -43,7 +53,8 @@ impl Plan {
         let mut sought: Vec<FieldId> =
             unmatched(fields.len(), equations.len(), &governs).into_iter().map(|index| fields[index]).collect();
         sought.sort_unstable();
-        let mut plan = Self { problem: problem.clone(), sought, supplied: Vec::new() };
+        let mut plan =
+            Self { problem: Problem { observations: Vec::new(), ..problem.clone() }, sought, supplied: Vec::new() };
         problem.time().into_iter().for_each(|time| plan.supply_along(system, time));
         plan
     }
@@ -79,50 +90,25 @@ impl Plan {
         plan
     }
 
+    /// The declared fields that are sought with no `guess`, each after its place among the sought ones.
+    pub fn unguessed(&self) -> impl Iterator<Item = (usize, FieldId)> {
+        let is_free =
+            |(_, field): &(usize, FieldId)| *field < self.declared() && self.problem.fields[*field].guess.is_none();
+        self.sought.iter().copied().enumerate().filter(is_free)
+    }
+
     /// How many fields the user declared.
     pub fn declared(&self) -> usize {
         self.problem.fields.len() - self.supplied.len()
     }
 
-    /// The problem to solve for given sought fields, and the one whose equations bind those alone.
-    pub fn split(&self) -> [Problem; 2] {
+    pub fn split(&self) -> Result<Parts, Diagnostic> {
         let graph = &self.problem.graph;
         let is_solved = |expr| matches!(&graph[expr], Node::Jet(jet) if !self.sought.contains(&jet.field));
-        let moves = |equation: &&Equation| graph.reachable(&[equation.residual]).into_iter().any(is_solved);
-        let (forward, binding): (Vec<&Equation>, _) = self.problem.equations.iter().partition(moves);
-        let mut both = [forward, binding].map(|equations| Problem {
-            equations: equations.into_iter().cloned().collect(),
-            observations: Vec::new(),
-            ..self.problem.clone()
-        });
-        self.supplied.iter().for_each(|supplied| self.keep_faces(supplied, &mut both[1]));
-        both
-    }
-
-    /// A sought initial state keeps the conditions on the faces. Otherwise every fit would be singular where
-    /// the two meet.
-    fn keep_faces(&self, supplied: &Supplied, binding: &mut Problem) {
-        let Some(time) = self.problem.time().filter(|&time| supplied.at[0].0 == time) else { return };
-        let on_face = |equation: &&Equation| matches!(equation.at[..], [(axis, _)] if axis != time);
-        for equation in self.problem.equations.iter().filter(on_face).filter(|_| supplied.jet.orders.is_empty()) {
-            let (mut has_own, mut has_other) = (false, false);
-            let residual = binding.graph.rebuild(equation.residual, |graph, node| match node {
-                Node::Jet(jet) if jet.field == supplied.jet.field && jet.order(time) == 0 => {
-                    has_own = true;
-                    graph.jet(Jet { field: supplied.value, ..jet })
-                }
-                node => {
-                    has_other |= matches!(&node, Node::Jet(jet) if !self.sought.contains(&jet.field))
-                        || matches!(node, Node::Diff(_, axis) if axis == time);
-                    graph.add(node)
-                }
-            });
-            let mut at = [&equation.at[..], &supplied.at].concat();
-            at.sort_by_key(|(axis, _)| *axis);
-            if has_own && !has_other && equation.mask.is_none() {
-                binding.equations.push(Equation { residual, at, ..equation.clone() });
-            }
-        }
+        let moves = |equation: &Equation| graph.reachable(&[equation.residual]).into_iter().any(is_solved);
+        let (forward, binding) = self.problem.equations.iter().cloned().partition(moves);
+        let [forward, binding] = [forward, binding].map(|equations| Problem { equations, ..self.problem.clone() });
+        Ok(Parts { forward, binding, faces: faces::conditions(self)? })
     }
 
     /// A field of order `m` along an axis needs `m` conditions: in time at the start, in space at alternate ends.
@@ -165,9 +151,9 @@ impl Plan {
         let axes = axes.into_iter().filter(|axis| at.iter().all(|(held, _)| held != axis)).collect();
         problem.fields.push(Field { name, kind: FieldKind::Real, axes, guess: None, span });
         let residual = problem.graph.difference(own, given);
-        problem.equations.push(Equation { residual, at: at.clone(), mask: None, weight: 1.0, span });
+        problem.equations.push(Equation { residual, at, mask: None, weight: 1.0, span });
         self.sought.push(value);
-        self.supplied.push(Supplied { value, jet, at });
+        self.supplied.push(Supplied { value, jet });
     }
 
     /// A diagnosis about one field.

@@ -3,6 +3,7 @@
 use super::descent::{Descent, MOST_STEPS, Point};
 use super::{resolution, verdict};
 use crate::diagnostic::Diagnostic;
+use crate::linalg;
 use crate::model::Solution;
 use crate::query::{self, Distance};
 use crate::solve::grid::adapt::Setback;
@@ -125,8 +126,8 @@ fn measure(descent: &Descent) -> Result<Errors, Diagnostic> {
     if let Some((_, sweep, linear)) = &point.checked {
         others.push(sweep.moved(course, &linear.reduced(point.parameters.count(level)).step(0.0), point.target));
     }
-    let finer = resolution::finer(point, &course.readings);
-    others.extend(finer.map(|level| solution(descent, point, &point.reduced(level).step(0.0))));
+    let rival = resolution::rival(point, &course.readings);
+    others.extend(rival.map(|level| solution(descent, point, &point.reduced(level).step(0.0))));
     let from_best = |other: &Solution| query::distance(job.problem, other, &best);
     let distances: Vec<Distance> = others.iter().map(from_best).collect::<Result<_, _>>()?;
     let step = from_best(&solution(descent, point, &[]))?;
@@ -143,10 +144,7 @@ fn measure(descent: &Descent) -> Result<Errors, Diagnostic> {
 fn outcome(descent: &Descent, solution: Solution, estimate: f64, rest: Outcome) -> Outcome {
     let (point, readings, problem) = (&descent.point, &descent.course.readings, descent.course.job.problem);
     let reduced = point.reduced(point.parameters.level);
-    let spare = readings.count().saturating_sub(reduced.seen().count());
-    // A stated noise that the misfit refutes would understate the errors.
-    let is_stated = readings.is_within_sigma(reduced.misfit, spare.max(1));
-    let noise = if is_stated { 1.0 } else { reduced.misfit / (spare as f64).sqrt() };
+    let noise = readings.noise(reduced.misfit, reduced.seen().count());
     let error = |field: usize| {
         let derivatives: Vec<f64> =
             point.sweep.windows[0][1..].iter().map(|response| response.field(field)[0]).collect();
@@ -155,7 +153,7 @@ fn outcome(descent: &Descent, solution: Solution, estimate: f64, rest: Outcome) 
     let constants = (0..problem.fields.len()).filter(|&field| problem.fields[field].axes.is_empty());
     let mut residual = point.linear.residual.clone();
     for (column, length) in reduced.step(0.0).into_iter().enumerate().filter(|_| estimate.is_finite()) {
-        crate::linalg::add_scaled(&mut residual, -length, point.sweep.samples.col_as_slice(1 + column));
+        linalg::add_scaled(&mut residual, -length, point.sweep.samples.col_as_slice(1 + column));
     }
     Outcome {
         modes: vec![solution],

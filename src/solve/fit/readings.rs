@@ -4,13 +4,12 @@ use crate::expr::{AxisId, FieldId, Jet};
 use crate::linalg;
 use crate::loss::grid::Arrays;
 use crate::model::{Sampler, Sites, Solution};
-use crate::problem::{Observations, Problem};
+use crate::problem::{Axis, Observations, Problem};
 use std::ops::Range;
 
 /// At most so many readings of a set are compared with their nearest neighbours.
 const NEIGHBOURS: usize = 400;
 
-/// Those that lie in the problem's box.
 pub struct Readings {
     sets: Vec<Set>,
     /// The time axis, and its end.
@@ -35,8 +34,9 @@ pub fn root_mean_square(values: &[f64]) -> f64 {
 }
 
 impl Readings {
-    pub fn new(problem: &Problem) -> Self {
-        let time = problem.time().map(|axis| (axis, problem.axes[axis].high));
+    /// `axes` are the problem's, perhaps with time cut short.
+    pub fn new(problem: &Problem, axes: &[Axis]) -> Self {
+        let time = problem.time().map(|axis| (axis, axes[axis].high));
         let share = |each: &Observations| Some(each.sigma? / root_mean_square(&each.values)).filter(|s| s.is_normal());
         // Beside readings of known noise, the others count as being as good, for their size, as the worst.
         let noise = problem.observations.iter().filter_map(share).reduce(f64::max);
@@ -131,6 +131,13 @@ impl Readings {
     /// Whether a misfit is no more than the stated noise explains, to three standard deviations.
     pub fn is_within_sigma(&self, misfit: f64, freedom: usize) -> bool {
         self.has_sigma && misfit.powi(2) <= freedom as f64 + 3.0 * (2.0 * freedom as f64).sqrt()
+    }
+
+    /// The noise of one weighted reading, from the misfit of so many numbers. A stated noise that the misfit
+    /// refutes would understate the errors.
+    pub fn noise(&self, misfit: f64, numbers: usize) -> f64 {
+        let spare = self.count().saturating_sub(numbers);
+        if self.is_within_sigma(misfit, spare.max(1)) { 1.0 } else { misfit / (spare as f64).sqrt() }
     }
 
     /// Whether a weighted residual looks like noise: it says little about its value at the nearest reading.

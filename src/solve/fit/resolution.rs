@@ -11,6 +11,10 @@ const MOST_PARAMETERS: usize = 500;
 const MOST_ENTRIES: usize = 30_000_000;
 /// A misfit of this many times the solution's own error may be that error.
 const ERROR_MARGIN: f64 = 3.0;
+/// Noise alone rarely lets more modes lower the misfit, for each spare reading, to this share.
+const CLEARLY_BETTER: f64 = 0.5;
+/// A series ends by itself if its last two levels lower the misfit by this factor.
+const ABRUPT: f64 = 1e4;
 
 fn reach(parameters: &mut Parameters, level: usize, readings: &Readings) {
     let count = readings.count().max(1);
@@ -32,25 +36,26 @@ pub fn best_at(point: &Point, level: usize, readings: &Readings) -> (f64, usize)
     (point.linear.merit(&reduced.step(0.0)), readings.count().saturating_sub(reduced.directions.len()))
 }
 
-/// By the Bayesian information criterion, for noise no less than the stated one and the solution's error.
-pub fn lowest_that_fits(point: &Point, readings: &Readings) -> usize {
+/// The Bayesian information criterion of a level, for noise no less than the stated one and `floor`.
+pub fn score(point: &Point, level: usize, floor: f64, readings: &Readings) -> f64 {
     let count = readings.count() as f64;
-    let noise = point.linear.floor().max(if readings.has_sigma { count.sqrt() } else { 0.0 });
-    let score = |level: usize| {
-        let (misfit, spare) = best_at(point, level, readings);
-        let ratio = (misfit / noise).powi(2);
-        let surprise = count * if ratio < 1.0 { ratio - 1.0 } else { ratio.ln() };
-        // With few readings to spare, a small misfit is no merit.
-        surprise + (count - spare as f64) * (count.ln().max(2.0)) * (count / spare as f64)
-    };
-    let scores = (0..=point.parameters.reach).map(|level| (level, score(level)));
+    let noise = floor.max(if readings.has_sigma { count.sqrt() } else { 0.0 });
+    let (misfit, spare) = best_at(point, level, readings);
+    let ratio = (misfit / noise).powi(2);
+    let surprise = count * (2.0 * noise.ln() + if ratio < 1.0 { ratio - 1.0 } else { ratio.ln() });
+    // With few readings to spare, a small misfit is no merit.
+    surprise + (count - spare as f64) * (count.ln().max(2.0)) * (count / spare as f64)
+}
+
+pub fn lowest_that_fits(point: &Point, readings: &Readings) -> usize {
+    let scores = (0..=point.parameters.reach).map(|level| (level, score(point, level, point.linear.floor(), readings)));
     scores.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(level, _)| level)
 }
 
 /// Whether the misfit is the solution's own error, or within the stated noise.
 pub fn is_negligible(point: &Point, readings: &Readings) -> bool {
     let (misfit, spare) = best_at(point, point.parameters.level, readings);
-    misfit <= ERROR_MARGIN * point.linear.floor() || readings.is_within_sigma(misfit, spare)
+    is_exact(point, readings) || readings.is_within_sigma(misfit, spare)
 }
 
 /// Whether it is negligible, or looks like noise.
@@ -58,15 +63,24 @@ pub fn is_explained(point: &Point, readings: &Readings) -> bool {
     is_negligible(point, readings) || readings.is_noise(&point.linear.residual)
 }
 
-/// The lowest level above the present one that fits clearly better, where only the solution's accuracy has kept
-/// the fit from taking it.
-pub fn finer(point: &Point, readings: &Readings) -> Option<usize> {
-    let variance = |level: usize| {
+/// Whether the misfit may be nothing but the solution's own error.
+pub fn is_exact(point: &Point, readings: &Readings) -> bool {
+    best_at(point, point.parameters.level, readings).0 <= ERROR_MARGIN * point.linear.floor()
+}
+
+/// A level whose best fit differs from the present one's by about the error of ending the series here.
+/// There is none if noise ends it, or if it ends by itself.
+pub fn rival(point: &Point, readings: &Readings) -> Option<usize> {
+    let deviation = |level: usize| {
         let (misfit, spare) = best_at(point, level, readings);
-        misfit.powi(2) / spare.saturating_sub(2) as f64
+        misfit / (spare.saturating_sub(3) as f64).sqrt()
     };
-    let (now, is_hidden) =
-        (point.parameters.level, readings.has_sigma && point.linear.floor().powi(2) < readings.count() as f64);
-    let own = variance(now);
-    (now + 1..=point.parameters.reach).filter(|_| !is_hidden).find(|&level| variance(level) < 0.1 * own)
+    let (now, is_exact) = (point.parameters.level, is_exact(point, readings));
+    if readings.has_sigma && !is_exact && is_negligible(point, readings) {
+        return None;
+    }
+    let own = deviation(now);
+    let finer = (now + 1..=point.parameters.reach).find(|&level| deviation(level) < CLEARLY_BETTER * own);
+    // Where finer modes are too faint to see, the last visible ones stand in for them.
+    finer.or(now.checked_sub(2).filter(|&lower| is_exact && deviation(lower) < ABRUPT * own))
 }

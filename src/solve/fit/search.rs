@@ -1,11 +1,12 @@
 //! Finds the basin of the best fit, at low accuracy: from several starts, and through ever longer times.
 
 use super::descent::{Course, Descent, Point};
-use super::parameters::Parameters;
-use super::plan::Plan;
+use super::parameters::{Family, Parameters};
+use super::plan::{Parts, Plan};
 use super::readings::Readings;
 use super::{Job, resolution, start};
-use crate::problem::Problem;
+use crate::expr::AxisId;
+use crate::linalg;
 use crate::solve::grid::adapt::Setback;
 use crate::solve::grid::system::System;
 
@@ -18,13 +19,31 @@ const CLOSE: f64 = 0.03;
 /// So is one that leaves noise under this share.
 const NOISY: f64 = 0.3;
 
+/// A scan multiplies the start by the powers of this factor, up to this one either way.
+const SCAN: (f64, i32) = (1.08, 60);
+/// Through ever longer times, so many of the first spans may be scanned.
+const SCANNED_SPANS: usize = 3;
+/// An initial state of up to this level is simple enough.
+const FEW_LEVELS: usize = 4;
+
+/// A way to find a start.
+#[derive(Clone, Copy)]
+enum Attempt {
+    Scaled(f64),
+    Lengthened(AxisId),
+    Scanned,
+}
+
 /// A plan under which the equations have exactly one solution. `system` is that of the user's problem.
 pub fn plan(job: &Job, system: &System) -> Result<Plan, Setback> {
     let mut plan = Plan::new(system);
+    if plan.sought.len() == plan.problem.fields.len() {
+        return Err(plan.about(0, "no equation governs any field, so there is nothing to fit".into()).into());
+    }
     // A march has all that it needs, and a surplus there can only be an equation for a function of time.
     let conflict = |plan: &Plan| {
-        let problems = plan.split();
-        let mut course = Course::new(job, plan, &problems)?;
+        let parts = plan.split()?;
+        let mut course = Course::new(job, plan, &parts)?;
         let is_constant =
             |&field: &usize| plan.problem.time().is_none_or(|t| !plan.problem.fields[field].axes.contains(&t));
         let has_faces =
@@ -32,20 +51,14 @@ pub fn plan(job: &Job, system: &System) -> Result<Plan, Setback> {
         if course.system.march.is_some() && !has_faces && plan.sought.iter().all(is_constant) {
             return Ok(0.0);
         }
-        let point = course.point(start::parameters(system, plan, plan)?, course.rough_target(), Some(SURPLUS), None)?;
+        let point = course.first_point(start::parameters(system, plan, plan)?, Some(SURPLUS))?;
         let imbalances = point.checked.iter().flat_map(|(check, ..)| &check.persistent);
         Ok(imbalances.map(|(_, imbalance)| *imbalance).sum::<f64>())
     };
     let mut worst = match conflict(&plan) {
-        Err(Setback::Refused(fault)) => {
+        Err(Setback::Refused(_)) => {
             let completed = plan.with_faces(system);
-            match conflict(&completed) {
-                Ok(worst) => {
-                    plan = completed;
-                    worst
-                }
-                Err(_) => return Err(Setback::Refused(fault)),
-            }
+            return Ok(if conflict(&completed).is_ok_and(|worst| worst == 0.0) { completed } else { plan });
         }
         Err(Setback::Stopped) => return Err(Setback::Stopped),
         other => other.unwrap_or(0.0),
@@ -62,59 +75,93 @@ pub fn plan(job: &Job, system: &System) -> Result<Plan, Setback> {
 }
 
 /// The best of the rough fits, up to the first that convinces.
-pub fn basin<'a>(
-    job: &'a Job,
-    system: &System,
-    plan: &'a Plan,
-    problems: &'a [Problem; 2],
-) -> Result<Descent<'a>, Setback> {
-    let (first, course) = (start::parameters(system, plan, plan)?, Course::new(job, plan, problems)?);
+pub fn basin<'a>(job: &'a Job, system: &System, plan: &'a Plan, parts: &'a Parts) -> Result<Descent<'a>, Setback> {
+    let (first, mut course) = (start::parameters(system, plan, plan)?, Course::new(job, plan, parts)?);
     let is_linear = course.is_linear();
     let march = course.system.march.filter(|march| march.start < march.end && !is_linear);
-    let is_free = |field: usize| field < plan.declared() && plan.problem.fields[field].guess.is_none();
-    let scaled = |factor: f64| {
-        let mut parameters = first.clone();
-        for (index, &field) in plan.sought.iter().enumerate().filter(|(_, field)| is_free(**field)) {
-            parameters.values[index] *= factor;
-            parameters.floors[field] *= factor.abs();
-        }
-        parameters
-    };
-    // `None` stands for a fit through ever longer times. What oscillates needs it, so it goes first there.
-    let mut attempts = vec![Some(1.0)];
-    march.into_iter().for_each(|march| attempts.insert(usize::from(march.smooths), None));
-    attempts
-        .extend(OTHER_STARTS.map(Some).into_iter().filter(|_| !is_linear && plan.sought.iter().any(|f| is_free(*f))));
+    let mut attempts = vec![Attempt::Scaled(1.0)];
+    // What oscillates has many false minima, so there the early readings go first.
+    march.into_iter().for_each(|march| attempts.insert(usize::from(march.smooths), Attempt::Lengthened(march.axis)));
+    if !is_linear && plan.unguessed().next().is_some() {
+        attempts.extend(course.system.march.is_none().then_some(Attempt::Scanned));
+        attempts.extend(OTHER_STARTS.map(Attempt::Scaled));
+    }
 
     let mut best: Result<Descent, Setback> = Err(Setback::Stopped);
     for attempt in attempts {
         if best.as_ref().is_ok_and(is_convincing) || job.control.stopped() {
             break;
         }
-        let parameters = match (attempt, &best) {
-            (None, _) => march.and_then(|march| lengthened(job, system, plan, march.axis)),
-            (Some(factor), Ok(best)) if factor < 0.0 && best.keeps_any_sign() => None,
-            (Some(factor), _) => Some(scaled(factor)),
+        let parameters = match attempt {
+            Attempt::Scaled(factor) if factor < 0.0 && best.as_ref().is_ok_and(Descent::keeps_any_sign) => None,
+            Attempt::Scaled(factor) => Some(scaled(plan, &first, factor)),
+            Attempt::Lengthened(time) => lengthened(job, system, plan, time),
+            Attempt::Scanned => scanned(&mut course, &first),
         };
         let Some(parameters) = parameters else { continue };
-        best = match (best, approach(job, plan, problems, parameters)) {
+        best = match (best, approach(job, plan, parts, parameters)) {
             (Ok(best), Ok(new)) if new.point.misfit() < 0.99 * best.point.misfit() => Ok(new),
             (Err(_), Ok(new)) => Ok(new),
             (Err(Setback::Stopped), first_fault) => first_fault,
             (best, _) => best,
         };
     }
+    best.map(|best| simplest(best, parts))
+}
+
+/// Tries the other families for a sought initial state, and keeps the one that says the most with the least.
+fn simplest<'a>(mut best: Descent<'a>, parts: &'a Parts) -> Descent<'a> {
+    for family in [Family::Kept, Family::Free].into_iter().filter(|_| !parts.faces.equations.is_empty()) {
+        let Descent { point, course, .. } = &best;
+        // Polynomials are singular where the faces meet the start, which is dear unless the equations smooth.
+        let is_cheap = course.system.march.is_some_and(|march| march.smooths);
+        let is_simple = point.parameters.level <= FEW_LEVELS || !is_cheap;
+        if family == point.parameters.family || (is_simple && resolution::is_explained(point, &course.readings)) {
+            continue;
+        }
+        if let Ok(other) = approach(course.job, course.plan, parts, point.parameters.restarted(family)) {
+            let floor = point.linear.floor().max(other.point.linear.floor());
+            let score = |point: &Point| resolution::score(point, point.parameters.level, floor, &course.readings);
+            best = if score(&other.point) < score(point) { other } else { best };
+        }
+    }
     best
+}
+
+/// Multiplies the starts that the user did not guess.
+fn scaled(plan: &Plan, first: &Parameters, factor: f64) -> Parameters {
+    let mut parameters = first.clone();
+    for (index, field) in plan.unguessed() {
+        parameters.values[index] *= factor;
+        parameters.floors[field] *= factor.abs();
+    }
+    parameters
+}
+
+/// The start that fits best among close multiples: among waves, the right basin is narrow.
+fn scanned(course: &mut Course, first: &Parameters) -> Option<Parameters> {
+    let (mut best, spread) = (None::<Point>, course.readings.spread());
+    for factor in (-SCAN.1..=SCAN.1).map(|power| SCAN.0.powi(power)) {
+        let Ok(point) = course.first_point(scaled(course.plan, first, factor), None) else { continue };
+        let promise =
+            |point: &Point| point.linear.merit(&point.reduced(0).step_within(|step| linalg::norm(step) < 0.1));
+        let is_found = promise(&point) < CLOSE * spread;
+        best = best.into_iter().chain([point]).min_by(|a, b| promise(a).total_cmp(&promise(b)));
+        if is_found {
+            break;
+        }
+    }
+    best.map(|best| best.parameters)
 }
 
 fn approach<'a>(
     job: &'a Job,
     plan: &'a Plan,
-    problems: &'a [Problem; 2],
+    parts: &'a Parts,
     parameters: Parameters,
 ) -> Result<Descent<'a>, Setback> {
-    let mut course = Course::new(job, plan, problems)?;
-    let point = course.point(parameters, course.rough_target(), None, None)?;
+    let mut course = Course::new(job, plan, parts)?;
+    let point = course.first_point(parameters, None)?;
     let mut descent = Descent::new(course, point);
     descent.approach();
     Ok(descent)
@@ -139,22 +186,30 @@ pub fn is_poor(point: &Point, readings: &Readings) -> bool {
 }
 
 /// Fits the earliest readings, then those of twice the time, and so on to half of it.
-fn lengthened(job: &Job, system: &System, plan: &Plan, time: usize) -> Option<Parameters> {
-    let (axis, times) = (&plan.problem.axes[time], Readings::new(&plan.problem).times(time));
+fn lengthened(job: &Job, system: &System, plan: &Plan, time: AxisId) -> Option<Parameters> {
+    let (axis, times) = (&plan.problem.axes[time], Readings::new(job.problem, &plan.problem.axes).times(time));
     let earliest = times.get(2 * plan.sought.len() + 3)?;
     let ends = (1..30).rev().map(|halvings| axis.low + axis.length() / 2f64.powi(halvings));
     let mut found: Option<Parameters> = None;
-    for end in ends.filter(|end| end >= earliest) {
+    for (index, end) in ends.filter(|end| end >= earliest).enumerate() {
         let early = plan.until(time, end);
-        let problems = early.split();
-        let fit = |parameters| approach(job, &early, &problems, parameters).ok();
-        let carried = found.take().and_then(fit);
-        let fresh = match carried.as_ref().is_some_and(is_convincing) {
-            true => None,
-            false => start::parameters(system, plan, &early).ok().and_then(fit),
-        };
-        let best = carried.into_iter().chain(fresh).min_by(|a, b| a.point.misfit().total_cmp(&b.point.misfit()));
-        found = best.map(|best| best.point.parameters);
+        let parts = early.split().ok()?;
+        let (first, mut course) =
+            (start::parameters(system, plan, &early).ok()?, Course::new(job, &early, &parts).ok()?);
+        let scans = index < SCANNED_SPANS && course.system.march.is_some_and(|march| !march.smooths);
+        let scan = std::iter::once_with(|| {
+            (scans && plan.unguessed().next().is_some()).then(|| scanned(&mut course, &first))?
+        });
+        let mut best: Option<Point> = None;
+        for parameters in [found.take(), Some(first.clone())].into_iter().chain(scan).flatten() {
+            let Ok(fit) = approach(job, &early, &parts, parameters) else { continue };
+            let is_done = is_convincing(&fit);
+            best = best.into_iter().chain([fit.point]).min_by(|a, b| a.misfit().total_cmp(&b.misfit()));
+            if is_done {
+                break;
+            }
+        }
+        found = best.map(|best| best.parameters);
     }
     found
 }

@@ -1,6 +1,7 @@
 //! Where the sought fields start: at their guesses, or else at sizes that balance the equations, in any units.
 
-use super::parameters::Parameters;
+use super::faces;
+use super::parameters::{Family, Parameters};
 use super::plan::Plan;
 use super::readings::{Readings, root_mean_square};
 use crate::diagnostic::Diagnostic;
@@ -10,25 +11,28 @@ use crate::problem::Problem;
 use crate::query::Scales;
 use crate::solve::grid::start::Guess;
 use crate::solve::grid::system::System;
-use std::f64::consts::PI;
 
 /// A field that may change its sign counts as at least this share of its starting size.
 const FLOOR: f64 = 0.1;
+/// Derivatives are sized by about half a wave on the axis. Exactly half would start at a resonance.
+const WAVENUMBER: f64 = 2.8;
 /// A guessed function is kept to this level.
 const GUESS_LEVEL: usize = 6;
 /// In the balance, an argument near 1 counts this many times as much as a term near the others.
 const ARGUMENT_WEIGHT: f64 = 10.0;
 
-/// `system` is that of the user's problem, and `box_plan` is `plan` or an early part of it.
-pub fn parameters(system: &System, plan: &Plan, box_plan: &Plan) -> Result<Parameters, Diagnostic> {
-    let readings = Readings::new(&box_plan.problem);
+/// `system` is that of the user's problem, and `early` is `plan` or an early part of it.
+pub fn parameters(system: &System, plan: &Plan, early: &Plan) -> Result<Parameters, Diagnostic> {
+    let readings = Readings::new(system.problem, &early.problem.axes);
     let guesses = system.guess(system.first_bases(), Guess::Stated)?;
     let known = |field: FieldId| {
         let guessed = if field < guesses.fields() { guesses.size(field) } else { 0.0 };
         [root_mean_square(&readings.of(field)), guessed].into_iter().find(|size| size.is_normal())
     };
-    let sizes = balanced(&box_plan.problem, (0..plan.problem.fields.len()).map(known).collect());
+    let sizes = balanced(&early.problem, (0..plan.problem.fields.len()).map(known).collect());
     let mut parameters = Parameters::new(plan, sizes.iter().map(|size| FLOOR * size).collect());
+    let ends = faces::ends(&faces::conditions(plan)?);
+    parameters.family = if ends.iter().any(Option::is_some) { Family::Standing(ends) } else { Family::Kept };
     let is_guessed = |field: FieldId| plan.problem.fields[field].guess.is_some();
     if parameters.functions().any(is_guessed) {
         parameters.reach_to(GUESS_LEVEL, readings.count() / 2);
@@ -39,12 +43,12 @@ pub fn parameters(system: &System, plan: &Plan, box_plan: &Plan) -> Result<Param
         if let Some(supplied) = plan.supplied.iter().find(|supplied| supplied.value == field) {
             // The earliest readings are the best hint of a state, and a rate starts at rest.
             let seen = readings.of(supplied.jet.field);
-            let early = &seen[..if plan.problem.axes.len() == 1 { seen.len().min(1) } else { seen.len() }];
+            let first_seen = &seen[..if plan.problem.axes.len() == 1 { seen.len().min(1) } else { seen.len() }];
             parameters.floors[field] = sizes[field];
-            parameters.values[first] = match early.len() {
+            parameters.values[first] = match first_seen.len() {
                 _ if !supplied.jet.orders.is_empty() => 0.0,
                 0 => sizes[field],
-                count => early.iter().sum::<f64>() / count as f64,
+                count => first_seen.iter().sum::<f64>() / count as f64,
             };
         } else if is_guessed(field) {
             let own: Vec<usize> = (0..shapes.len()).filter(|&k| parameters.modes[k].field == field).collect();
@@ -77,7 +81,7 @@ fn balanced(problem: &Problem, known: Vec<Option<f64>>) -> Vec<f64> {
     }
     let free: Vec<FieldId> = (0..known.len()).filter(|&field| known[field].is_none()).collect();
     let mut scales = Scales::new(problem, known.iter().map(|size| size.unwrap_or(1.0)).collect());
-    scales.wavenumber = PI;
+    scales.wavenumber = WAVENUMBER;
     // A function's size means nothing until its argument's is right, so the arguments go first.
     for with_sums in [false, false, true, true, true, true, true, true] {
         let imbalances = |scales: &Scales| {

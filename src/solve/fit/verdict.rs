@@ -9,6 +9,9 @@ use crate::expr::FieldId;
 
 /// A field takes part in an unseen direction if it moves by this share of the one that moves most.
 const INVOLVED: f64 = 1e-3;
+/// A function whose standard error is above this share of its size is mostly noise.
+const VAGUE: f64 = 0.2;
+const IF_ROUGH: &str = "if it has a jump or a kink, write it as a formula in unknown numbers";
 
 /// For a fit with a direction that changes no reading.
 pub fn undetermined(descent: &Descent, reduced: &Reduced) -> Diagnostic {
@@ -26,16 +29,20 @@ pub fn undetermined(descent: &Descent, reduced: &Reduced) -> Diagnostic {
             "a change in one can be offset by the rest: fix one, or measure something that tells them apart".to_owned()
         }
     };
-    cannot_determine(plan, &fields).hint(hint)
+    let fault = cannot_determine(plan, &fields);
+    match descent.course.system.survey.uncut.first() {
+        Some(&jump) => fault.at(jump).hint("a fit cannot move a jump: smooth it, for example with `tanh`"),
+        None => fault.hint(hint),
+    }
 }
 
 /// What speaks against a converged fit. It is an error if the readings are too few to choose a resolution.
 pub fn doubt(descent: &Descent) -> Result<Option<Diagnostic>, Diagnostic> {
     let (plan, point, readings) = (descent.course.plan, &descent.point, &descent.course.readings);
-    let (parameters, span) = (&point.parameters, plan.problem.observations[0].span);
+    let (parameters, span) = (&point.parameters, descent.course.job.problem.observations[0].span);
     let functions: Vec<FieldId> = parameters.functions().collect();
-    let (misfit, spare) = resolution::best_at(point, parameters.level, readings);
-    let is_exact = misfit <= 3.0 * point.linear.floor() && spare > 0;
+    let (_, spare) = resolution::best_at(point, parameters.level, readings);
+    let is_exact = resolution::is_exact(point, readings) && spare > 0;
     let is_spanned = readings.count() >= 2 * (readings.count() - spare) + 4 || (readings.has_sigma && spare > 2);
     if !functions.is_empty() && !is_exact && !is_spanned {
         let hint = format!("there are too few readings, {}, to tell how finely it varies", readings.count());
@@ -44,8 +51,17 @@ pub fn doubt(descent: &Descent) -> Result<Option<Diagnostic>, Diagnostic> {
     if !functions.is_empty() && !resolution::is_explained(point, readings) {
         let message =
             format!("no smooth {} of degree up to {} fits the readings", names(plan, &functions), parameters.reach);
-        let hint = "if it jumps, write it with `if` and unknown numbers; if the readings err together, state `sigma`";
-        return Ok(Some(plan.about(functions[0], message).hint(hint)));
+        let hint = "if neighbouring readings err together, state their `sigma`";
+        return Ok(Some(plan.about(functions[0], message).hint(IF_ROUGH).hint(hint)));
+    }
+    let reduced = point.reduced(parameters.level);
+    let noise = readings.noise(reduced.misfit, reduced.seen().count());
+    let scatter = |field: FieldId| {
+        noise * reduced.seen().map(|each| parameters.norm_in(field, &each.step) / each.slope).fold(0.0, f64::hypot)
+    };
+    if let Some(&field) = functions.iter().find(|&&field| scatter(field) > VAGUE) {
+        let hint = format!("the misfit leaves it uncertain by {:.0}% of its size", 100.0 * scatter(field));
+        return Ok(Some(cannot_determine(plan, &[field]).hint(hint).hint(IF_ROUGH)));
     }
     let is_poor = !descent.course.is_linear() && !parameters.modes.is_empty() && search::is_poor(point, readings);
     Ok(is_poor.then(|| {
