@@ -98,26 +98,28 @@ impl Space {
     /// the slope. So a value is mended on the wider piece, and a derivative on the narrower one.
     pub fn join(&self, inner: usize, coefficients: &mut [f64]) {
         let spans: Vec<_> = self.basis.spans().collect();
-        let (mut gap, order) = (vec![0.0; inner], self.order);
+        let (size, order) = (self.basis.size(), self.order);
         for (below, &shared) in self.continuity.iter().enumerate().filter(|(_, shared)| **shared > 0) {
             let sides = [(&spans[below], order, 1.0), (&spans[(below + 1) % spans.len()], 0, -1.0)];
             let references = sides.map(|((piece, _), ..)| reference(piece, order));
             let wider = usize::from(sides[1].0.0.width() > sides[0].0.0.width());
-            for block in coefficients.chunks_exact_mut(inner * self.basis.size()) {
-                for derivative in 0..shared {
-                    let scale = |piece: &Piece| (2.0 / piece.width()).powi(derivative as i32);
-                    gap.fill(0.0);
-                    for (((piece, span), first, sign), reference) in sides.iter().zip(&references) {
-                        let rows = block[inner * span.start..inner * span.end].chunks_exact(inner);
-                        for (row, trace) in rows.zip(reference.traces.col_as_slice(first + derivative)) {
-                            linalg::add_scaled(&mut gap, sign * scale(piece) * trace, row);
-                        }
-                    }
-                    let side = if derivative == 0 { wider } else { 1 - wider };
+            for derivative in 0..shared {
+                let scale = |piece: &Piece| (2.0 / piece.width()).powi(derivative as i32);
+                let side = if derivative == 0 { wider } else { 1 - wider };
+                let [low, high] = [0, 1].map(|side| {
                     let ((piece, span), first, sign) = sides[side];
-                    let rows = block[inner * span.start..inner * span.end].chunks_exact_mut(inner);
-                    for (row, shape) in rows.zip(references[side].shapes.col_as_slice(first + derivative)) {
-                        linalg::add_scaled(row, -sign * shape / scale(piece), &gap);
+                    (span.start, sign * scale(piece), references[side].traces.col_as_slice(first + derivative))
+                });
+                let (start, factor, _) = [low, high][side];
+                let shape = references[side].shapes.col_as_slice(sides[side].1 + derivative);
+                for block in coefficients.chunks_exact_mut(inner * size) {
+                    for line in 0..inner {
+                        let trace = |(start, factor, weights): (usize, f64, &[f64])| {
+                            factor * weights.iter().enumerate().map(|(k, w)| w * block[line + inner * (start + k)]).sum::<f64>()
+                        };
+                        let gap = (trace(low) + trace(high)) / factor;
+                        // A trace is a sum of the lowest functions only.
+                        (0..2 * order).for_each(|k| block[line + inner * (start + k)] -= gap * shape[k]);
                     }
                 }
             }

@@ -7,7 +7,7 @@ mod patch;
 mod precondition;
 
 pub use arrays::{Arrays, outer_product, spread};
-pub use nodes::Nodes;
+pub use nodes::{Easing, Nodes};
 pub use patch::{Action, Patch, Probe, evaluator};
 pub use precondition::{Cost, Preconditioner, Spaces};
 

@@ -5,11 +5,22 @@ use crate::basis::{AxisMap, Basis, Piece, Rule};
 use crate::linalg::Matrix;
 use std::ops::Range;
 
-/// In a piece narrower than this share of its axis, the residual counts for less. That eases the normal
-/// equations' condition, `h⁻³` on a mesh graded to width `h`, but it also costs accuracy, so it starts late.
-const NARROW: f64 = 1e-7;
-/// The power of the width that the residual is then multiplied by. From ½ on, flux could leak at no cost.
-const EMPHASIS: f64 = 0.48;
+/// In a piece narrower than the share `from` of its axis, the residual is multiplied by this power of their ratio.
+#[derive(Clone, Copy, Debug)]
+pub struct Easing {
+    pub from: f64,
+    pub power: f64,
+}
+
+impl Easing {
+    /// Tames the normal equations' condition, `h⁻³` on a mesh graded to width `h`. It starts late, since it
+    /// lowers the order of convergence. From the power ½ on, flux could leak through a narrow piece at no cost.
+    pub const LATE: Self = Self { from: 1e-7, power: 0.48 };
+    /// For solutions whose residual would have no finite square integral.
+    pub const CRACK: Self = Self { from: 0.25, ..Self::LATE };
+    /// A fourth order has condition `h⁻⁷`, and nothing can leak through a face that is held.
+    pub const PLATE: Self = Self { from: 0.5, power: 1.25 };
+}
 
 #[derive(Clone, Debug)]
 pub struct Nodes {
@@ -19,20 +30,19 @@ pub struct Nodes {
     /// What the residual is multiplied by at each node.
     pub roots: Vec<f64>,
     oversampling: f64,
-    narrow: f64,
+    easing: Easing,
 }
 
 impl Nodes {
     /// The rule is exact for the square of a residual whose degree is `oversampling` times the basis's.
     pub fn new(basis: Basis, oversampling: f64) -> Self {
-        let mut nodes = Self { basis, rule: Rule::default(), roots: Vec::new(), oversampling, narrow: NARROW };
+        let mut nodes = Self { basis, rule: Rule::default(), roots: Vec::new(), oversampling, easing: Easing::LATE };
         nodes.rule = nodes.basis.rule(|piece| nodes.degree(piece));
-        nodes.easing_from(crate::trace::knob("NARROW", NARROW))
+        nodes.eased(Easing::LATE)
     }
 
-    /// Makes the residual count for less in pieces narrower than this share of the axis.
-    pub fn easing_from(mut self, narrow: f64) -> Self {
-        self.narrow = narrow;
+    pub fn eased(mut self, easing: Easing) -> Self {
+        self.easing = easing;
         let roots = |(piece, rows): (&Piece, Range<usize>)| {
             let emphasis = self.emphasis(piece);
             self.rule.weights[rows].iter().map(move |weight| weight.sqrt() * emphasis)
@@ -47,7 +57,7 @@ impl Nodes {
 
     /// The factor on the residual in this piece.
     pub fn emphasis(&self, piece: &Piece) -> f64 {
-        (piece.width() / (self.narrow * self.basis.length())).min(1.0).powf(crate::trace::knob("EMPH", EMPHASIS))
+        (piece.width() / (self.easing.from * self.basis.length())).min(1.0).powf(self.easing.power)
     }
 
     /// The degree that the rule on this piece is exact for.

@@ -6,6 +6,7 @@ use super::local::{Context, Local};
 use super::refine::Refiner;
 use super::rescue::{leave_singular_zero, rescue};
 use super::spectrum::{Spectrum, worst};
+use super::system::March;
 use crate::basis::Basis;
 use crate::diagnostic::Diagnostic;
 use crate::loss::grid::Arrays;
@@ -23,6 +24,8 @@ const PATIENCE: usize = 5;
 /// A window is kept with a tail in time this far over the target. The error at its end, which is all that is
 /// carried on, is far below its tail.
 const TIME_SLACK: f64 = 4.0;
+/// Amplitudes that fall more slowly than this have not begun to converge.
+const FLAT: f64 = 0.45;
 const MOST_ROUNDS: usize = 80;
 
 /// A solution on one mesh, with what was measured of it.
@@ -70,6 +73,14 @@ impl Window {
                 vec![Vec::new(); local.arrays.bases.len()]
             },
         }
+    }
+
+    /// About the error from the series in time. A wave too fast for the window is fitted by a spike at its
+    /// start, whose flat spectrum is far lower than the wave was high.
+    pub fn time_error(&self, march: March) -> f64 {
+        let spectrum = &self.spectra[march.axis][0];
+        let may_hide_wave = march.has_waves && spectrum.decay() > FLAT && spectrum.tail() > 10.0 * f64::EPSILON;
+        spectrum.tail() * if may_hide_wave { (spectrum.piece.size() as f64).powf(1.5) / 2.0 } else { 1.0 }
     }
 
     pub fn tail(&self) -> f64 {
@@ -155,10 +166,10 @@ pub fn adapt(
         let (tail, reachable) = (window.tail(), target.max(window.unsolved.min(1e-4)));
         if let Some(march) = system.march {
             let spectrum = &window.spectra[march.axis][0];
-            if spectrum.tail() > (TIME_SLACK * reachable).max(0.3 * tail) {
+            if window.time_error(march) > TIME_SLACK * reachable && spectrum.tail() > if tail > reachable { 0.3 * tail } else { 0.0 } {
                 // Towards a singular start the tail barely falls, and only a far shorter window helps.
                 let longest = if spectrum.decay() > 0.5 { 0.2 } else { 0.8 };
-                return Err(Setback::Shorten(stretch(spectrum, target).clamp(0.2, longest), None));
+                return Err(Setback::Shorten(stretch(&window, march, target).clamp(0.2, longest), None));
             }
         } else {
             control.report(Progress { stage: "refining", time: None, estimate: Some(tail) });
@@ -179,9 +190,9 @@ pub fn adapt(
     unreachable!("the last round returns")
 }
 
-/// How many times as long a time window with this spectrum could be.
-pub fn stretch(spectrum: &Spectrum, target: f64) -> f64 {
-    (0.5 * target / spectrum.tail()).powf(0.5 / spectrum.piece.degree as f64)
+/// How many times as long a time window could be.
+pub fn stretch(window: &Window, march: March, target: f64) -> f64 {
+    (0.5 * target / window.time_error(march)).powf(0.5 / window.spectra[march.axis][0].piece.degree as f64)
 }
 
 /// Solves just accurately enough to read the tails, which are `expected` to be about so large.

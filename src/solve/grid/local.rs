@@ -5,7 +5,7 @@ use super::system::{Role, Row, System};
 use super::weights::Symbols;
 use crate::basis::{Basis, Piece};
 use crate::linalg::{self, dot};
-use crate::loss::grid::{Arrays, Block, GridLoss, Nodes, Preconditioner, Spaces, outer_product};
+use crate::loss::grid::{Arrays, Block, Easing, GridLoss, Nodes, Preconditioner, Spaces, outer_product};
 use crate::optimize::cg::{ConjugateGradients, Normal};
 use crate::optimize::newton::{LeastSquares, Step, Stop, newton};
 use crate::solve::Control;
@@ -20,8 +20,6 @@ const SEARCH_OVERSAMPLING: f64 = 1.25;
 pub const SINGULAR: f64 = 1e10;
 /// A field is solved again if its size turns out to differ by this factor from the one assumed.
 const MISJUDGED: f64 = 5.0;
-/// Around a crack the residual counts for less from this share of the axis inwards.
-const CRACK_REACH: f64 = 0.25;
 /// A place is hot if this share of the loss sits next to it.
 const HOT: f64 = 0.03;
 const MOST_ITERATIONS: usize = 1500;
@@ -436,9 +434,11 @@ fn nodes(system: &System, rows: &[&Row], arrays: &Arrays, is_exact: bool) -> Opt
     };
     let exact = [8.0, 4.0, 3.0, 2.0, 1.5].into_iter().find(|&most| is_exact && count(most) <= MOST_EXACT_NODES);
     let most = exact.unwrap_or(SEARCH_OVERSAMPLING);
-    let of_axis = |axis: usize| {
-        let nodes = Nodes::new(arrays.bases[axis].clone(), oversampling(axis, most));
-        if system.has_cracks() { nodes.easing_from(crate::trace::knob("CRACK", CRACK_REACH)) } else { nodes }
+    let easing = match system.has_cracks() {
+        true => Easing::CRACK,
+        false if system.is_held_plate() => Easing::PLATE,
+        false => Easing::LATE,
     };
+    let of_axis = |axis: usize| Nodes::new(arrays.bases[axis].clone(), oversampling(axis, most)).eased(easing);
     (count(most) <= MOST_NODES).then(|| axes.clone().map(of_axis).collect())
 }

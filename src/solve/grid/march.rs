@@ -26,6 +26,7 @@ pub fn march(context: &mut Context, march: March, target: f64, accept: &mut dyn 
     let mut squares = vec![0.0; system.problem.fields.len()];
     let mut attempt = None;
     while now != end {
+        context.control.report(Progress { stage: "marching", time: Some(now), estimate: None });
         let next = window_end(system, march, now, length, degree);
         length = (next - now).abs();
         bases[axis] = Piece::arc(now.min(next), now.max(next), degree).into();
@@ -68,7 +69,7 @@ pub fn march(context: &mut Context, march: March, target: f64, accept: &mut dyn 
         if system.survey.breaks[axis].contains(&now) {
             fresh_since = now;
         }
-        let factor = stretch(&window.spectra[axis][0], allowed.max(window.unsolved)).clamp(0.5, MOST_GROWTH);
+        let factor = stretch(&window, march, allowed.max(window.unsolved)).clamp(0.5, MOST_GROWTH);
         for (field, (square, floor)) in squares.iter_mut().zip(&mut context.floors).enumerate() {
             *square = f64::hypot(*square, window.arrays.size(field) * (length / span).sqrt());
             *floor = floor.max(*square);
@@ -79,7 +80,7 @@ pub fn march(context: &mut Context, march: March, target: f64, accept: &mut dyn 
         }
         length *= if STEADY.contains(&factor) { 1.0 } else { factor };
         bases = followed(system, &window.arrays.trace(axis, now, 0), &window);
-        context.control.report(Progress { stage: "marching", time: Some(now), estimate: None });
+        context.control.report(Progress { stage: "marching", time: Some(now), estimate: Some(window.tail()) });
         accept(window.clone());
         before = Some(window);
     }

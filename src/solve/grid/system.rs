@@ -3,8 +3,8 @@
 use crate::basis::{Basis, Space};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::{AxisId, Expr, FieldId, Function, Graph, Jet, Node, Real};
-use crate::loss::grid::{Arrays, Patch, Spaces};
-use crate::problem::{Equation, Problem};
+use crate::loss::grid::{Action, Arrays, Patch, Probe, Spaces};
+use crate::problem::{Axis, Equation, Problem};
 use crate::project::{self, Survey};
 use crate::rewrite;
 use crate::solve::anagram::Sampling;
@@ -40,6 +40,8 @@ pub struct March {
     pub end: f64,
     /// Whether the equations damp fine detail, so that what a window gets wrong there does not last.
     pub smooths: bool,
+    /// Whether anything can oscillate. Pure diffusion of one field cannot.
+    pub has_waves: bool,
 }
 
 /// The fields that are not solved for, because [`Context::impose`](super::local::Context::impose) sets them.
@@ -173,12 +175,11 @@ impl<'a> System<'a> {
         };
         let (start, end) =
             [(low, high), (high, low)].into_iter().find(|ends| self.rows.iter().all(|row| is_local(row, ends.0)))?;
-        (moves && self.continuities[axis].iter().all(whole)).then(|| March {
-            axis,
-            start,
-            end,
-            smooths: self.smooths(axis),
-        })
+        let is_odd = |probe: &Probe| probe.actions.iter().enumerate().any(|(other, act)| other != axis && act.order % 2 == 1);
+        let transports = self.rows.iter().filter(|row| self.is_interior(row)).flat_map(|row| &row.patch.probes).any(is_odd);
+        let smooths = self.smooths(axis);
+        let has_waves = !smooths || transports || self.problem.fields.len() > 1 + self.given.fields.len();
+        (moves && self.continuities[axis].iter().all(whole)).then_some(March { axis, start, end, smooths, has_waves })
     }
 
     /// Every equation that evolves a field is of first order in time, and that field's highest derivative
@@ -216,6 +217,18 @@ impl<'a> System<'a> {
         };
         let space = || (0..self.problem.axes.len()).filter(|&axis| !self.is_marched(axis));
         space().count() > 1 && (self.rows.iter().any(is_mixed) || space().filter(is_rough).count() > 1)
+    }
+
+    /// Whether it is steady and of high order, with its fields prescribed on every face, like a clamped plate.
+    pub fn is_held_plate(&self) -> bool {
+        let holds = |axis: AxisId, end: f64| {
+            let is_value = |probe: &Probe| probe.actions[axis] == Action { order: 0, at: Some(Real(end)) };
+            self.rows.iter().any(|row| !row.is_masked && matches!(&row.patch.probes[..], [only] if is_value(only)))
+        };
+        let is_held = |(axis, range): (AxisId, &Axis)| {
+            self.orders.iter().all(|orders| orders[axis] > 3) && self.survey.breaks[axis].is_empty() && holds(axis, range.low) && holds(axis, range.high)
+        };
+        self.problem.axes.len() > 1 && self.problem.axes.iter().enumerate().all(is_held)
     }
 
     /// Whether some axis has fewer conditions than the order of the equations along it. A coefficient that

@@ -6,6 +6,7 @@
 use super::adapt::{SOLVER_SHARE, Window};
 use super::local::{Context, Local};
 use super::refine::Refiner;
+use super::spectrum::worst;
 use super::system::{Role, System};
 use crate::basis::Basis;
 use crate::diagnostic::Span;
@@ -28,6 +29,8 @@ pub struct Verifier<'a> {
     pub has_failed: bool,
     /// The finer solution's tails and unsolved errors, as a root mean square over time.
     pub tail: f64,
+    /// The two solutions' tails in space, over the targets.
+    space_tails: [f64; 2],
     /// For each row of the system, its imbalance in the two solutions, as a mean of roots over time.
     imbalances: Vec<[f64; 2]>,
 }
@@ -42,6 +45,7 @@ impl<'a> Verifier<'a> {
             coarse: None,
             has_failed: false,
             tail: 0.0,
+            space_tails: [0.0; 2],
             imbalances,
         }
     }
@@ -53,6 +57,14 @@ impl<'a> Verifier<'a> {
         let system = self.context.system;
         let share = system.march.map_or(1.0, |m| fine.arrays.bases[m.axis].length() / (m.end - m.start).abs());
         self.tail = self.tail.hypot(share.sqrt() * fine.tail()).max(share.sqrt() * fine.unsolved);
+        if let Some(march) = system.march {
+            // Unless it is damped, a wave that one window loses is missing from all the rest.
+            self.tail = self.tail.max(fine.time_error(march) * if march.smooths { share.sqrt() } else { 1.0 });
+        }
+        for (tail, window) in self.space_tails.iter_mut().zip([&coarse, &fine]) {
+            let spectra = window.spectra.iter().enumerate().filter(|(axis, _)| !system.is_marched(*axis));
+            *tail = tail.hypot(share.sqrt() * worst(spectra.flat_map(|(_, spectra)| spectra)) / window.target.max(1e-13));
+        }
         let applies = |role| role == Role::Always || (role == Role::Initial) == self.last.is_none();
         let rows = self.imbalances.iter_mut().zip(&system.rows).filter(|(_, row)| applies(row.role));
         for (index, (sums, row)) in rows.enumerate().filter(|(_, (_, row))| !matches!(row.role, Role::Carried { .. })) {
@@ -78,6 +90,14 @@ impl<'a> Verifier<'a> {
         let stop = local.solve(0.2 * SOLVER_SHARE * coarse.target, 5);
         crate::trace!("  fine {stop:?} ev {} {}", local.context.evaluations, crate::trace::mesh(&bases));
         Some(Window::of(&local, coarse.target, stop)).filter(|fine| fine.unsolved.is_finite())
+    }
+
+    /// How many times the distance between the two solutions the finer one's error may be. It is above 1 where
+    /// they converge so slowly that they share most of their error.
+    pub fn caution(&self) -> f64 {
+        let [coarse, fine] = self.space_tails;
+        let ratio = (fine / coarse.max(0.05)).min(0.7);
+        (2.0 * ratio / (1.0 - ratio)).max(1.0)
     }
 
     /// The finer solution's largest residual, relative to the terms of its row.

@@ -126,7 +126,7 @@ impl<'a> Symbols<'a> {
         let finest_of = |nodes: &Nodes| nodes.basis.pieces.iter().map(finest).fold(0.0, f64::max);
         let others = if is_initial { loss.nodes.iter().map(finest_of).collect() } else { self.longest.clone() };
         let margin = if is_initial { INITIAL_MARGIN } else { FACE_MARGIN };
-        let heaviest = crate::trace::knob("HEAVY", HEAVIEST) * needed(PI / piece.width(), self.longest.clone());
+        let heaviest = HEAVIEST * needed(PI / piece.width(), self.longest.clone());
         (margin * needed(finest(piece), others)).min(heaviest).max(margin * plain)
     }
 

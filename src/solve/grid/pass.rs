@@ -1,0 +1,89 @@
+//! One search for a mesh with its check, and the error estimate that they give.
+
+use super::CONFLICT;
+use super::adapt::{Setback, Window, adapt};
+use super::ladder::Experience;
+use super::local::Context;
+use super::march::march;
+use super::system::System;
+use super::verify::Verifier;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::loss::grid::Arrays;
+use crate::model::Solution;
+use crate::query;
+use crate::solve::{Control, Progress};
+
+pub struct Plan {
+    /// The tail to reach.
+    pub target: f64,
+    /// Where a steady problem goes on from.
+    pub start: Option<Arrays>,
+    pub experience: Experience,
+}
+
+pub struct Pass {
+    /// As far as it got.
+    pub solution: Solution,
+    pub estimate: f64,
+    pub residual: f64,
+    pub tail: f64,
+    /// The rows whose residual a finer mesh did not lower.
+    pub persistent: Vec<(Span, f64)>,
+    pub evaluations: usize,
+    /// The last windows of the search and of the check.
+    pub end: Result<[Window; 2], Setback>,
+}
+
+impl Pass {
+    pub fn run(system: &System, control: &Control, plan: &mut Plan, tolerance: f64) -> Result<Self, Diagnostic> {
+        let (mut context, mut verifier) = (Context::new(system, control, false), Verifier::new(system, control));
+        context.ladder.learn(&plan.experience);
+        let setback = search(&mut context, &mut verifier, plan);
+        plan.experience = context.ladder.experience();
+
+        let is_checked = setback.is_none() && !verifier.has_failed;
+        let persistent = if is_checked { verifier.persistent((CONFLICT.0 * tolerance).max(CONFLICT.1)) } else { Vec::new() };
+        let (residual, caution) = (verifier.residual(), verifier.caution());
+        let Verifier { solutions: [mut coarse, mut solution], coarse: found, last, tail, context: check, .. } = verifier;
+        if system.march.is_some_and(|march| march.start > march.end) {
+            coarse.windows.reverse();
+            solution.windows.reverse();
+        }
+        let mut estimate = f64::INFINITY;
+        if is_checked {
+            let distance = caution * query::distance(system.problem, &coarse, &solution)?.largest(tolerance);
+            let floors = persistent.iter().map(|(_, imbalance)| *imbalance).chain([tail, f64::EPSILON * context.amplification]);
+            estimate = floors.fold(distance, f64::max);
+            control.report(Progress { stage: "checking", time: None, estimate: Some(estimate) });
+        }
+        crate::trace!("PASS target {:.0e} estimate {estimate:.1e} caution {caution:.1} tail {tail:.0e} persistent {:?}", plan.target, persistent);
+        let end = setback.map_or_else(|| found.zip(last).map(Into::into).ok_or(Setback::Stopped), Err);
+        Ok(Self { solution, estimate, residual, tail, persistent, evaluations: context.evaluations + check.evaluations, end })
+    }
+}
+
+/// Hands the verifier every window that it finds.
+fn search(context: &mut Context, verifier: &mut Verifier, plan: &mut Plan) -> Option<Setback> {
+    let (system, target) = (context.system, plan.target);
+    let Some(course) = system.march else {
+        let mut latest = None;
+        let start = plan.start.take().map_or_else(|| system.first_guess(system.first_bases()), Ok);
+        let (window, setback) = match start.map_err(Setback::from).and_then(|start| adapt(context, start, None, target, &mut latest)) {
+            Ok(window) => (Some(window), None),
+            Err(Setback::Stuck(reached, cause)) => (latest.or(reached.map(|window| *window)), Some(Setback::Stuck(None, cause))),
+            Err(setback) => (latest, Some(setback)),
+        };
+        verifier.has_failed = setback.is_some();
+        window.into_iter().for_each(|window| verifier.accept(window));
+        return setback;
+    };
+    if rayon::current_num_threads() == 1 {
+        return march(context, course, target, &mut |window| verifier.accept(window)).err();
+    }
+    // The verifier never feeds back into the march, so it can follow on another thread with the same result.
+    let (sender, receiver) = std::sync::mpsc::sync_channel(4);
+    std::thread::scope(|scope| {
+        scope.spawn(|| receiver.into_iter().for_each(|window| verifier.accept(window)));
+        march(context, course, target, &mut move |window| drop(sender.send(window))).err()
+    })
+}
