@@ -115,7 +115,12 @@ impl Space {
                 for block in coefficients.chunks_exact_mut(inner * size) {
                     for line in 0..inner {
                         let trace = |(start, factor, weights): (usize, f64, &[f64])| {
-                            factor * weights.iter().enumerate().map(|(k, w)| w * block[line + inner * (start + k)]).sum::<f64>()
+                            factor
+                                * weights
+                                    .iter()
+                                    .enumerate()
+                                    .map(|(k, w)| w * block[line + inner * (start + k)])
+                                    .sum::<f64>()
                         };
                         let gap = (trace(low) + trace(high)) / factor;
                         // A trace is a sum of the lowest functions only.

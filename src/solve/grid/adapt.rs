@@ -166,7 +166,9 @@ pub fn adapt(
         let (tail, reachable) = (window.tail(), target.max(window.unsolved.min(1e-4)));
         if let Some(march) = system.march {
             let spectrum = &window.spectra[march.axis][0];
-            if window.time_error(march) > TIME_SLACK * reachable && spectrum.tail() > if tail > reachable { 0.3 * tail } else { 0.0 } {
+            if window.time_error(march) > TIME_SLACK * reachable
+                && spectrum.tail() > if tail > reachable { 0.3 * tail } else { 0.0 }
+            {
                 // Towards a singular start the tail barely falls, and only a far shorter window helps.
                 let longest = if spectrum.decay() > 0.5 { 0.2 } else { 0.8 };
                 return Err(Setback::Shorten(stretch(&window, march, target).clamp(0.2, longest), None));

@@ -59,7 +59,8 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
     };
     let (mut idle, mut conflicts) = (0, 0);
     loop {
-        let Pass { solution, estimate, residual, tail, persistent, evaluations, end } = Pass::run(&system, control, &mut plan, tolerance)?;
+        let Pass { solution, estimate, residual, tail, persistent, evaluations, end } =
+            Pass::run(&system, control, &mut plan, tolerance)?;
         let is_better = estimate < best.estimate / 2.0;
         idle = if is_better { 0 } else { idle + 1 };
         conflicts = if persistent.is_empty() || (is_better && best.estimate.is_finite()) { 0 } else { conflicts + 1 };

@@ -42,9 +42,11 @@ impl Pass {
         plan.experience = context.ladder.experience();
 
         let is_checked = setback.is_none() && !verifier.has_failed;
-        let persistent = if is_checked { verifier.persistent((CONFLICT.0 * tolerance).max(CONFLICT.1)) } else { Vec::new() };
+        let persistent =
+            if is_checked { verifier.persistent((CONFLICT.0 * tolerance).max(CONFLICT.1)) } else { Vec::new() };
         let (residual, caution) = (verifier.residual(), verifier.caution());
-        let Verifier { solutions: [mut coarse, mut solution], coarse: found, last, tail, context: check, .. } = verifier;
+        let Verifier { solutions: [mut coarse, mut solution], coarse: found, last, tail, context: check, .. } =
+            verifier;
         if system.march.is_some_and(|march| march.start > march.end) {
             coarse.windows.reverse();
             solution.windows.reverse();
@@ -52,13 +54,26 @@ impl Pass {
         let mut estimate = f64::INFINITY;
         if is_checked {
             let distance = caution * query::distance(system.problem, &coarse, &solution)?.largest(tolerance);
-            let floors = persistent.iter().map(|(_, imbalance)| *imbalance).chain([tail, f64::EPSILON * context.amplification]);
+            let floors =
+                persistent.iter().map(|(_, imbalance)| *imbalance).chain([tail, f64::EPSILON * context.amplification]);
             estimate = floors.fold(distance, f64::max);
             control.report(Progress { stage: "checking", time: None, estimate: Some(estimate) });
         }
-        crate::trace!("PASS target {:.0e} estimate {estimate:.1e} caution {caution:.1} tail {tail:.0e} persistent {:?}", plan.target, persistent);
+        crate::trace!(
+            "PASS target {:.0e} estimate {estimate:.1e} caution {caution:.1} tail {tail:.0e} persistent {:?}",
+            plan.target,
+            persistent
+        );
         let end = setback.map_or_else(|| found.zip(last).map(Into::into).ok_or(Setback::Stopped), Err);
-        Ok(Self { solution, estimate, residual, tail, persistent, evaluations: context.evaluations + check.evaluations, end })
+        Ok(Self {
+            solution,
+            estimate,
+            residual,
+            tail,
+            persistent,
+            evaluations: context.evaluations + check.evaluations,
+            end,
+        })
     }
 }
 
@@ -68,11 +83,14 @@ fn search(context: &mut Context, verifier: &mut Verifier, plan: &mut Plan) -> Op
     let Some(course) = system.march else {
         let mut latest = None;
         let start = plan.start.take().map_or_else(|| system.first_guess(system.first_bases()), Ok);
-        let (window, setback) = match start.map_err(Setback::from).and_then(|start| adapt(context, start, None, target, &mut latest)) {
-            Ok(window) => (Some(window), None),
-            Err(Setback::Stuck(reached, cause)) => (latest.or(reached.map(|window| *window)), Some(Setback::Stuck(None, cause))),
-            Err(setback) => (latest, Some(setback)),
-        };
+        let (window, setback) =
+            match start.map_err(Setback::from).and_then(|start| adapt(context, start, None, target, &mut latest)) {
+                Ok(window) => (Some(window), None),
+                Err(Setback::Stuck(reached, cause)) => {
+                    (latest.or(reached.map(|window| *window)), Some(Setback::Stuck(None, cause)))
+                }
+                Err(setback) => (latest, Some(setback)),
+            };
         verifier.has_failed = setback.is_some();
         window.into_iter().for_each(|window| verifier.accept(window));
         return setback;

@@ -175,8 +175,10 @@ impl<'a> System<'a> {
         };
         let (start, end) =
             [(low, high), (high, low)].into_iter().find(|ends| self.rows.iter().all(|row| is_local(row, ends.0)))?;
-        let is_odd = |probe: &Probe| probe.actions.iter().enumerate().any(|(other, act)| other != axis && act.order % 2 == 1);
-        let transports = self.rows.iter().filter(|row| self.is_interior(row)).flat_map(|row| &row.patch.probes).any(is_odd);
+        let is_odd =
+            |probe: &Probe| probe.actions.iter().enumerate().any(|(other, act)| other != axis && act.order % 2 == 1);
+        let transports =
+            self.rows.iter().filter(|row| self.is_interior(row)).flat_map(|row| &row.patch.probes).any(is_odd);
         let smooths = self.smooths(axis);
         let has_waves = !smooths || transports || self.problem.fields.len() > 1 + self.given.fields.len();
         (moves && self.continuities[axis].iter().all(whole)).then_some(March { axis, start, end, smooths, has_waves })
@@ -226,7 +228,10 @@ impl<'a> System<'a> {
             self.rows.iter().any(|row| !row.is_masked && matches!(&row.patch.probes[..], [only] if is_value(only)))
         };
         let is_held = |(axis, range): (AxisId, &Axis)| {
-            self.orders.iter().all(|orders| orders[axis] > 3) && self.survey.breaks[axis].is_empty() && holds(axis, range.low) && holds(axis, range.high)
+            self.orders.iter().all(|orders| orders[axis] > 3)
+                && self.survey.breaks[axis].is_empty()
+                && holds(axis, range.low)
+                && holds(axis, range.high)
         };
         self.problem.axes.len() > 1 && self.problem.axes.iter().enumerate().all(is_held)
     }

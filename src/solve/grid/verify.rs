@@ -63,7 +63,8 @@ impl<'a> Verifier<'a> {
         }
         for (tail, window) in self.space_tails.iter_mut().zip([&coarse, &fine]) {
             let spectra = window.spectra.iter().enumerate().filter(|(axis, _)| !system.is_marched(*axis));
-            *tail = tail.hypot(share.sqrt() * worst(spectra.flat_map(|(_, spectra)| spectra)) / window.target.max(1e-13));
+            *tail =
+                tail.hypot(share.sqrt() * worst(spectra.flat_map(|(_, spectra)| spectra)) / window.target.max(1e-13));
         }
         let applies = |role| role == Role::Always || (role == Role::Initial) == self.last.is_none();
         let rows = self.imbalances.iter_mut().zip(&system.rows).filter(|(_, row)| applies(row.role));
