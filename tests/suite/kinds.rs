@@ -2,7 +2,7 @@
 
 use crate::commands::Folder;
 use crate::support;
-use lorfsc::{Options, Solved, Spec};
+use lorfsc::{Options, Spec};
 use std::f64::consts::TAU;
 use std::path::Path;
 
@@ -362,9 +362,9 @@ fn one_thread_and_two_give_the_same_bits() {
     );
     let [one, two] = [1, 2].map(|threads| {
         folder.run(&format!("solve flow.pde --threads {threads}"), 0);
-        Solved::load(folder.0.path().join("flow.lorfs")).unwrap().model
+        folder.run("eval flow.lorfs --grid 7", 0).0
     });
-    assert!(one.modes == two.modes && one.summary.estimate == two.summary.estimate);
+    assert!(one.lines().count() > 343 && one == two);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod basis;
 mod commands;
 mod data;
+mod diagnoses;
 mod errors;
 mod fit;
 mod generated;
@@ -10,6 +11,7 @@ mod generator;
 mod handmade;
 mod jit;
 mod joins;
+mod kinds;
 mod language;
 mod manual;
 mod model_file;
