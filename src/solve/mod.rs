@@ -6,12 +6,14 @@ mod fit;
 pub mod grid;
 mod options;
 mod outcome;
+mod program;
 pub mod sum;
 pub mod train;
 
 pub use control::{Control, Progress};
 pub use options::{Ends, Form, Optimizer, Options};
 pub use outcome::{Obstacle, Outcome};
+pub use program::Program;
 
 use crate::diagnostic::Diagnostic;
 use crate::problem::{AxisKind, FieldKind, Problem};

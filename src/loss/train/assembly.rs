@@ -11,15 +11,15 @@ use crate::linalg::Matrix;
 use crate::project::cross::{self, Fibers, Goal};
 use crate::tensor::{Core, Train};
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 /// The largest rank of data, or of a product of fields.
 const LARGEST_RANK: usize = 160;
-/// A term of an operator is kept exact up to the first rank, and cut off at the second. A sweep's cost grows
-/// with the cube of it.
-const OPERATOR_RANKS: [usize; 2] = [4, 24];
-/// The same limit on exactness for terms with only separable data.
+/// The largest rank of a term of an operator that need not be accurate. A sweep's cost grows with its cube.
+const ROUGH_RANK: usize = 24;
+/// A term of an operator is not rounded up to this rank, or to the next if it has only separable data.
+const KNOWN_RANK: usize = 4;
 const AUTOMATON_RANK: usize = 16;
 
 pub struct Assembly<'a> {
@@ -35,6 +35,7 @@ pub struct Assembly<'a> {
     data: Vec<HashMap<Expr, Vec<f64>>>,
     fields: Vec<Train>,
     helpers: Vec<Option<Train>>,
+    errors: BTreeMap<usize, f64>,
 }
 
 impl<'a> Assembly<'a> {
@@ -71,6 +72,7 @@ impl<'a> Assembly<'a> {
             data,
             fields: Vec::new(),
             helpers,
+            errors: BTreeMap::new(),
         })
     }
 
@@ -98,11 +100,7 @@ impl<'a> Assembly<'a> {
         for term in form.terms.iter().filter(|term| term.trial().is_none() && term.test() == test) {
             let spellings = self.spellings(form, &[term]);
             let chain = self.chain(term, &spellings, None)?;
-            let mut train = chain.compressed(self.accuracy, LARGEST_RANK);
-            if train.rank() == LARGEST_RANK {
-                self.shortfall =
-                    self.shortfall.max(train.minus(&train.truncated(0.0, LARGEST_RANK * 3 / 4)).norm() / train.norm());
-            }
+            let mut train = self.compressed(&chain, self.accuracy);
             for (axis, test) in spellings.iter().enumerate().filter_map(|(axis, s)| Some((axis, s.test()?))) {
                 train = train.map_axis(axis, test.as_ref());
             }
@@ -133,15 +131,35 @@ impl<'a> Assembly<'a> {
         for term in terms {
             let has_known = term.slots.len() > 1 + usize::from(test.is_some());
             let chain = self.chain(term, &spellings, Some(tolerance / 4.0))?;
-            let is_small = chain.rank() <= if has_known { OPERATOR_RANKS[0] } else { AUTOMATON_RANK };
+            let is_small = chain.rank() <= if has_known { KNOWN_RANK } else { AUTOMATON_RANK };
             self.exact &= is_small && !has_known;
-            let most = OPERATOR_RANKS[1].max(term.automaton.rank());
-            trains.push(if is_small { chain.exact() } else { chain.compressed(tolerance, most) });
+
+            trains.push(if is_small { chain.exact() } else { self.compressed(&chain, tolerance) });
         }
         let sum = trains.into_iter().reduce(|sum, train| sum.plus(&train));
         Ok(sum.map(|sum| Operator {
             links: spellings.iter().zip(sum.cores).map(|(each, core)| each.link(core)).collect(),
         }))
+    }
+
+    /// A tolerance above the accuracy is only a wish. Below it, what the limit on rank cuts off is counted.
+    fn compressed(&mut self, chain: &Chain, tolerance: f64) -> Train {
+        let train = chain.compressed(
+            tolerance,
+            if tolerance > self.accuracy { ROUGH_RANK } else { LARGEST_RANK },
+            &self.stopped,
+        );
+        if train.rank() == LARGEST_RANK {
+            let lost = train.minus(&train.truncated(0.0, LARGEST_RANK * 3 / 4)).norm() / train.norm();
+            self.shortfall = self.shortfall.max(lost);
+        }
+        train
+    }
+
+    /// The helpers that are data, with the rank and the measured error of each that has been computed.
+    pub fn sampled_data(&self) -> impl Iterator<Item = (usize, usize, f64)> {
+        let data = self.errors.iter().filter(|(helper, _)| self.formulation.is_data(Role::Helper(**helper)));
+        data.filter_map(|(&helper, &error)| Some((helper, self.helpers[helper].as_ref()?.rank(), error)))
     }
 
     /// The row that a form's only term, a functional of a trial function, has on one axis.
@@ -176,10 +194,7 @@ impl<'a> Assembly<'a> {
                 Role::Helper(helper) => self.helpers[helper].as_ref()?,
                 Role::Trial(_) | Role::Test(_) => return None,
             };
-            Some((
-                slot,
-                tolerance.map_or(Cow::Borrowed(train), |cut| Cow::Owned(train.truncated(cut, OPERATOR_RANKS[1]))),
-            ))
+            Some((slot, tolerance.map_or(Cow::Borrowed(train), |cut| Cow::Owned(train.rounded(cut)))))
         };
         let known: Vec<(usize, Cow<Train>)> = term.slots.iter().enumerate().filter_map(known).collect();
         let stage = |(axis, spelling): (usize, &Spelling)| {
@@ -204,7 +219,7 @@ impl<'a> Assembly<'a> {
         let values = match &formulation.helpers[helper] {
             Helper::Given => None,
             Helper::Polynomial(form) => self.values(form)?.map(|values| values.rounded(self.accuracy)),
-            Helper::Sampled { function, inputs, landmarks } => {
+            Helper::Sampled { function, inputs, landmarks, .. } => {
                 let inputs = inputs.iter().map(|&input| self.nodal(input, &rules)).collect::<Result<Vec<_>, _>>()?;
                 let goal =
                     Goal { tolerance: self.accuracy, largest_rank: LARGEST_RANK, landmarks, stopped: &self.stopped };
@@ -217,6 +232,7 @@ impl<'a> Assembly<'a> {
                     Diagnostic::new(format!("{what} not finite at {}", place.collect::<Vec<_>>().join(", ")))
                 })?;
                 self.shortfall = self.shortfall.max(cross.error);
+                self.errors.insert(helper, cross.error);
                 Some(cross.train)
             }
         };

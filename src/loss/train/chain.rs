@@ -126,16 +126,16 @@ impl Chain {
     }
 
     /// The train to a relative tolerance, unless that needs a rank above `most`.
-    pub fn compressed(&self, tolerance: f64, most: usize) -> Train {
-        if self.rank() <= EXACT_RANK {
+    pub fn compressed(&self, tolerance: f64, most: usize, stopped: &dyn Fn() -> bool) -> Train {
+        if self.rank() <= EXACT_RANK || self.stages[0].ranks.len() < 2 && self.rank() <= 2 * EXACT_RANK {
             return self.exact().truncated(tolerance, most);
         }
         let backward: Vec<Stage> = self.stages.iter().skip(1).rev().map(Stage::reversed).collect();
         let largest = self.stages.iter().flat_map(|stage| &stage.ranks).map(|ranks| ranks[1]).max().unwrap_or(1);
         let mut width = (3 * largest / 2 + 2).min(most);
         loop {
-            let train = self.sketched(&backward, width + OVERSAMPLING).truncated(tolerance, most);
-            if train.rank() <= width {
+            let train = self.sketched(&backward, width + OVERSAMPLING, stopped).truncated(tolerance, most);
+            if train.rank() <= width || stopped() {
                 return train;
             }
             width = (2 * width).min(most);
@@ -143,13 +143,15 @@ impl Chain {
     }
 
     /// Projects each bond onto the range of its product with a random train (Al Daas and others, 2023).
-    fn sketched(&self, backward: &[Stage], width: usize) -> Train {
+    fn sketched(&self, backward: &[Stage], width: usize, stopped: &dyn Fn() -> bool) -> Train {
+        // Once stopped, the rest is done at rank 1 so as to end soon.
+        let width = || if stopped() { 1 } else { width };
         let mut random = Rng::with_seed(0);
         let mut sketches = vec![Matrix::identity(1, 1)];
         for stage in backward {
             let core = stage.after(&sketches[sketches.len() - 1]);
             let rows = core.left * core.size;
-            let mixing = linalg::qr(linalg::random(rows, width.min(rows), &mut random).as_ref()).0;
+            let mixing = linalg::qr(linalg::random(rows, width().min(rows), &mut random).as_ref()).0;
             let sketch = linalg::multiply(mixing.transpose(), core.tall());
             sketches.push(&sketch / sketch.norm_max().max(f64::MIN_POSITIVE));
         }
@@ -159,7 +161,7 @@ impl Chain {
             if axis + 1 == self.stages.len() {
                 return core;
             }
-            let (frame, _) = core.before(sketch.transpose()).orthogonalized();
+            let (frame, _) = core.before(sketch.subrows(0, width().min(sketch.nrows())).transpose()).orthogonalized();
             carried = linalg::multiply(frame.tall().transpose(), core.tall());
             frame
         };

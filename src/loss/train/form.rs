@@ -6,7 +6,7 @@ use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr, FieldId, Graph, Jet, Node};
 use crate::problem::{Field, FieldKind, Problem};
 use crate::project::cross::{self, Pointwise};
-use crate::rewrite::{self, Automaton, Letter, Slot};
+use crate::rewrite::{self, Automaton, Letter, Slot, Term};
 use std::collections::HashMap;
 
 /// The most known fields in one term. The cost of a term is the product of their ranks.
@@ -60,6 +60,7 @@ pub enum Helper {
     Polynomial(Form),
     /// A compiled function of the coordinates and of earlier helpers.
     Sampled {
+        expr: Expr,
         function: Pointwise,
         inputs: Vec<usize>,
         landmarks: Vec<Vec<f64>>,
@@ -97,6 +98,9 @@ impl Formulation {
         problem.fields = problem.fields[..fields].iter().cycle().take(3 * fields).cloned().collect();
         let (data, orders) = (vec![Vec::new(); axes], vec![vec![0; axes]; fields]);
         let (named, polynomials) = (HashMap::new(), HashMap::new());
+        for (index, field) in problem.fields.iter_mut().enumerate().skip(fields) {
+            field.name.insert(0, if index < 2 * fields { 'δ' } else { 'φ' });
+        }
         let coordinates = (0..axes).map(|axis| graph.axis(axis)).collect();
         Self {
             graph,
@@ -189,6 +193,15 @@ impl Formulation {
     /// The terms of an expanded integral.
     pub fn weak_form(&mut self, expr: Expr) -> Result<Form, Diagnostic> {
         Ok(Form { per_volume: true, ..self.form(expr)? })
+    }
+
+    /// A form's terms as text. A trial function is marked `δ` and a test function `φ`.
+    pub fn describe(&self, form: &Form) -> String {
+        let term = |term: &Monomial| Term {
+            slots: term.slots.iter().map(|&role| Slot::Field(self.field(role))).collect(),
+            automaton: term.automaton.clone(),
+        };
+        rewrite::describe(&self.graph, &self.problem, &form.terms.iter().map(term).collect::<Vec<_>>())
     }
 
     /// Whether a slot holds the same values whatever the fields are.
@@ -329,7 +342,7 @@ impl Formulation {
         let landmarks =
             if leaves.is_empty() { cross::landmarks(&self.graph, &self.problem, expr)? } else { Vec::new() };
         let axes = self.problem.free_axes(&self.graph, expr);
-        let helper = self.declare(Helper::Sampled { function, inputs, landmarks }, axes);
+        let helper = self.declare(Helper::Sampled { expr, function, inputs, landmarks }, axes);
         self.named.insert(expr, helper);
         Ok(helper)
     }

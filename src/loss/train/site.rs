@@ -2,6 +2,7 @@
 
 use super::{Block, Coupling, Curvature, Link, Residual};
 use crate::linalg::{self, Matrix, View, multiply};
+use crate::program::Routine;
 use crate::tensor::Core;
 use fastrand::Rng;
 
@@ -45,6 +46,11 @@ fn ranks(block: &Block, cores: &[Core]) -> Vec<[usize; 2]> {
     block.parts.iter().map(|part| [cores[part.field].left, cores[part.field].right]).collect()
 }
 
+/// Each part's core, with the factor that it enters the residual by.
+fn inputs<'a>(block: &'a Block, cores: &'a [Core], eigenvalue: f64) -> impl Iterator<Item = (&'a Core, f64)> {
+    block.parts.iter().map(move |part| (&cores[part.field], if part.is_mass { -eigenvalue } else { 1.0 }))
+}
+
 pub struct Site<'a> {
     blocks: &'a [Block],
     axis: usize,
@@ -61,7 +67,12 @@ impl<'a> Site<'a> {
         Self { blocks, axis, left, right, residuals: blocks.iter().map(|_| None).collect(), evaluations: 0 }
     }
 
-    pub fn compiled(&mut self, index: usize, cores: &[Core]) -> &mut Residual {
+    /// Every block's compiled steps, one block after another.
+    pub fn routine(&mut self, cores: &[Core]) -> Routine {
+        (0..self.blocks.len()).fold(Routine::default(), |all, index| all.then(self.compiled(index, cores).routine()))
+    }
+
+    fn compiled(&mut self, index: usize, cores: &[Core]) -> &mut Residual {
         let (block, left, right) = (&self.blocks[index], self.left[index].view(), self.right[index].view());
         self.residuals[index]
             .get_or_insert_with(|| Residual::new(block, self.axis, &ranks(block, cores), left, Some(right)))
@@ -73,11 +84,20 @@ impl<'a> Site<'a> {
         self.compiled(index, cores).evaluate(parts.iter().map(|part| (&cores[part.field], 1.0)))
     }
 
-    /// The root of the sum of squares of the blocks that are least squares.
-    pub fn misfit(&mut self, cores: &[Core]) -> f64 {
-        let blocks = self.blocks;
-        let squared = (0..blocks.len()).filter(|&index| blocks[index].test.is_none());
-        squared.map(|index| linalg::norm(&self.residual(index, cores).values)).fold(0.0, f64::hypot)
+    /// The root of the sum of squares of all residuals. A weak form's is taken on all its test functions.
+    pub fn misfit(&mut self, cores: &[Core], eigenvalue: f64) -> f64 {
+        let norm = |(index, block): (usize, &Block)| {
+            let residual = if block.test.is_some() {
+                self.evaluations += 1;
+                let (left, right) = (self.left[index].root.as_ref(), self.right[index].root.as_ref());
+                Residual::new(block, self.axis, &ranks(block, cores), left, Some(right))
+                    .evaluate(inputs(block, cores, eigenvalue))
+            } else {
+                self.residual(index, cores)
+            };
+            linalg::norm(&residual.values)
+        };
+        self.blocks.iter().enumerate().map(norm).fold(0.0, f64::hypot)
     }
 
     /// The loss's gradient by every field's core, end to end.
@@ -145,11 +165,8 @@ impl<'a> Site<'a> {
             let terms = if let Some(field) = block.test {
                 let right = multiply(linalg::random(count, root.nrows(), random).as_ref(), root);
                 let mut sampled = Residual::new(block, self.axis, &ranks(block, cores), left, Some(right.as_ref()));
-                let factor = |is_mass| if is_mass { -eigenvalue } else { 1.0 };
-                vec![(
-                    field,
-                    sampled.evaluate(block.parts.iter().map(|part| (&cores[part.field], factor(part.is_mass)))),
-                )]
+
+                vec![(field, sampled.evaluate(inputs(block, cores, eigenvalue)))]
             } else {
                 // Each of the operator's states on the right acts as a random matrix of the size it has on the frame.
                 let mut sizes = Vec::new();

@@ -19,6 +19,9 @@ const FLAT: f64 = 1e-10;
 /// Shorter relative steps change the objective by less than its rounding error, and are taken on trust.
 const UNSEEN_STEP: f64 = 1e-6;
 
+/// Conjugate gradients bear this much asymmetry, and the next step mends what it costs.
+const ASYMMETRY: f64 = 1e-3;
+
 pub struct Newton<'a, 'b> {
     level: &'b mut Level<'a>,
     energy: &'a Energy,
@@ -136,7 +139,7 @@ impl<'a, 'b> Newton<'a, 'b> {
     /// Moves towards `target` while the objective falls, and returns the share of the way.
     fn search(&mut self, target: &[Train], step: f64) -> f64 {
         let (origin, accuracy) = (self.free.clone(), self.level.assembly.accuracy);
-        let is_trusted = self.level.assembly.exact || step < UNSEEN_STEP.max(30.0 * self.level.accuracy).min(1e-2);
+        let is_trusted = self.energy.is_quadratic || step < UNSEEN_STEP.max(30.0 * self.level.accuracy).min(1e-2);
         let start = if is_trusted { f64::INFINITY } else { self.value(&origin) };
         let control = self.level.control;
         for length in (0..40).map(|halvings| 0.5f64.powi(halvings)).take_while(|_| !control.stopped()) {
@@ -164,24 +167,27 @@ impl<'a, 'b> Newton<'a, 'b> {
         Ok((sweeper.eigenvalues[0] / self.curvature, sweeper.fields(0)))
     }
 
-    /// Goes to the lowest of a wide range of points on the line along `direction`. Whether any was lower.
+    /// Goes to the nearest minimum on either side along `direction`, if that is lower.
     fn descend_along(&mut self, direction: &[Train]) -> bool {
         let (origin, control) = (self.free.clone(), self.level.control);
         let size = self.fields.iter().map(Train::norm).fold(0.0, f64::max);
         let at = |length: f64| -> Vec<Train> {
             origin.iter().zip(direction).map(|(from, way)| from.plus(&way.clone().scaled(length))).collect()
         };
-        let mut best = (self.value(&origin), 0.0);
+        let start = self.value(&origin);
+        let (mut best, unseen) = ((start, 0.0), 1e3 * self.level.assembly.accuracy.min(1e-9) * start.abs());
         // With no size to go by, the range covers any units.
-        let lengths: Vec<f64> = if size > 0.0 {
-            (-6..6).map(|k| size * 2f64.powi(k)).collect()
-        } else {
-            (-50..50).map(|k| 4f64.powi(k)).collect()
-        };
-        for length in lengths.into_iter().flat_map(|length| [length, -length]).take_while(|_| !control.stopped()) {
-            let value = self.value(&at(length));
-            if value < best.0 - 1e-12 * best.0.abs() {
-                best = (value, length);
+        let shortest = if size > 0.0 { size / 64.0 } else { 1e-30 };
+        for sign in [1.0, -1.0] {
+            let mut last = start;
+            for length in
+                (0..200).map(|doublings| sign * shortest * 2f64.powi(doublings)).take_while(|_| !control.stopped())
+            {
+                let value = self.value(&at(length));
+                if value > std::mem::replace(&mut last, value) + unseen {
+                    break;
+                }
+                best = if value < best.0 - unseen { (value, length) } else { best };
             }
         }
         if best.1 != 0.0 {
@@ -210,7 +216,8 @@ impl<'a, 'b> Newton<'a, 'b> {
         Ok(violation)
     }
 
-    pub fn minimize(mut self) -> Result<Found, Diagnostic> {
+    /// With `needs_proof`, it also makes sure that the Hessian is positive at the end.
+    pub fn minimize(mut self, needs_proof: bool) -> Result<Found, Diagnostic> {
         let (mut shift, mut idle) = (0.0, 0);
         let mut found = Found { change: f64::INFINITY, ..Found::default() };
         let (control, is_constrained) = (self.level.control, !self.penalties.is_empty());
@@ -225,22 +232,27 @@ impl<'a, 'b> Newton<'a, 'b> {
                 let target = sweeper.fields(0);
                 let step = level::change(&self.fields, &self.level.whole(&target), &floors);
                 let length = self.search(&target, step);
-                let is_slow = step > 0.2 * found.change && step < 0.1;
+                let is_slow = step > 0.2 * found.change && (step < 0.1 || self.energy.is_quadratic);
                 if is_slow {
                     self.accuracy = (self.accuracy / 30.0).max(self.level.assembly.accuracy);
                 }
                 let had_multipliers = self.multipliers.iter().all(Option::is_some);
                 if is_constrained && length == 1.0 && (is_exact || step < 1e-2) {
-                    found.residual = self.update_multipliers()?;
+                    found.violation = self.update_multipliers()?;
                     self.raise_penalties(if is_slow { 10.0 } else { 1.0 });
                 }
-                idle = if step < 0.7 * found.change || (step > 1e-3 && length > 0.0) || shift > 0.0 {
+                idle = if step < 0.7 * found.change
+                    || (step > 1e-3 && length > 0.0 && !self.energy.is_quadratic)
+                    || shift > 0.0
+                {
                     0
                 } else {
                     idle + 1
                 };
                 (found.change, found.discarded) =
                     (if is_exact && !is_constrained { pass.change } else { step }, pass.discarded);
+                let size = self.fields.iter().map(Train::norm).fold(f64::MIN_POSITIVE, f64::max);
+                found.residual = (pass.misfit / (self.curvature * size)).max(found.violation);
                 let is_small = found.change <= 3.0 * self.level.accuracy.max(pass.discarded);
                 is_settled = (is_exact && !is_constrained) || (is_small && had_multipliers) || idle == 4;
                 shift = if shift > 1e-6 * self.curvature { shift * if length == 1.0 { 0.1 } else { 2.0 } } else { 0.0 };
@@ -248,14 +260,17 @@ impl<'a, 'b> Newton<'a, 'b> {
                     continue;
                 }
             }
+            if is_settled && !needs_proof {
+                break;
+            }
             let (least, direction) = self.flattest()?;
             if control.stopped() || (is_settled && least > FLAT) {
                 break;
             }
-            if self.energy.is_quadratic
-                && least <= FLAT
-                && self.penalties.iter().all(|(size, penalty)| size * penalty > 0.9 * PENALTIES[1] * self.curvature)
-            {
+            let is_stiff =
+                self.penalties.iter().all(|(size, penalty)| size * penalty > 0.9 * PENALTIES[1] * self.curvature);
+            let is_sure = is_stiff && (self.level.assembly.exact || self.accuracy <= self.level.assembly.accuracy);
+            if self.energy.is_quadratic && least <= FLAT && is_sure {
                 return Err(self.fault(least, &direction));
             }
             self.raise_penalties(10.0);
@@ -265,7 +280,7 @@ impl<'a, 'b> Newton<'a, 'b> {
                 if !(least <= FLAT && self.descend_along(&direction)) && is_settled {
                     break;
                 }
-                shift = (4.0 * shift).max(-2.0 * least * self.curvature).max(1e-3 * self.curvature);
+                shift = (4.0 * shift).max(-2.0 * least * self.curvature).max(1e-5 * self.curvature);
             }
             (found.change, idle) = (f64::INFINITY, 0);
         }
@@ -280,4 +295,17 @@ impl<'a, 'b> Newton<'a, 'b> {
         let field = (0..direction.len()).max_by(|&a, &b| direction[a].norm().total_cmp(&direction[b].norm()));
         self.level.statement.undetermined(field.unwrap_or(0))
     }
+}
+
+/// The sign that makes a weak form the gradient of an energy, if it is symmetric on two smooth functions.
+pub fn orientation(level: &mut Level, energy: &Energy) -> Result<Option<f64>, Diagnostic> {
+    let first = level.probes().remove(0);
+    let mut second = first.clone();
+    let tilt = 0.5 / (first.cores.len() as f64).sqrt();
+    second.cores.iter_mut().flat_map(|core| core.values.iter_mut().take(3)).for_each(|value| *value += tilt);
+    let Some(part) = level.parts(&energy.lagrangian.hessian, Some(0), HESSIAN_ACCURACY)?.pop() else { return Ok(None) };
+    let [of_first, of_second] = [&first, &second].map(|train| part.operator.apply(train));
+    let (own, other) = (of_first.dot(&first), of_second.dot(&second));
+    let asymmetry = (of_first.dot(&second) - of_second.dot(&first)).abs() / (own.abs().sqrt() * other.abs().sqrt());
+    Ok((asymmetry < ASYMMETRY).then_some(own.signum()))
 }

@@ -10,7 +10,9 @@ use crate::diagnostic::Diagnostic;
 use crate::loss::train::Block;
 use crate::tensor::Train;
 
-const STEPS: usize = 40;
+/// The most steps, and the most lengths tried for each.
+const LIMITS: (usize, i32) = (40, 12);
+const TRIAL_LIMITS: (usize, i32) = (8, 2);
 const SWEEPS: usize = 60;
 /// The Jacobian's first relative accuracy. It is raised when the steps shrink slowly.
 pub const JACOBIAN_ACCURACY: f64 = 1e-2;
@@ -114,13 +116,14 @@ fn norms(residuals: &[Option<Train>]) -> Vec<f64> {
     residuals.iter().map(|residual| residual.as_ref().map_or(0.0, Train::norm)).collect()
 }
 
-pub fn solve(level: &mut Level, equations: &[Equation], start: &[Train]) -> Result<Found, Diagnostic> {
+/// A solve that `is_trial` gives up as soon as Newton's method falters.
+pub fn solve(level: &mut Level, equations: &[Equation], start: &[Train], is_trial: bool) -> Result<Found, Diagnostic> {
     let free = level.free(start);
     let fields = level.whole(&free);
     level.assembly.set_fields(fields.clone());
     let mut linear = Linearization::new(level, equations, JACOBIAN_ACCURACY)?;
     if !level.assembly.exact {
-        return iterate(level, equations, linear, free, fields);
+        return iterate(level, equations, linear, [free, fields], if is_trial { TRIAL_LIMITS } else { LIMITS });
     }
     let at_lifts = residuals(level, equations, &level.lifted())?;
     linear.complete(level, &at_lifts, None);
@@ -133,6 +136,7 @@ pub fn solve(level: &mut Level, equations: &[Equation], start: &[Train]) -> Resu
         floors: linear.floors(&fields),
         modes: vec![fields],
         residual,
+        violation: residual,
         noise,
         change: pass.change,
         discarded: pass.discarded,
@@ -144,13 +148,13 @@ fn iterate(
     level: &mut Level,
     equations: &[Equation],
     mut linear: Linearization,
-    mut free: Vec<Train>,
-    mut fields: Vec<Train>,
+    [mut free, mut fields]: [Vec<Train>; 2],
+    (steps, lengths): (usize, i32),
 ) -> Result<Found, Diagnostic> {
     let mut current = residuals(level, equations, &fields)?;
     let mut sizes = norms(&current);
     let (mut accuracy, mut change, mut discarded, mut idle) = (JACOBIAN_ACCURACY, f64::INFINITY, 0.0, 0);
-    for _ in 0..STEPS {
+    for _ in 0..steps {
         linear.complete(level, &current, Some(&free));
         let floors = linear.floors(&fields);
         let mut sweeper = Sweeper::new(linear.blocks.clone(), std::slice::from_ref(&free), false, level.control);
@@ -159,7 +163,7 @@ fn iterate(
         let (target, misfit) = (sweeper.fields(0), linear.misfit(&sizes));
         let step = level::change(&fields, &level.whole(&target), &floors);
         let mut accepted = None;
-        for length in (0..12).map(|halvings| 0.5f64.powi(halvings)).take_while(|_| !level.control.stopped()) {
+        for length in (0..lengths).map(|halvings| 0.5f64.powi(halvings)).take_while(|_| !level.control.stopped()) {
             let trial = level::between(&free, &target, length, level.assembly.accuracy);
             let whole = level.whole(&trial);
             // A trial outside a function's domain is only too long.
@@ -190,6 +194,8 @@ fn iterate(
         floors: linear.floors(&fields),
         modes: vec![fields],
         residual,
+        violation: residual,
+        violation: residual,
         noise,
         change,
         discarded,
@@ -197,8 +203,8 @@ fn iterate(
     })
 }
 
-/// Seeks the function that the linearised equations shrink most. If they all but annul it, the problem is at fault;
-/// if they nearly do, only the residual over that factor bounds the error, and that bound is returned.
+/// Seeks the function that the linearised equations shrink most. If they all but annul it, the problem is at fault.
+/// If they nearly do, only the residual times the returned factor bounds the error; otherwise that is 0.
 pub fn sensitivity(level: &mut Level, equations: &[Equation], found: &Found) -> Result<f64, Diagnostic> {
     level.assembly.set_fields(found.modes[0].clone());
     let Linearization { mut blocks, units, .. } = Linearization::new(level, equations, JACOBIAN_ACCURACY / 10.0)?;
@@ -223,9 +229,20 @@ pub fn sensitivity(level: &mut Level, equations: &[Equation], found: &Found) -> 
     }
     level.evaluations += sweeper.evaluations;
     if factor >= SINGULAR[0] {
-        return Ok(if factor < SINGULAR[1] { found.residual.max(f64::EPSILON) / factor } else { 0.0 });
+        return Ok(if factor < SINGULAR[1] { factor.recip() } else { 0.0 });
     }
     let sizes: Vec<f64> = sweeper.fields(0).iter().map(Train::norm).collect();
     let field = (0..sizes.len()).max_by(|&a, &b| sizes[a].total_cmp(&sizes[b])).unwrap_or(0);
+    // Fast growth in time looks the same, but it leaves a residual, which a missing condition does not.
+    let problem = &level.statement.formulation.problem;
+    let is_started = |time| {
+        level.statement.conditions.iter().filter(|each| each.axis == time).count() >= level.statement.order(time)
+    };
+    let is_unsettled = found.change > 1e-2 && !equations.iter().all(|equation| equation.is_linear);
+    if is_unsettled
+        || (problem.time().is_some_and(is_started) && found.residual > 1e3 * factor.max(f64::EPSILON) && factor > 1e-13)
+    {
+        return Ok(f64::INFINITY);
+    }
     Err(level.statement.undetermined(field))
 }

@@ -56,7 +56,10 @@ impl Frame {
             0 => all,
             count => {
                 let rest = multiply(all.as_ref(), taken.qr().compute_Q().subcols(count, all.ncols() - count));
-                if order > 0 { sorted(&rest) } else { rest }
+                let rest = if order > 0 { sorted(&rest) } else { rest };
+                // Rounding in the roughest functions is large in a condition on a high derivative.
+                let left = multiply(conditions.transpose(), rest.as_ref());
+                rest - multiply(least_lift.as_ref(), left.as_ref())
             }
         };
         let (stiffness, low, length) = (stiffness(&columns), line.basis.low(), line.basis.length());

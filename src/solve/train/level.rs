@@ -1,7 +1,7 @@
 //! One resolution. Each field is a *lift*, which meets its conditions, plus a *free* train in its frames.
 
 use super::frame::Frame;
-use super::statement::{Condition, Statement};
+use super::statement::{Condition, Statement, Task};
 use super::sweep::Goal;
 use crate::basis::Basis;
 use crate::diagnostic::Diagnostic;
@@ -26,16 +26,39 @@ pub struct Level<'a> {
     pub control: &'a Control,
     /// Calls of the compiled routines.
     pub evaluations: usize,
-    /// By field, then by axis.
-    frames: Vec<Vec<Rc<Frame>>>,
-    lifts: Vec<Option<Train>>,
+    pub spaces: Vec<Subspace>,
+}
+
+/// The functions that one field may be.
+#[derive(Clone)]
+pub struct Subspace {
+    frames: Vec<Rc<Frame>>,
+    lift: Option<Train>,
+}
+
+impl Subspace {
+    pub fn whole(&self, free: &Train) -> Train {
+        let train = free.map_axes(self.frames.iter().map(|frame| &frame.columns));
+        self.lift.iter().fold(train, |sum, lift| sum.plus(lift))
+    }
+
+    fn project(&self, train: &Train) -> Train {
+        Train {
+            cores: train
+                .cores
+                .iter()
+                .zip(&self.frames)
+                .map(|(core, frame)| core.map(frame.columns.transpose()))
+                .collect(),
+        }
+    }
 }
 
 /// A line for each axis. Equal axes share one.
 pub fn lines(statement: &Statement, bases: &[Basis]) -> Vec<Rc<Line>> {
     let mut made: Vec<((&Basis, usize, usize), Rc<Line>)> = Vec::new();
     let line = |(axis, basis): (AxisId, _)| {
-        let order = statement.formulation.orders.iter().map(|orders| orders[axis]).max().unwrap_or(0);
+        let order = statement.order(axis);
         let key = (basis, if order > 0 && statement.formulation.is_variable[axis] { 3 } else { 2 }, order);
         let found = made.iter().find(|(other, _)| *other == key).map(|(_, line)| line.clone());
         found.unwrap_or_else(|| made.push_mut((key, Rc::new(Line::new(basis.clone(), key.1, order)))).1.clone())
@@ -51,33 +74,27 @@ impl<'a> Level<'a> {
         largest_rank: usize,
         control: &'a Control,
     ) -> Result<Self, Diagnostic> {
-        let data_accuracy = (accuracy / DATA_MARGIN).max(ROUNDING);
+        // An eigenvalue's error is the square of its mode's, but follows that of the data.
+        let share = if matches!(statement.task, Task::Modes(_)) { accuracy.max(1e-13 / accuracy) } else { 1.0 };
+        let data_accuracy = (accuracy * share.min(1.0 / DATA_MARGIN)).max(ROUNDING);
         let assembly = Assembly::new(
             &statement.formulation,
             lines(statement, bases),
             data_accuracy,
             Box::new(|| control.stopped()),
         )?;
-        let mut this = Self {
-            statement,
-            assembly,
-            accuracy,
-            largest_rank,
-            control,
-            evaluations: 0,
-            frames: Vec::new(),
-            lifts: Vec::new(),
-        };
+        let mut this =
+            Self { statement, assembly, accuracy, largest_rank, control, evaluations: 0, spaces: Vec::new() };
         for field in 0..statement.formulation.orders.len() {
-            this.frames.push(this.frames_of(field)?);
-            let lift = this.lift(field)?;
-            this.lifts.push(lift);
+            let frames = this.frames_of(field)?;
+            let lift = this.lift(field, &frames)?;
+            this.spaces.push(Subspace { frames, lift });
         }
         Ok(this)
     }
 
     pub fn fields(&self) -> usize {
-        self.frames.len()
+        self.spaces.len()
     }
 
     fn conditions(&self, field: FieldId, axis: AxisId) -> Vec<&'a Condition> {
@@ -96,11 +113,11 @@ impl<'a> Level<'a> {
                 conditions.iter().map(|each| self.assembly.functional(&each.operator, axis)).collect();
             let functionals = Matrix::from_fn(line.size(), rows.len(), |k, i| rows[i][(0, k)]);
             let continuity = self.statement.continuity(field, axis, &line.basis);
-            let key = (Rc::as_ptr(line), formulation.orders[field][axis], continuity, functionals);
+            let key = (Rc::as_ptr(line), formulation.orders[field][axis], continuity, functionals.shape(), functionals);
             if let Some((_, frame)) = made.iter().find(|(other, _)| *other == key) {
                 return Ok(frame.clone());
             }
-            let frame = Rc::new(Frame::new(line, key.1, key.2.clone(), key.3.clone()));
+            let frame = Rc::new(Frame::new(line, key.1, key.2.clone(), key.4.clone()));
             Ok(made.push_mut((key, frame)).1.clone())
         };
         self.assembly.lines.iter().enumerate().map(frame).collect()
@@ -108,8 +125,8 @@ impl<'a> Level<'a> {
 
     /// Takes each axis's conditions in turn. Smooth lifts come first; they settle data that agree where faces meet.
     /// The least lifts then change as little as they can, which projects data that disagree.
-    fn lift(&mut self, field: FieldId) -> Result<Option<Train>, Diagnostic> {
-        let (frames, accuracy) = (self.frames[field].clone(), self.assembly.accuracy);
+    fn lift(&mut self, field: FieldId, frames: &[Rc<Frame>]) -> Result<Option<Train>, Diagnostic> {
+        let accuracy = self.assembly.accuracy;
         let mut targets: Vec<Vec<Option<Train>>> = Vec::new();
         for axis in 0..frames.len() {
             let conditions = self.conditions(field, axis).into_iter();
@@ -187,31 +204,37 @@ impl<'a> Level<'a> {
 
     /// The fields whose free parts are zero.
     pub fn lifted(&self) -> Vec<Train> {
-        self.lifts.iter().map(|lift| lift.clone().unwrap_or_else(|| self.zero())).collect()
+        self.spaces.iter().map(|space| space.lift.clone().unwrap_or_else(|| self.zero())).collect()
+    }
+
+    /// Fields of other lines in the coefficients of these. Beyond their range they stay constant.
+    pub fn transferred(&self, lines: &[Rc<Line>], fields: &[Train]) -> Vec<Train> {
+        let transfer = |(old, new): (&Rc<Line>, &Rc<Line>)| {
+            let nodes: Vec<f64> = new.rule.nodes.iter().map(|x| x.clamp(old.basis.low(), old.basis.high())).collect();
+            let values = old.values(&nodes, 0);
+            let weighted = Matrix::from_fn(values.nrows(), values.ncols(), |i, k| new.roots[i] * values[(i, k)]);
+            multiply(new.weighted(0).transpose(), weighted.as_ref())
+        };
+        let matrices: Vec<Matrix> = lines.iter().zip(&self.assembly.lines).map(transfer).collect();
+        fields.iter().map(|train| train.map_axes(&matrices)).collect()
     }
 
     /// The nearest free parts.
     pub fn free(&self, fields: &[Train]) -> Vec<Train> {
-        let free = |((train, lift), frames): ((&Train, &Option<Train>), &Vec<Rc<Frame>>)| {
-            let rest = lift.as_ref().map_or_else(|| train.clone(), |lift| train.minus(lift));
-            let cores = rest.cores.iter().zip(frames).map(|(core, frame)| core.map(frame.columns.transpose()));
-            let free = Train { cores: cores.collect() };
-            if lift.is_some() { free.rounded_to(self.accuracy * train.norm()) } else { free }
+        let free = |(train, space): (&Train, &Subspace)| match &space.lift {
+            Some(lift) => space.project(&train.minus(lift)).rounded_to(self.accuracy * train.norm()),
+            None => space.project(train),
         };
-        fields.iter().zip(&self.lifts).zip(&self.frames).map(free).collect()
+        fields.iter().zip(&self.spaces).map(free).collect()
     }
 
     pub fn whole(&self, free: &[Train]) -> Vec<Train> {
-        let whole = |((train, lift), frames): ((&Train, &Option<Train>), &Vec<Rc<Frame>>)| {
-            let train = train.map_axes(frames.iter().map(|frame| &frame.columns));
-            lift.iter().fold(train, |sum, lift| sum.plus(lift)).rounded(self.assembly.accuracy)
-        };
-        free.iter().zip(&self.lifts).zip(&self.frames).map(whole).collect()
+        self.spaces.iter().zip(free).map(|(space, free)| space.whole(free).rounded(self.assembly.accuracy)).collect()
     }
 
     /// A smooth free part of unit size for each field.
     pub fn probes(&self) -> Vec<Train> {
-        self.frames.iter().map(|frames| Train::product(frames.iter().map(|frame| frame.probe.clone()))).collect()
+        self.spaces.iter().map(|space| Train::product(space.frames.iter().map(|frame| frame.probe.clone()))).collect()
     }
 
     /// A form's operators on the free parts. Those of high rank are rounded to `tolerance`.
@@ -219,7 +242,7 @@ impl<'a> Level<'a> {
         let mut parts = Vec::new();
         for field in 0..self.fields() {
             if let Some(operator) = self.assembly.operator(form, field, test, tolerance)? {
-                let frames = |field: FieldId| &self.frames[field];
+                let frames = |field: FieldId| &self.spaces[field].frames;
                 let operator = operator.restricted(
                     |a| frames(field)[a].columns.as_ref(),
                     |a| frames(test.unwrap_or(0))[a].columns.as_ref(),
@@ -232,12 +255,7 @@ impl<'a> Level<'a> {
 
     /// A weak form's values for each function of a field's frames.
     pub fn tested(&mut self, form: &Form, field: FieldId) -> Result<Option<Train>, Diagnostic> {
-        let restrict =
-            |train: Train, (axis, frame): (AxisId, &Rc<Frame>)| train.map_axis(axis, frame.columns.transpose());
-        Ok(self
-            .assembly
-            .tested(form, Some(field))?
-            .map(|all| self.frames[field].iter().enumerate().fold(all, restrict)))
+        Ok(self.assembly.tested(form, Some(field))?.map(|all| self.spaces[field].project(&all)))
     }
 
     /// Sets a block's known part so that its residual at `free` is `residual`. With no `free`, that is at zero.
@@ -252,7 +270,7 @@ impl<'a> Level<'a> {
 
     /// The goal for sweeps from these whole fields. No field's size is taken to be under its floor.
     pub fn goal(&self, fields: &[Train], floors: &[f64]) -> Goal<'a> {
-        let sizes = fields.iter().zip(&self.lifts).zip(floors).map(|((field, lift), &floor)| match lift {
+        let sizes = fields.iter().zip(&self.spaces).zip(floors).map(|((field, space), &floor)| match space.lift {
             // A free part may be far larger or smaller than the field.
             Some(_) => [field.norm().max(floor); 2],
             None => [floor, f64::INFINITY],
@@ -269,8 +287,11 @@ pub struct Found {
     pub eigenvalues: Vec<f64>,
     /// The size against which an eigenvalue near zero is judged.
     pub eigenvalue_scale: f64,
-    /// The residual of equations or constraints, relative to their terms, and how much of it rounding explains.
+    /// The residual, relative to the size of its terms.
     pub residual: f64,
+    /// What must vanish for the result to be right, and how much of it rounding explains: the residual of least
+    /// squares or of constraints, or the imaginary part of eigenvalues.
+    pub violation: f64,
     pub noise: f64,
     /// For each field, the least size that its errors are judged against.
     pub floors: Vec<f64>,

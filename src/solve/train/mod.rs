@@ -5,14 +5,19 @@
 
 mod energy;
 mod equations;
+mod estimate;
 mod frame;
 mod ladder;
 mod level;
 mod local;
 mod modes;
-mod pencil;
+mod program;
 mod refine;
+mod setup;
+mod span;
 mod statement;
 mod sweep;
+mod weak;
 
 pub use ladder::solve;
+pub use program::compile;

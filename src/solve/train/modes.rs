@@ -4,6 +4,7 @@ use super::level::{Found, Level};
 use super::statement::Pencil;
 use super::sweep::Sweeper;
 use crate::diagnostic::Diagnostic;
+use crate::linalg;
 use crate::loss::train::{Block, Part};
 use crate::problem::FieldKind;
 use crate::tensor::Train;
@@ -13,10 +14,10 @@ const SWEEPS: usize = 40;
 /// An imaginary part above this share of the eigenvalues' size is no rounding error.
 const COMPLEX: f64 = 1e-6;
 
-/// A block for each field, with the sign that makes its mass positive, and the size of the eigenvalues.
-pub fn blocks(level: &mut Level, pencil: &Pencil) -> Result<(Vec<Block>, f64), Diagnostic> {
+/// A block for each field, with the sign that makes its mass positive, and the sizes of the eigenvalues and the mass.
+pub fn blocks(level: &mut Level, pencil: &Pencil) -> Result<(Vec<Block>, [f64; 2]), Diagnostic> {
     let probes = level.probes();
-    let (mut blocks, mut scale) = (Vec::new(), 0.0);
+    let (mut blocks, mut scale, mut heaviest) = (Vec::new(), 0.0, 0.0);
     for field in 0..level.fields() {
         let [stiffness, mass] =
             [&pencil.stiffness, &pencil.mass].map(|form| level.parts(form, Some(field), level.assembly.accuracy));
@@ -28,11 +29,11 @@ pub fn blocks(level: &mut Level, pencil: &Pencil) -> Result<(Vec<Block>, f64), D
         scale = own(&stiffness).map_or(0.0, |result| result.norm() / weight.abs()).max(scale);
         let mut parts: Vec<Part> =
             stiffness.into_iter().chain(mass.into_iter().map(|part| Part { is_mass: true, ..part })).collect();
-        // One size for all blocks keeps a symmetric system symmetric.
+        heaviest = weight.abs().max(heaviest);
         parts.iter_mut().for_each(|part| part.operator.scale(weight.signum()));
         blocks.push(Block { parts, known: None, test: Some(field) });
     }
-    Ok((blocks, scale))
+    Ok((blocks, [scale, heaviest]))
 }
 
 /// Smooth random modes, as many as the sweeps carry.
@@ -43,7 +44,7 @@ pub fn start(level: &Level, count: usize) -> Vec<Vec<Train>> {
         for core in fields.iter_mut().flat_map(|train| &mut train.cores).filter(|_| mode > 0) {
             let noise = |k: usize| (random.f64() - 0.5) / (1.0 + (k as f64 / count as f64).powi(2));
             core.values = (0..core.size).map(noise).collect();
-            let size = crate::linalg::norm(&core.values);
+            let size = linalg::norm(&core.values);
             core.values.iter_mut().for_each(|value| *value /= size);
         }
         level.whole(&fields)
@@ -52,11 +53,11 @@ pub fn start(level: &Level, count: usize) -> Vec<Vec<Train>> {
 }
 
 pub fn solve(level: &mut Level, pencil: &Pencil, start: &[Vec<Train>]) -> Result<Found, Diagnostic> {
-    let (blocks, eigenvalue_scale) = blocks(level, pencil)?;
+    let (blocks, [eigenvalue_scale, mass]) = blocks(level, pencil)?;
     let free: Vec<Vec<Train>> = start.iter().map(|fields| level.free(fields)).collect();
     let mut sweeper = Sweeper::new(blocks, &free, true, level.control);
     let pass = sweeper.converge(&level.goal(&start[0], &vec![0.0; level.fields()]), SWEEPS);
-    level.evaluations += sweeper.evaluations + 1;
+    level.evaluations += sweeper.evaluations;
     if pass.indefinite {
         return Err(Diagnostic::new("what the eigenvalue multiplies must keep one sign over the box").at(pencil.span));
     }
@@ -71,7 +72,8 @@ pub fn solve(level: &mut Level, pencil: &Pencil, start: &[Vec<Train>]) -> Result
         modes: modes.collect(),
         floors: vec![1.0; level.fields()],
         eigenvalue_scale,
-        residual: if pass.imaginary > COMPLEX * size { pass.imaginary / size } else { 0.0 },
+        residual: pass.misfit / (size * mass * sweeper.fields(0).iter().map(Train::norm).fold(0.0, f64::hypot)),
+        violation: if pass.imaginary > COMPLEX * size { pass.imaginary / size } else { 0.0 },
         change: pass.change,
         discarded: pass.discarded,
         eigenvalues: sweeper.eigenvalues,

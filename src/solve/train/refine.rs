@@ -2,7 +2,9 @@
 
 use crate::basis::{Basis, Piece};
 use crate::linalg;
+use crate::loss::train::Line;
 use crate::tensor::{Core, Train};
+use std::rc::Rc;
 
 /// Above this degree an arc is cut in two. From the second, one with a singular end is graded towards it.
 const LARGEST_DEGREE: usize = 72;
@@ -20,12 +22,13 @@ pub struct Spectrum {
 }
 
 /// By axis and then by piece, the largest over all trains. Their cores but the last must be orthonormal.
-pub fn spectra<'a>(bases: &[Basis], trains: impl Iterator<Item = (&'a Train, f64)>) -> Vec<Vec<Spectrum>> {
+pub fn spectra<'a>(lines: &[Rc<Line>], trains: impl Iterator<Item = (&'a Train, f64)>) -> Vec<Vec<Spectrum>> {
+    let bases: Vec<&Basis> = lines.iter().map(|line| &line.basis).collect();
     let empty = |piece: &Piece| Spectrum { sizes: vec![0.0; piece.degree + 1], lean: 0.0 };
     let mut all: Vec<Vec<Spectrum>> = bases.iter().map(|basis| basis.pieces.iter().map(empty).collect()).collect();
     for (train, size) in trains.filter(|(_, size)| *size > 0.0) {
         let mut carried = linalg::Matrix::full(1, 1, size.recip());
-        for ((core, basis), spectra) in train.cores.iter().zip(bases).zip(&mut all).rev() {
+        for ((core, basis), spectra) in train.cores.iter().zip(&bases).zip(&mut all).rev() {
             let core = core.before(carried.transpose());
             basis.spans().zip(spectra).for_each(|((_, span), spectrum)| spectrum.include(&core, span.start));
             carried = linalg::triangle(core.wide().transpose());

@@ -1,12 +1,12 @@
 //! A problem as forms: conditions that one axis's frame can hold, and equations, an energy or a pencil.
 
-use super::pencil;
+use super::weak;
 use crate::basis::Basis;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::expr::{AxisId, Expr, FieldId, Node, Real};
+use crate::expr::{AxisId, Expr, FieldId, Graph, Node, Real};
 use crate::loss::train::{Form, Formulation, Helper, Monomial, Role};
 use crate::problem::{FieldKind, Problem};
-use crate::rewrite::{self, Letter, Place};
+use crate::rewrite::{self, Flux, Letter, Place};
 
 pub struct Statement {
     /// Its fields are the problem's without the eigenvalue.
@@ -14,8 +14,9 @@ pub struct Statement {
     pub conditions: Vec<Condition>,
     pub guesses: Vec<Option<Form>>,
     pub task: Task,
-    /// At the cuts where data jump, how many derivatives of each field agree.
-    joins: Vec<(AxisId, f64, Vec<usize>)>,
+    /// The equations as the gradient of an energy, if they look like one.
+    pub elliptic: Option<Energy>,
+    joins: Vec<Join>,
 }
 
 pub enum Task {
@@ -36,6 +37,7 @@ pub struct Condition {
 pub struct Equation {
     pub residual: Form,
     pub jacobian: Form,
+    pub is_linear: bool,
     /// It holds on less than the whole box.
     pub is_condition: bool,
     pub weight: f64,
@@ -75,13 +77,33 @@ pub struct Pencil {
 /// An expanded expression that must vanish, with the places where it holds written into it.
 pub struct Relation {
     pub residual: Expr,
-    /// For a jump in a flux: the problem's equation, and the cut.
-    pub flux: Option<(usize, AxisId, f64)>,
-    /// The problem's equation that it states, if it holds in the whole box.
-    pub interior: Option<usize>,
+    /// In an eigenproblem, the residual is this times the eigenvalue instead.
+    pub mass: Option<Expr>,
+    pub source: Source,
     pub weight: f64,
     pub span: Span,
 }
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Source {
+    /// One of the problem's equations, in the whole box.
+    Interior(usize),
+    /// A condition on the whole of a face.
+    Face {
+        axis: AxisId,
+        place: f64,
+    },
+    /// The balance of an equation's flux across a cut.
+    Flux {
+        equation: usize,
+        axis: AxisId,
+        cut: f64,
+    },
+    Other,
+}
+
+/// At a cut where data jump, how many derivatives of each field agree.
+type Join = (AxisId, f64, Vec<usize>);
 
 impl Derivatives {
     fn new(formulation: &mut Formulation, objective: Expr) -> Result<Self, Diagnostic> {
@@ -92,6 +114,12 @@ impl Derivatives {
         Ok(Self { value: value?, gradient: gradient?, hessian: hessian? })
     }
 
+    pub fn negate(&mut self) {
+        let terms =
+            [&mut self.value, &mut self.gradient, &mut self.hessian].into_iter().flat_map(|form| &mut form.terms);
+        terms.for_each(|term| term.automaton = term.automaton.clone().scaled(-1.0));
+    }
+
     pub fn add(&mut self, factor: f64, other: &Self) {
         self.value.add(factor, &other.value);
         self.gradient.add(factor, &other.gradient);
@@ -99,76 +127,96 @@ impl Derivatives {
     }
 }
 
-impl Statement {
-    /// `breaks` are the places on each axis where data jump.
-    pub fn new(problem: &Problem, breaks: &[Vec<f64>]) -> Result<Self, Diagnostic> {
-        let problem = &pencil::with_eigenvalue_last(problem);
-        let has_eigenvalue = problem.fields.iter().any(|field| field.kind == FieldKind::Eigenvalue);
-        let mut graph = problem.graph.clone();
-        let (mut relations, mut joins) = (Vec::new(), Vec::new());
-        for (index, equation) in problem.equations.iter().enumerate() {
-            let held = equation
-                .at
-                .iter()
-                .fold(equation.residual, |expr, &(axis, value)| graph.add(Node::At(expr, axis, Real(value))));
-            let residual = graph.product([held].into_iter().chain(equation.mask));
-            let interior = equation.at.is_empty().then_some(index);
-            relations.push(Relation { residual, flux: None, interior, weight: equation.weight, span: equation.span });
-        }
-        let cuts = breaks.iter().enumerate().flat_map(|(axis, cuts)| cuts.iter().map(move |&cut| (axis, cut)));
-        let seams = problem.axes.iter().enumerate().filter(|(axis, range)| range.periodic && !breaks[*axis].is_empty());
-        for (axis, cut) in
-            cuts.chain(seams.map(|(axis, range)| (axis, range.high))).filter(|_| problem.objective.is_none())
-        {
-            let found = rewrite::joins(&mut graph, problem, axis, cut)?;
-            let range = &problem.axes[axis];
-            let step = range.resolution();
-            let sides =
-                if cut == range.high { [range.low + step, range.high - step] } else { [cut + step, cut - step] };
-            for flux in found.fluxes {
-                let [above, below] = sides.map(|side| graph.add(Node::At(flux.flux, axis, Real(side))));
-                let parts = [graph.difference(above, below), graph.add(Node::At(flux.strength, axis, Real(sides[0])))];
-                let span = problem.equations[flux.equation].span;
-                let jump = graph.sum(parts);
-                let mask =
-                    problem.equations[flux.equation].mask.map(|mask| graph.add(Node::At(mask, axis, Real(sides[0]))));
+/// The problem's equations, and the balances of their fluxes at the `breaks` where data jump.
+fn relations(
+    graph: &mut Graph,
+    problem: &Problem,
+    breaks: &[Vec<f64>],
+) -> Result<(Vec<Relation>, Vec<Join>), Diagnostic> {
+    let (mut relations, mut joins) = (Vec::new(), Vec::new());
+    for (index, equation) in problem.equations.iter().enumerate() {
+        let held = equation
+            .at
+            .iter()
+            .fold(equation.residual, |expr, &(axis, value)| graph.add(Node::At(expr, axis, Real(value))));
+        let is_face = |axis: AxisId, place: f64| [problem.axes[axis].low, problem.axes[axis].high].contains(&place);
+        let source = match equation.at[..] {
+            [] => Source::Interior(index),
+            [(axis, place)] if is_face(axis, place) && equation.mask.is_none() => Source::Face { axis, place },
+            _ => Source::Other,
+        };
+        let residual = graph.product([held].into_iter().chain(equation.mask));
+        relations.push(Relation { residual, mass: None, source, weight: equation.weight, span: equation.span });
+    }
+    // An objective needs no balances: they are its natural conditions.
+    for (axis, cuts) in breaks.iter().enumerate().filter(|(_, cuts)| !cuts.is_empty() && problem.objective.is_none()) {
+        let (range, step) = (&problem.axes[axis], problem.axes[axis].resolution());
+        for cut in cuts.iter().copied().chain(range.periodic.then_some(range.high)) {
+            let found = rewrite::joins(graph, problem, axis, cut)?;
+            let sides = [if cut == range.high { range.low } else { cut } + step, cut - step];
+            for Flux { equation, flux, strength } in found.fluxes {
+                let mut at = |expr: Expr, side: usize| graph.add(Node::At(expr, axis, Real(sides[side])));
+                let (above, below, strength) = (at(flux, 0), at(flux, 1), at(strength, 0));
+                let mask = problem.equations[equation].mask.map(|mask| at(mask, 0));
+                let difference = graph.difference(above, below);
+                let balance = graph.sum([difference, strength]);
+                let (residual, span) =
+                    (graph.product([balance].into_iter().chain(mask)), problem.equations[equation].span);
                 relations.push(Relation {
-                    residual: graph.product([jump].into_iter().chain(mask)),
-                    flux: Some((flux.equation, axis, cut)),
-                    interior: None,
+                    residual,
+                    mass: None,
+                    source: Source::Flux { equation, axis, cut },
                     weight: 1.0,
                     span,
                 });
             }
             joins.push((axis, cut, found.continuity));
         }
-        let roots: Vec<Expr> = relations.iter().map(|relation| relation.residual).collect();
-        for (relation, expanded) in relations.iter_mut().zip(rewrite::expand(&mut graph, problem, &roots)?) {
-            relation.residual = rewrite::without_deltas(&mut graph, expanded);
-        }
+    }
+    let roots: Vec<Expr> = relations.iter().map(|relation| relation.residual).collect();
+    for (relation, expanded) in relations.iter_mut().zip(rewrite::expand(graph, problem, &roots)?) {
+        relation.residual = rewrite::without_deltas(graph, expanded);
+    }
+    Ok((relations, joins))
+}
+
+impl Statement {
+    /// `breaks` are the places on each axis where data jump.
+    pub fn new(problem: &Problem, breaks: &[Vec<f64>]) -> Result<Self, Diagnostic> {
+        let problem = &weak::with_eigenvalue_last(problem);
+        let has_eigenvalue = problem.fields.iter().any(|field| field.kind == FieldKind::Eigenvalue);
         let fields = problem.fields.len() - usize::from(has_eigenvalue);
-        let sides = if has_eigenvalue { pencil::split(&mut graph, fields, &mut relations) } else { Vec::new() };
+        let mut graph = problem.graph.clone();
+        let (mut relations, joins) = relations(&mut graph, problem, breaks)?;
+        relations.iter_mut().filter(|_| has_eigenvalue).for_each(|relation| weak::split(&mut graph, fields, relation));
 
         let mut formulation = Formulation::new(graph, problem, fields);
-        let (mut conditions, mut rest) = (Vec::new(), Vec::new());
-        for (index, relation) in relations.into_iter().enumerate() {
+        let (mut conditions, mut rest, mut forms) = (Vec::new(), Vec::new(), Vec::new());
+        for relation in &relations {
             let form = formulation.form(relation.residual).map_err(|fault| fault.at(relation.span))?;
-            let mass = sides.get(index).copied().flatten();
-            match as_condition(&formulation, &form, relation.span).filter(|_| mass.is_none()) {
-                Some(condition) => conditions.push(condition),
-                None => rest.push((relation, form, mass)),
+            if let Some(condition) =
+                as_condition(&formulation, &form, relation.span).filter(|_| relation.mass.is_none())
+            {
+                conditions.push(condition);
+            } else {
+                rest.push(relation);
+                forms.push(form);
             }
         }
+        let (stated, mut elliptic) = (rest.iter().copied().zip(forms), None);
         let task = match problem.objective {
             Some((objective, span)) => {
-                Task::Energy(energy(&mut formulation, objective, span, rest).map_err(|fault| fault.at(span))?)
+                Task::Energy(energy(&mut formulation, objective, span, stated).map_err(|fault| fault.at(span))?)
             }
-            None if has_eigenvalue => Task::Modes(pencil::weak_forms(&mut formulation, rest)?),
-            None => Task::Equations(
-                rest.into_iter()
-                    .map(|(relation, form, _)| equation(&mut formulation, &relation, form))
-                    .collect::<Result<_, _>>()?,
-            ),
+            None if has_eigenvalue => Task::Modes(weak::pencil(&mut formulation, &rest)?),
+            None => {
+                let equations = stated.map(|(relation, form)| equation(&mut formulation, relation, form));
+                let equations: Vec<Equation> = equations.collect::<Result<_, _>>()?;
+                if equations.iter().all(|equation| equation.is_linear) {
+                    elliptic = weak::energy(&mut formulation, &relations, &rest)?;
+                }
+                Task::Equations(equations)
+            }
         };
         let mut guess = |field: FieldId| {
             let Some(guess) = problem.fields[field].guess else { return Ok(None) };
@@ -176,7 +224,16 @@ impl Statement {
             formulation.form(expanded).map(|form| Some(Form { axes: (0..problem.axes.len()).collect(), ..form }))
         };
         let guesses = (0..fields).map(&mut guess).collect::<Result<_, _>>()?;
-        Ok(Self { formulation, conditions, guesses, task, joins })
+        Ok(Self { formulation, conditions, guesses, task, elliptic, joins })
+    }
+
+    pub fn has_breaks(&self, axis: AxisId) -> bool {
+        self.joins.iter().any(|join| join.0 == axis)
+    }
+
+    /// The highest derivative of any field along an axis.
+    pub fn order(&self, axis: AxisId) -> usize {
+        self.formulation.orders.iter().map(|orders| orders[axis]).max().unwrap_or(0)
     }
 
     /// How many derivatives of a field agree at the high end of each piece.
@@ -246,7 +303,9 @@ fn as_condition(formulation: &Formulation, form: &Form, span: Span) -> Option<Co
 }
 
 fn equation(formulation: &mut Formulation, relation: &Relation, residual: Form) -> Result<Equation, Diagnostic> {
-    let jacobian = match linear_part(formulation, &residual) {
+    let linear = linear_part(formulation, &residual);
+    let is_linear = linear.is_some();
+    let jacobian = match linear {
         Some(jacobian) => jacobian,
         None => {
             let varied = formulation.vary(relation.residual, Role::Trial).and_then(|varied| formulation.form(varied));
@@ -256,20 +315,21 @@ fn equation(formulation: &mut Formulation, relation: &Relation, residual: Form) 
     Ok(Equation {
         residual,
         jacobian,
-        is_condition: relation.interior.is_none(),
+        is_linear,
+        is_condition: !matches!(relation.source, Source::Interior(_)),
         weight: relation.weight,
         span: relation.span,
     })
 }
 
-fn energy(
+fn energy<'a>(
     formulation: &mut Formulation,
     objective: Expr,
     span: Span,
-    rest: Vec<(Relation, Form, Option<Expr>)>,
+    rest: impl Iterator<Item = (&'a Relation, Form)>,
 ) -> Result<Energy, Diagnostic> {
     let (mut terms, mut constraints, mut is_quadratic) = (vec![objective], Vec::new(), true);
-    for (relation, residual, _) in rest {
+    for (relation, residual) in rest {
         let multiplier = formulation.declare(Helper::Given, residual.axes.clone());
         let factor = formulation.value(Role::Helper(multiplier));
         let graph = &mut formulation.graph;

@@ -30,7 +30,7 @@ pub struct Pass {
     pub change: f64,
     /// The most that a limit on rank cut off.
     pub discarded: f64,
-    /// The root of the squared blocks, at the end.
+    /// The norm of the first mode's residuals, at the end.
     pub misfit: f64,
     /// The loss is not convex, or the mass not positive.
     pub indefinite: bool,
@@ -88,12 +88,31 @@ impl Sweeper {
     }
 
     pub fn fields(&self, mode: usize) -> Vec<Train> {
+        self.fields_with(&self.active[mode])
+    }
+
+    /// Goes to the middle axis, and changes no field.
+    pub fn centre(&mut self) {
+        self.turn();
+        for axis in 0..self.frames.len() / 2 {
+            for (field, core) in self.active[0].iter_mut().enumerate() {
+                let weights;
+                (self.frames[axis][field], weights) = core.orthogonalized();
+                *core = self.frames[axis + 1][field].after(weights.as_ref());
+            }
+            self.advance(axis);
+            self.axis += 1;
+        }
+    }
+
+    /// The fields if the cores at the present axis were these.
+    pub fn fields_with(&self, cores: &[Core]) -> Vec<Train> {
         let field = |(field, active): (usize, &Core)| {
             let mut train = Train { cores: self.frames.iter().map(|cores| cores[field].clone()).collect() };
             train.cores[self.axis] = active.clone();
             if self.is_reversed { train.reversed() } else { train }
         };
-        self.active[mode].iter().enumerate().map(field).collect()
+        cores.iter().enumerate().map(field).collect()
     }
 
     /// The axis where the sweep stands, and the first mode's cores there.
@@ -104,6 +123,7 @@ impl Sweeper {
     /// Sweeps until the steps are within the accuracy or stop shrinking, at most `limit` times.
     pub fn converge(&mut self, goal: &Goal, limit: usize) -> Pass {
         let parameters = |this: &Self| this.frames.iter().flatten().map(|core| core.values.len()).sum::<usize>() as f64;
+        let is_squared = self.blocks[0].iter().all(|block| block.test.is_none());
         let mut pass = self.sweep(goal);
         let (mut least, mut misfit, mut most, mut idle) = (f64::INFINITY, pass.misfit, parameters(self), 0);
         for _ in 1..limit {
@@ -111,7 +131,9 @@ impl Sweeper {
                 break;
             }
             pass = self.sweep(goal);
-            let gains = pass.change < 0.7 * least || pass.misfit < 0.9 * misfit || parameters(self) > 1.1 * most;
+            let gains = pass.change < 0.7 * least
+                || (is_squared && pass.misfit < 0.9 * misfit)
+                || parameters(self) > 1.1 * most;
             idle = if gains { 0 } else { idle + 1 };
             if pass.change <= goal.accuracy.max(pass.discarded) || idle == 3 {
                 break;
@@ -203,7 +225,7 @@ impl Sweeper {
         let mut directions: Vec<Vec<f64>> = vec![Vec::new(); curvature.shapes.len()];
         let is_last = axis + 1 == self.frames.len();
         if is_last {
-            pass.misfit = site.misfit(&self.active[0]);
+            pass.misfit = site.misfit(&self.active[0], self.eigenvalues.first().copied().unwrap_or(0.0));
         }
         let rank = curvature.shapes.iter().map(|shape| shape[2]).max().unwrap_or(1);
         let count = (2 * fresh_directions(rank)).div_ceil(self.active.len());

@@ -1,0 +1,68 @@
+//! A start for nonlinear evolution: the span of time grows, at low accuracy, as fast as Newton's method can follow.
+//!
+//! Over the whole span at once, a fit can settle on a wrong branch.
+
+use super::equations;
+use super::level::Level;
+use super::statement::Equation;
+use crate::basis::{Basis, Piece};
+use crate::diagnostic::Diagnostic;
+use crate::expr::{AxisId, Node};
+use crate::problem::Problem;
+use crate::tensor::Train;
+
+const ATTEMPTS: usize = 30;
+/// The degree in time. It rises by 2 with each extension.
+const DEGREE: usize = 6;
+
+/// The time axis and the end where all its conditions sit, if nothing later acts on anything earlier.
+fn origin(problem: &Problem) -> Option<(AxisId, f64)> {
+    let time = problem.time()?;
+    let residuals: Vec<_> = problem.equations.iter().map(|equation| equation.residual).collect();
+    let is_nonlocal = problem.graph.reachable(&residuals).into_iter().any(|part| match &problem.graph[part] {
+        Node::At(_, axis, _) => *axis == time,
+        Node::Integral(_, axes) => axes.contains(&time),
+        _ => false,
+    });
+    let mut places = problem.equations.iter().flat_map(|equation| &equation.at).filter(|place| place.0 == time);
+    let (first, range) = (*places.next()?, &problem.axes[time]);
+    (!is_nonlocal && places.all(|place| *place == first) && [range.low, range.high].contains(&first.1)).then_some(first)
+}
+
+/// The fields to start `level` from.
+pub fn start(level: &mut Level, problem: &Problem, equations: &[Equation]) -> Result<Vec<Train>, Diagnostic> {
+    let is_linear = equations.iter().all(|equation| equation.is_linear);
+    let Some((time, origin)) = origin(problem).filter(|(time, _)| !is_linear && !level.statement.has_breaks(*time))
+    else {
+        return level.guesses();
+    };
+    let mut bases: Vec<Basis> = level.assembly.lines.iter().map(|line| line.basis.clone()).collect();
+    let end = bases[time].low() + bases[time].high() - origin;
+    let (mut reached, mut stride, mut degree, mut last) = (0.0, 1.0, DEGREE.max(bases[time].size() / 2), None);
+    for _ in (0..ATTEMPTS).take_while(|_| !level.control.stopped()) {
+        let share: f64 = f64::min(reached + stride, 1.0);
+        let front = origin + share * (end - origin);
+        bases[time] = Piece::arc(origin.min(front), origin.max(front), degree).into();
+        let mut short = Level::new(level.statement, &bases, level.accuracy, level.largest_rank, level.control)?;
+        let start = match &last {
+            Some((lines, fields)) => short.transferred(Vec::as_slice(lines), Vec::as_slice(fields)),
+            None => short.guesses()?,
+        };
+        let found = equations::solve(&mut short, equations, &start, true);
+        level.evaluations += short.evaluations;
+        match found {
+            Ok(mut found) if found.change < 30.0 * level.accuracy && found.residual < 0.5 => {
+                last = Some((short.assembly.lines, found.modes.remove(0)));
+                (stride, reached, degree) = (1.5 * (share - reached), share, degree + 2);
+            }
+            _ => stride = (share - reached) / 3.0,
+        }
+        if reached == 1.0 || stride < 1e-3 {
+            break;
+        }
+    }
+    match last {
+        Some((lines, fields)) => Ok(level.transferred(&lines, &fields)),
+        None => level.guesses(),
+    }
+}

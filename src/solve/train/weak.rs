@@ -1,0 +1,224 @@
+//! Equations as weak forms, whose test functions meet the same conditions as the fields (Galerkin's method).
+//!
+//! Eigenproblems need them. Elliptic equations gain by them: nothing is squared, and a condition on a flux is
+//! part of the form instead of a penalty.
+
+use super::statement::{Derivatives, Energy, Pencil, Relation, Source};
+use crate::diagnostic::Diagnostic;
+use crate::expr::{AxisId, Expr, FieldId, Graph, Jet, Node, Real};
+use crate::loss::train::{Formulation, Role};
+use crate::problem::{AxisKind, FieldKind, Problem};
+use std::collections::HashMap;
+
+/// How close to a face, as a share of the axis, the coefficients' powers are measured.
+const NEAR: f64 = 1e-7;
+
+/// The same problem with its eigenvalue, if it has one, as the last field.
+pub fn with_eigenvalue_last(problem: &Problem) -> Problem {
+    let mut moved = problem.clone();
+    if let Some(place) = problem.fields.iter().position(|field| field.kind == FieldKind::Eigenvalue) {
+        moved.fields[place..].rotate_left(1);
+        let renamed =
+            |field: FieldId| if field == place { problem.fields.len() - 1 } else { field - usize::from(field > place) };
+        for equation in &mut moved.equations {
+            equation.residual = replace_jets(&mut moved.graph, equation.residual, |graph, jet| {
+                graph.jet(Jet { field: renamed(jet.field), ..jet })
+            });
+        }
+    }
+    moved
+}
+
+fn replace_jets(graph: &mut Graph, expr: Expr, replace: impl Fn(&mut Graph, Jet) -> Expr) -> Expr {
+    graph.rebuild(expr, |graph, node| if let Node::Jet(jet) = node { replace(graph, jet) } else { graph.add(node) })
+}
+
+/// What multiplies `part` in an expression that is linear in it. `None` if it does not occur.
+fn coefficient(graph: &mut Graph, expr: Expr, part: Expr) -> Option<Expr> {
+    let (zero, mut slopes) = (graph.number(0.0), HashMap::from([(part, graph.number(1.0))]));
+    for inner in graph.reachable(&[expr]) {
+        let slope = |child: Expr| slopes.get(&child).copied();
+        let node = match &graph[inner] {
+            node if node.children().iter().all(|&child| slope(child).is_none()) => continue,
+            node @ Node::Product(_) => node.map(|child| slope(child).unwrap_or(child)),
+            &Node::Branch([test, below, at, above]) => {
+                let [below, at, above] = [below, at, above].map(|arm| slope(arm).unwrap_or(zero));
+                Node::Branch([test, below, at, above])
+            }
+            node => node.map(|child| slope(child).unwrap_or(zero)),
+        };
+        slopes.insert(inner, graph.add(node));
+    }
+    slopes.get(&expr).copied()
+}
+
+/// Moves what the eigenvalue multiplies to the other side of a relation.
+pub fn split(graph: &mut Graph, eigenvalue: FieldId, relation: &mut Relation) {
+    let variable = graph.jet(Jet::of(eigenvalue));
+    relation.mass = coefficient(graph, relation.residual, variable).map(|mass| graph.scaled(-1.0, mass));
+    let without =
+        |graph: &mut Graph, jet: Jet| if jet.field == eigenvalue { graph.number(0.0) } else { graph.jet(jet) };
+    relation.residual = replace_jets(graph, relation.residual, without);
+}
+
+/// An equation in the whole box, with the field that it is tested by and the weighted test function.
+struct Tested {
+    equation: usize,
+    residual: Expr,
+    field: FieldId,
+    test: Expr,
+}
+
+/// The integral of a relation against a test function, or `None` if it has no natural place in the weak form.
+fn boundary_term(formulation: &mut Formulation, tested: &[Tested], relation: &Relation) -> Option<Expr> {
+    let Formulation { graph, problem, orders, .. } = formulation;
+    let (axis, place, factor) = match (relation.source, tested) {
+        (Source::Flux { equation, axis, cut }, _) => {
+            let host = tested.iter().find(|host| host.equation == equation && orders[host.field][axis] <= 2)?;
+            (axis, cut, host.test)
+        }
+        // Integrating `a·u″` by parts leaves `a·u′` on the face, which the condition `α·u′ + … = 0` replaces.
+        (Source::Face { axis, place }, [host]) if orders[host.field][axis] == 2 && relation.mass.is_none() => {
+            let [first, second] = [1, 2].map(|order| graph.jet(Jet { field: host.field, orders: vec![(axis, order)] }));
+            let slope = graph.add(Node::At(first, axis, Real(place + 0.0)));
+            let (a, alpha) =
+                (coefficient(graph, host.residual, second)?, coefficient(graph, relation.residual, slope)?);
+            let factors =
+                [graph.number(if place == problem.axes[axis].low { 1.0 } else { -1.0 }), graph.power(alpha, -1.0)];
+            (axis, place, graph.product(factors.into_iter().chain([a, host.test])))
+        }
+        _ => return None,
+    };
+    let factor = graph.add(Node::At(factor, axis, Real(place)));
+    let integrand = graph.product([factor, relation.residual]);
+    Some(graph.add(Node::Integral(integrand, (0..problem.axes.len()).filter(|&other| other != axis).collect())))
+}
+
+fn integral(formulation: &mut Formulation, test: Expr, expr: Expr) -> Expr {
+    let integrand = formulation.graph.product([test, expr]);
+    formulation.graph.add(Node::Integral(integrand, (0..formulation.problem.axes.len()).collect()))
+}
+
+/// The expanded sum of linear terms, and the same with trial functions for the fields.
+fn with_trials(formulation: &mut Formulation, terms: Vec<Expr>) -> Result<[Expr; 2], Diagnostic> {
+    let sum = formulation.graph.sum(terms);
+    let sum = formulation.expand(&[sum])?[0];
+    let fields = formulation.orders.len();
+    let trial = |graph: &mut Graph, jet: Jet| {
+        graph.jet(Jet { field: jet.field + if jet.field < fields { fields } else { 0 }, ..jet })
+    };
+    Ok([sum, replace_jets(&mut formulation.graph, sum, trial)])
+}
+
+/// Tests each equation with the field that its eigenvalue multiplies.
+pub fn pencil(formulation: &mut Formulation, relations: &[&Relation]) -> Result<Pencil, Diagnostic> {
+    let (mut stiffness, mut masses, mut tested) = (Vec::new(), Vec::new(), Vec::<Tested>::new());
+    for relation in relations {
+        let (Source::Interior(equation), Some(mass)) = (relation.source, relation.mass) else { continue };
+        let graph = &formulation.graph;
+        let field = |part: Expr| if let Node::Jet(jet) = &graph[part] { Some(jet.field) } else { None };
+        let fields = graph.reachable(&[mass]).into_iter().filter_map(field);
+        let field = fields.min_by_key(|&field| (tested.iter().any(|other| other.field == field), field)).unwrap_or(0);
+        let factors = [formulation.value(Role::Test(field)), face_weight(formulation, relation.residual, field)];
+        let test = formulation.graph.product(factors);
+        stiffness.push(integral(formulation, test, relation.residual));
+        masses.push(integral(formulation, test, mass));
+        tested.push(Tested { equation, residual: relation.residual, field, test });
+    }
+    for relation in relations.iter().filter(|each| !matches!((each.source, each.mass), (Source::Interior(_), Some(_))))
+    {
+        let hint = "each equation must have the eigenvalue times a field, and each condition must hold on a whole face, \
+                    without the eigenvalue";
+        let fault =
+            || Diagnostic::new("an eigenproblem with this statement is not supported").at(relation.span).hint(hint);
+        stiffness.push(boundary_term(formulation, &tested, relation).ok_or_else(fault)?);
+    }
+    if let Some(field) = (0..formulation.orders.len()).find(|&field| tested.iter().all(|each| each.field != field)) {
+        let field = &formulation.problem.fields[field];
+        return Err(Diagnostic::new(format!("no equation has the eigenvalue times `{}`", field.name)).at(field.span));
+    }
+    let [stiffness, mass] = [with_trials(formulation, stiffness)?[1], with_trials(formulation, masses)?[1]];
+    Ok(Pencil {
+        stiffness: formulation.weak_form(stiffness)?,
+        mass: formulation.weak_form(mass)?,
+        span: relations[0].span,
+    })
+}
+
+/// One linear equation of second order with one condition on each face, as the gradient of an energy. Whether it
+/// is one, symmetric and definite, only its numbers can tell. `rest` are the relations that no frame holds.
+pub fn energy(
+    formulation: &mut Formulation,
+    all: &[Relation],
+    rest: &[&Relation],
+) -> Result<Option<Energy>, Diagnostic> {
+    let mut faces = Vec::new();
+    for (axis, range) in formulation.problem.axes.iter().enumerate() {
+        if formulation.orders.len() != 1
+            || formulation.orders[0][axis] != if range.kind == AxisKind::Parameter { 0 } else { 2 }
+        {
+            return Ok(None);
+        }
+        let has_faces = range.kind != AxisKind::Parameter && !range.periodic;
+        faces.extend(
+            [range.low, range.high].map(|place| Source::Face { axis, place }).into_iter().filter(|_| has_faces),
+        );
+    }
+    let stated = all.iter().filter(|relation| !matches!(relation.source, Source::Flux { .. })).count();
+    let is_complete =
+        stated == faces.len() + 1 && faces.iter().all(|face| all.iter().any(|relation| relation.source == *face));
+    let interior = rest
+        .iter()
+        .find_map(|&each| if let Source::Interior(equation) = each.source { Some((equation, each)) } else { None });
+    let Some((equation, interior)) = interior.filter(|_| is_complete) else { return Ok(None) };
+    let test = formulation.value(Role::Test(0));
+    let tested = [Tested { equation, residual: interior.residual, field: 0, test }];
+    let others = rest.iter().filter(|relation| relation.source != interior.source);
+    let Some(mut terms) =
+        others.map(|relation| boundary_term(formulation, &tested, relation)).collect::<Option<Vec<_>>>()
+    else {
+        return Ok(None);
+    };
+    terms.push(integral(formulation, test, interior.residual));
+    let [gradient, hessian] = with_trials(formulation, terms)?;
+    let zero = formulation.graph.number(0.0);
+    let [value, gradient, hessian] = [zero, gradient, hessian].map(|expr| formulation.weak_form(expr));
+    let lagrangian = Derivatives { value: value?, gradient: gradient?, hessian: hessian? };
+    Ok(Some(Energy { lagrangian, constraints: Vec::new(), is_quadratic: true, span: interior.span }))
+}
+
+/// Powers of the distances to the faces that make a singular second-order operator symmetric there.
+///
+/// Near a face at distance `s`, `a·u″ + b·u′` with `a ~ sᵐ` and `b/a ~ c/s` needs the weight `s^(c − m)`: `r` for
+/// `u″ + u′/r`. Without it, spurious modes appear below the true ones.
+fn face_weight(formulation: &mut Formulation, residual: Expr, field: FieldId) -> Expr {
+    let Formulation { graph, problem, orders, .. } = formulation;
+    let mut factors = Vec::new();
+    for (axis, range) in
+        problem.axes.iter().enumerate().filter(|(axis, range)| orders[field][*axis] == 2 && !range.periodic)
+    {
+        let operator = graph.evaluator(residual);
+        let coefficient = |order: usize, x: f64| {
+            operator.value(|node, operands| match node {
+                Node::Jet(jet) => f64::from(jet.field == field && jet.orders == [(axis, order)]),
+                Node::Axis(other) if *other == axis => x,
+                Node::Axis(other) => problem.axes[*other].low + 0.43 * problem.axes[*other].length(),
+                Node::Table { table, orders, .. } => problem.tables[*table].value(orders, operands),
+                _ => 0.0,
+            })
+        };
+        let powers = [(range.low, 1.0), (range.high, -1.0)].map(|(face, inward)| {
+            let step = inward * NEAR * range.length();
+            let [near, far] = [step, 2.0 * step].map(|step| coefficient(2, face + step));
+            let power = step * coefficient(1, face + step) / near - (far / near).log2();
+            (face, inward, (power * 1e3).round() / 1e3)
+        });
+        for (face, inward, power) in powers.into_iter().filter(|(.., power)| power.is_normal()) {
+            let parts = [graph.axis(axis), graph.number(-face)];
+            let offset = graph.sum(parts);
+            let distance = graph.scaled(inward / range.length(), offset);
+            factors.push(graph.power(distance, power));
+        }
+    }
+    graph.product(factors)
+}
