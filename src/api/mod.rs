@@ -4,7 +4,7 @@ mod error;
 mod solved;
 mod values;
 
-pub use crate::solve::sum::Program;
+pub use crate::solve::Program;
 pub use error::{Error, Faults};
 pub use solved::{Mode, Solved};
 pub use values::{TrueError, Value};
@@ -12,7 +12,7 @@ pub use values::{TrueError, Value};
 use crate::diagnostic::Diagnostic;
 use crate::model::{Checkpoint, Model, Solution, Summary};
 use crate::problem::{FieldKind, Source, Spec};
-use crate::solve::{Control, Obstacle, Options, Progress, sum};
+use crate::solve::{Control, Obstacle, Options, Progress};
 use clap::ValueEnum;
 use std::path::Path;
 use std::sync::atomic::Ordering;
@@ -35,8 +35,8 @@ fn checked(source: Source) -> Result<Spec, Error> {
 }
 
 /// Compiles the loss and its gradient to machine code, for an optimiser of the caller's own.
-pub fn compile(spec: &Spec, options: &Options) -> Result<Program, Error> {
-    sum::compile(&spec.problem, options).map_err(|fault| Faults::new(&spec.source, [fault]).into())
+pub fn compile(spec: &Spec, options: &Options) -> Result<Box<dyn Program>, Error> {
+    crate::solve::compile(&spec.problem, options).map_err(|fault| Faults::new(&spec.source, [fault]).into())
 }
 
 /// Solves to the tolerance, or as far as it can: [`Solved::converged`] says which.

@@ -53,14 +53,14 @@ pub fn run(arguments: &Arguments) -> Result<(), Error> {
         None if arguments.time => serde_json::json!({
             "parameters": program.parameters(),
             "compile_seconds": compile_seconds,
-            "evaluation_seconds": median_evaluation(&mut program).as_secs_f64(),
+            "evaluation_seconds": median_evaluation(program.as_mut()).as_secs_f64(),
         })
         .to_string(),
         None => program.account(),
     })
 }
 
-fn median_evaluation(program: &mut Program) -> Duration {
+fn median_evaluation(program: &mut dyn Program) -> Duration {
     let (parameters, mut gradient) = (program.start(), vec![0.0; program.parameters()]);
     let (first, mut times) = (Instant::now(), Vec::new());
     while first.elapsed() < TIMING.0 || times.len() < TIMING.1 {

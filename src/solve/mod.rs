@@ -20,27 +20,53 @@ use crate::problem::{AxisKind, FieldKind, Problem};
 
 /// Solves `problem` to the tolerance, or as far as it can.
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
-    if !problem.observations.is_empty() {
-        return fit::solve(problem, options, control);
+    match Solver::choose(problem, options) {
+        Solver::Anagram => anagram::solve(problem, options, control),
+        Solver::Fit => fit::solve(problem, options, control),
+        Solver::Grid => grid::solve(problem, options, control),
+        Solver::Sum => sum::solve(problem, options, control),
+        Solver::Train => train::solve(problem, options, control),
     }
-    if options.optimizer == Some(Optimizer::Anagram) {
-        return anagram::solve(problem, options, control);
+}
+
+/// Compiles the loss of the form that [`solve`] would choose.
+pub fn compile(problem: &Problem, options: &Options) -> Result<Box<dyn Program>, Diagnostic> {
+    match Solver::choose(problem, options) {
+        Solver::Train => train::compile(problem, options),
+        _ => Ok(Box::new(sum::compile(problem, options)?)),
     }
-    let Options { rank, degree, stretch, ends, penalty, projection_degree, .. } = options;
-    let has_fixed_settings =
-        rank.or(*degree).or(*projection_degree).is_some() || stretch.or(*penalty).is_some() || ends.is_some();
-    let is_plain_sum = options.form == Some(Form::Sum) && problem.axes.len() > 2;
-    let is_variational =
-        problem.objective.is_some() || problem.fields.iter().any(|field| field.kind == FieldKind::Eigenvalue);
-    // The grid takes three axes, and a fourth if that is time and there is no parameter.
-    let marches = problem.time().is_some() && problem.axes_of_kind(AxisKind::Parameter).is_empty();
-    if is_variational || options.form == Some(Form::Train) {
-        train::solve(problem, options, control)
-    } else if has_fixed_settings || is_plain_sum || options.optimizer == Some(Optimizer::Lbfgs) {
-        sum::solve(problem, options, control)
-    } else if problem.axes.len() > 3 + usize::from(marches) {
-        train::solve(problem, options, control)
-    } else {
-        grid::solve(problem, options, control)
+}
+
+enum Solver {
+    Anagram,
+    Fit,
+    Grid,
+    Sum,
+    Train,
+}
+
+impl Solver {
+    fn choose(problem: &Problem, options: &Options) -> Self {
+        let Options { rank, degree, stretch, ends, penalty, projection_degree, .. } = options;
+        let has_fixed_settings =
+            rank.or(*degree).or(*projection_degree).is_some() || stretch.or(*penalty).is_some() || ends.is_some();
+        let is_plain_sum = options.form == Some(Form::Sum) && problem.axes.len() > 2;
+        let is_variational =
+            problem.objective.is_some() || problem.fields.iter().any(|field| field.kind == FieldKind::Eigenvalue);
+        // The grid takes three axes, and a fourth if that is time and there is no parameter.
+        let marches = problem.time().is_some() && problem.axes_of_kind(AxisKind::Parameter).is_empty();
+        if !problem.observations.is_empty() {
+            Solver::Fit
+        } else if options.optimizer == Some(Optimizer::Anagram) {
+            Solver::Anagram
+        } else if is_variational || options.form == Some(Form::Train) {
+            Solver::Train
+        } else if has_fixed_settings || is_plain_sum || options.optimizer == Some(Optimizer::Lbfgs) {
+            Solver::Sum
+        } else if problem.axes.len() > 3 + usize::from(marches) {
+            Solver::Train
+        } else {
+            Solver::Grid
+        }
     }
 }

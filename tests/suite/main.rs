@@ -2,6 +2,7 @@
 
 mod basis;
 mod commands;
+mod cross;
 mod data;
 mod diagnoses;
 mod errors;
@@ -23,3 +24,5 @@ mod solve_command;
 mod sum_loss;
 mod support;
 mod tensor;
+mod train;
+mod variational;

@@ -3,6 +3,7 @@
 use crate::support::{problem, snapshot};
 use fastrand::Rng;
 use lorfsc::Options;
+use lorfsc::Program as _;
 use lorfsc::basis::Piece;
 use lorfsc::jit;
 use lorfsc::linalg::{self, Matrix, dot};

@@ -92,7 +92,10 @@ impl Coupling {
         let (&Side { shape: [a, size, b], states: [from, to], .. }, test) = (&self.trial, &self.test);
         let ([test_a, test_size, test_b], [test_from, test_to]) = (test.shape, test.states);
         let (rows, jets, test_jets) = (test.link.rows, self.trial.link.jet_count(), test.link.jet_count());
-        let core = Matrix::from_fn(a * b, size, |i, k| values[i % a + a * (k + size * (i / a))]);
+        let mut core = Matrix::zeros(a * b, size);
+        for (index, plane) in values.chunks(a * size).enumerate() {
+            core.subrows_mut(a * index, a).copy_from(view(plane, a));
+        }
         let mut inputs = vec![0.0; a * b * jets * rows];
         multiply_into(view_mut(&mut inputs, a * b), false, core.as_ref(), self.trial.jets.transpose(), 1.0);
         let height = self.left.nrows() * b;
@@ -126,9 +129,9 @@ impl Coupling {
             }
         }
         let result = multiply(view(&outputs, test_a * test_b), test.jets.as_ref());
-        for (index, out) in out.chunks_mut(test_a).enumerate() {
-            let start = test_a * (index / test_size);
-            linalg::add_scaled(out, 1.0, &result.col_as_slice(index % test_size)[start..start + test_a]);
+        for (index, plane) in out.chunks_mut(test_a * test_size).enumerate() {
+            let mut plane = view_mut(plane, test_a);
+            plane += result.subrows(test_a * index, test_a);
         }
     }
 
@@ -323,6 +326,8 @@ impl Diagonal {
 
 fn divide_columns(core: &Core, before: &Matrix, along: &Matrix, divisors: &[f64]) -> Core {
     let mut turned = core.after(before.transpose()).map(along.transpose());
-    turned.values.iter_mut().zip(divisors.iter().cycle()).for_each(|(value, divisor)| *value /= divisor);
+    for chunk in turned.values.chunks_mut(divisors.len()) {
+        chunk.iter_mut().zip(divisors).for_each(|(value, divisor)| *value /= divisor);
+    }
     turned.map(along.as_ref()).after(before.as_ref())
 }

@@ -86,6 +86,7 @@ impl<'a> Site<'a> {
 
     /// The root of the sum of squares of all residuals. A weak form's is taken on all its test functions.
     pub fn misfit(&mut self, cores: &[Core], eigenvalue: f64) -> f64 {
+        let blocks = self.blocks.iter();
         let norm = |(index, block): (usize, &Block)| {
             let residual = if block.test.is_some() {
                 self.evaluations += 1;
@@ -97,7 +98,7 @@ impl<'a> Site<'a> {
             };
             linalg::norm(&residual.values)
         };
-        self.blocks.iter().enumerate().map(norm).fold(0.0, f64::hypot)
+        blocks.enumerate().map(norm).fold(0.0, f64::hypot)
     }
 
     /// The loss's gradient by every field's core, end to end.

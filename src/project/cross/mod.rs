@@ -138,11 +138,12 @@ fn sweep_until_met<F: FnMut(&Fibers) -> Vec<f64>>(
     let (mut best, mut failures): (Option<(Train, f64)>, usize) = (None, 0);
     let mut worst = Vec::new();
     loop {
-        let train =
-            pivots.sweep(function, &[&points[..], &worst[..]].concat(), cut.max(ROUNDING), goal.largest_rank)?;
+        let train = pivots.sweep(function, &[&points[..], &worst[..]].concat(), cut.max(ROUNDING), goal)?;
         let error;
         (error, worst) = check::error(function, &train, &mut pivots.random)?;
         let growing = best.as_ref().is_none_or(|(best, _)| train.rank() > best.rank() + 1 && cut > ROUNDING);
+        // No more sweeps will help a train that is at its limit and still far off.
+        failures += usize::from(train.rank() == goal.largest_rank && error > 1e3 * goal.tolerance) * PATIENCE;
         if best.as_ref().is_some_and(|(_, least)| error > least / 2.0) && !growing {
             (failures, cut) = (failures + 1, cut / 10.0);
         }
@@ -169,7 +170,7 @@ impl Pivots {
         function: &mut Weighted<F>,
         points: &[Vec<usize>],
         cut: f64,
-        largest_rank: usize,
+        goal: &Goal,
     ) -> Result<Train, Vec<f64>> {
         let count = function.rules.len();
         let backward = self.backward;
@@ -199,7 +200,7 @@ impl Pivots {
                 cores.push(values);
                 break;
             }
-            let (basis, _) = compress(values.tall(), cut, largest_rank);
+            let (basis, _) = compress(values.tall(), cut, if (goal.stopped)() { 1 } else { goal.largest_rank });
             let factors = basis.transpose().col_piv_qr();
             let chosen = &factors.P().arrays().0[..basis.ncols()];
             let square = Matrix::from_fn(chosen.len(), chosen.len(), |j, i| basis[(chosen[i], j)]);

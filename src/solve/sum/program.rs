@@ -59,37 +59,32 @@ pub fn compile_by(
     Ok(Program { loss, start: Fit { mesh, fields, residual: 1.0 }, terms, account })
 }
 
-impl Program {
-    /// The separated terms of every equation.
-    pub fn terms(&self) -> String {
+impl crate::solve::Program for Program {
+    fn terms(&self) -> String {
         self.terms.clone()
     }
 
-    /// What was built, for a person to read.
-    pub fn account(&self) -> String {
+    fn account(&self) -> String {
         self.account.clone()
     }
 
-    pub fn routine(&self) -> &Routine {
+    fn routine(&self) -> &Routine {
         self.loss.routine()
     }
 
-    pub fn parameters(&self) -> usize {
+    fn parameters(&self) -> usize {
         self.loss.parameters()
     }
 
-    /// Random smooth parameters, by the options' seed.
-    pub fn start(&self) -> Vec<f64> {
+    fn start(&self) -> Vec<f64> {
         self.start.parameters()
     }
 
-    /// The loss. Both slices have [`Program::parameters`] entries.
-    pub fn value_and_gradient(&mut self, parameters: &[f64], gradient: &mut [f64]) -> f64 {
+    fn value_and_gradient(&mut self, parameters: &[f64], gradient: &mut [f64]) -> f64 {
         self.loss.value_and_gradient(parameters, gradient)
     }
 
-    /// The fields that the parameters stand for.
-    pub fn solution(&self, parameters: &[f64]) -> Solution {
+    fn solution(&self, parameters: &[f64]) -> Solution {
         let mut fit = self.start.clone();
         fit.set_parameters(parameters);
         fit.solution()

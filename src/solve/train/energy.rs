@@ -5,8 +5,11 @@ use super::level::{self, Found, Level};
 use super::statement::{Derivatives, Energy};
 use super::sweep::{Goal, Sweeper};
 use crate::diagnostic::Diagnostic;
-use crate::loss::train::{Block, Operator, Part};
+use crate::expr::AxisId;
+use crate::linalg::{self, Matrix};
+use crate::loss::train::{Block, Form, Line, Operator, Part};
 use crate::tensor::Train;
+use std::rc::Rc;
 
 const STEPS: usize = 100;
 const SWEEPS: usize = 60;
@@ -22,23 +25,43 @@ const UNSEEN_STEP: f64 = 1e-6;
 /// Conjugate gradients bear this much asymmetry, and the next step mends what it costs.
 const ASYMMETRY: f64 = 1e-3;
 
+#[derive(PartialEq)]
+enum Step {
+    Moved,
+    Settled,
+    Indefinite,
+}
+
 pub struct Newton<'a, 'b> {
     level: &'b mut Level<'a>,
     energy: &'a Energy,
     /// The objective with its penalties.
     forms: Derivatives,
+    /// The Hessian that steps are taken with.
+    convex: Form,
     /// For each constraint, the curvature of its squared residual and its penalty.
     penalties: Vec<(f64, f64)>,
     multipliers: Vec<Option<Train>>,
     /// The objective's curvature along a smooth function of unit size.
     curvature: f64,
+    /// The Hessian's accuracy, and the multiple of the identity that makes it positive.
     accuracy: f64,
+    shift: f64,
+    /// Steps in a row that gained nothing.
+    idle: usize,
+    has_updated: bool,
     free: Vec<Train>,
     fields: Vec<Train>,
 }
 
 impl<'a, 'b> Newton<'a, 'b> {
-    pub fn new(level: &'b mut Level<'a>, energy: &'a Energy, start: &[Train]) -> Result<Self, Diagnostic> {
+    /// `known` are the multipliers to start from, if any.
+    pub fn new(
+        level: &'b mut Level<'a>,
+        energy: &'a Energy,
+        start: &[Train],
+        known: &[Train],
+    ) -> Result<Self, Diagnostic> {
         let free = level.free(start);
         let fields = level.whole(&free);
         level.assembly.set_fields(fields.clone());
@@ -46,11 +69,15 @@ impl<'a, 'b> Newton<'a, 'b> {
         let mut this = Self {
             level,
             energy,
+            convex: forms.hessian.clone(),
             forms,
             penalties: Vec::new(),
             multipliers,
             curvature: 0.0,
             accuracy: HESSIAN_ACCURACY,
+            shift: 0.0,
+            idle: 0,
+            has_updated: false,
             free,
             fields,
         };
@@ -60,25 +87,28 @@ impl<'a, 'b> Newton<'a, 'b> {
             let size = positive(this.size_of(&constraint.penalty)?);
             this.penalties.push((size, PENALTIES[0] * this.curvature / size));
         }
+        for (index, (coefficients, constraint)) in known.iter().zip(&energy.constraints).enumerate() {
+            let matrices: Vec<Matrix> =
+                this.to_coefficients(&constraint.residual.axes).iter().map(|m| m.transpose().to_owned()).collect();
+            let values = this.multipliers[index].insert(coefficients.map_axes(&matrices)).clone();
+            this.level.assembly.set_helper(constraint.multiplier, values);
+        }
         this.raise_penalties(1.0);
         Ok(this)
     }
 
     fn raise_penalties(&mut self, factor: f64) {
-        self.forms = self.energy.lagrangian.clone();
+        (self.forms, self.convex) = (self.energy.lagrangian.clone(), self.energy.lagrangian.hessian.clone());
         for ((size, penalty), constraint) in self.penalties.iter_mut().zip(&self.energy.constraints) {
             *penalty = (*penalty * factor).min(PENALTIES[1] * self.curvature / *size);
             self.forms.add(*penalty, &constraint.penalty);
+            self.convex.add(*penalty, &constraint.convex);
         }
     }
 
-    fn hessian_of(&mut self, forms: &Derivatives) -> Result<Vec<Block>, Diagnostic> {
+    fn hessian_of(&mut self, form: &Form) -> Result<Vec<Block>, Diagnostic> {
         let block = |field| {
-            Ok(Block {
-                parts: self.level.parts(&forms.hessian, Some(field), self.accuracy)?,
-                known: None,
-                test: Some(field),
-            })
+            Ok(Block { parts: self.level.parts(form, Some(field), self.accuracy)?, known: None, test: Some(field) })
         };
         (0..self.fields.len()).map(block).collect()
     }
@@ -87,13 +117,13 @@ impl<'a, 'b> Newton<'a, 'b> {
         let probes = self.level.probes();
         let along =
             |(block, probe): (&Block, &Train)| block.apply(&probes).map_or(0.0, |result| result.dot(probe).abs());
-        Ok(self.hessian_of(forms)?.iter().zip(&probes).map(along).sum())
+        Ok(self.hessian_of(&forms.hessian)?.iter().zip(&probes).map(along).sum())
     }
 
-    /// The Hessian plus `shift` times the identity.
-    fn hessian(&mut self, shift: f64) -> Result<Vec<Block>, Diagnostic> {
+    /// A Hessian plus `shift` times the identity.
+    fn hessian(&mut self, form: Form, shift: f64) -> Result<Vec<Block>, Diagnostic> {
         self.level.assembly.set_fields(self.fields.clone());
-        let mut blocks = self.hessian_of(&self.forms.clone())?;
+        let mut blocks = self.hessian_of(&form)?;
         for (field, block) in blocks.iter_mut().enumerate().filter(|(_, block)| shift > 0.0 || block.parts.is_empty()) {
             let mut operator = Operator::identity(&self.free[field].sizes());
             operator.scale(shift);
@@ -104,7 +134,7 @@ impl<'a, 'b> Newton<'a, 'b> {
 
     /// The linear problem for the next free parts.
     pub fn blocks(&mut self, shift: f64) -> Result<Vec<Block>, Diagnostic> {
-        let mut blocks = self.hessian(shift)?;
+        let mut blocks = self.hessian(self.convex.clone(), shift)?;
         // An exact quadratic is stated about zero, which keeps the rank of its known part low.
         let is_exact = self.level.assembly.exact && shift == 0.0;
         if is_exact {
@@ -154,11 +184,14 @@ impl<'a, 'b> Newton<'a, 'b> {
 
     /// The least curvature, over that of a smooth function, and the direction that has it.
     fn flattest(&mut self) -> Result<(f64, Vec<Train>), Diagnostic> {
-        let (blocks, control) = (self.hessian(0.0)?, self.level.control);
+        let (blocks, control) = (self.hessian(self.forms.hessian.clone(), 0.0)?, self.level.control);
         let mut sweeper = Sweeper::new(blocks, &[self.level.probes()], true, control);
         let sizes = vec![[0.0, f64::INFINITY]; self.fields.len()];
         let mut goal = Goal { accuracy: 1e-2, sizes, largest_rank: 12, control };
-        sweeper.converge(&goal, 4);
+        sweeper.sweep(&goal);
+        if sweeper.eigenvalues[0].abs() < 0.1 * self.curvature {
+            sweeper.converge(&goal, 3);
+        }
         if sweeper.eigenvalues[0].abs() < 1e-3 * self.curvature {
             goal.accuracy = 1e-7;
             sweeper.converge(&goal, 8);
@@ -200,6 +233,7 @@ impl<'a, 'b> Newton<'a, 'b> {
     fn update_multipliers(&mut self) -> Result<f64, Diagnostic> {
         self.level.assembly.set_fields(self.fields.clone());
         let size = self.fields.iter().map(Train::norm).fold(f64::MIN_POSITIVE, f64::max);
+        self.has_updated = true;
         let mut violation: f64 = 0.0;
         for ((constraint, multiplier), &(curvature, penalty)) in
             self.energy.constraints.iter().zip(&mut self.multipliers).zip(&self.penalties)
@@ -218,73 +252,100 @@ impl<'a, 'b> Newton<'a, 'b> {
 
     /// With `needs_proof`, it also makes sure that the Hessian is positive at the end.
     pub fn minimize(mut self, needs_proof: bool) -> Result<Found, Diagnostic> {
-        let (mut shift, mut idle) = (0.0, 0);
         let mut found = Found { change: f64::INFINITY, ..Found::default() };
-        let (control, is_constrained) = (self.level.control, !self.penalties.is_empty());
+        let control = self.level.control;
         for _ in (0..STEPS).take_while(|_| !control.stopped()) {
-            let floors = self.floors();
-            let mut sweeper = Sweeper::new(self.blocks(shift)?, std::slice::from_ref(&self.free), false, control);
-            let is_exact = self.level.assembly.exact && shift == 0.0;
-            let pass = sweeper.converge(&self.level.goal(&self.fields, &floors), if is_exact { SWEEPS } else { 4 });
-            self.level.evaluations += sweeper.evaluations;
-            let mut is_settled = false;
-            if !pass.indefinite {
-                let target = sweeper.fields(0);
-                let step = level::change(&self.fields, &self.level.whole(&target), &floors);
-                let length = self.search(&target, step);
-                let is_slow = step > 0.2 * found.change && (step < 0.1 || self.energy.is_quadratic);
-                if is_slow {
-                    self.accuracy = (self.accuracy / 30.0).max(self.level.assembly.accuracy);
-                }
-                let had_multipliers = self.multipliers.iter().all(Option::is_some);
-                if is_constrained && length == 1.0 && (is_exact || step < 1e-2) {
-                    found.violation = self.update_multipliers()?;
-                    self.raise_penalties(if is_slow { 10.0 } else { 1.0 });
-                }
-                idle = if step < 0.7 * found.change
-                    || (step > 1e-3 && length > 0.0 && !self.energy.is_quadratic)
-                    || shift > 0.0
-                {
-                    0
-                } else {
-                    idle + 1
-                };
-                (found.change, found.discarded) =
-                    (if is_exact && !is_constrained { pass.change } else { step }, pass.discarded);
-                let size = self.fields.iter().map(Train::norm).fold(f64::MIN_POSITIVE, f64::max);
-                found.residual = (pass.misfit / (self.curvature * size)).max(found.violation);
-                let is_small = found.change <= 3.0 * self.level.accuracy.max(pass.discarded);
-                is_settled = (is_exact && !is_constrained) || (is_small && had_multipliers) || idle == 4;
-                shift = if shift > 1e-6 * self.curvature { shift * if length == 1.0 { 0.1 } else { 2.0 } } else { 0.0 };
-                if !is_settled {
-                    continue;
-                }
-            }
-            if is_settled && !needs_proof {
-                break;
-            }
+            let was_shifted = self.shift > 0.0;
+            let is_settled = match self.step(&mut found)? {
+                Step::Moved => continue,
+                Step::Settled if !needs_proof => break,
+                step => step == Step::Settled,
+            };
             let (least, direction) = self.flattest()?;
-            if control.stopped() || (is_settled && least > FLAT) {
+            if control.stopped() || (is_settled && least > FLAT && !was_shifted) {
                 break;
             }
-            let is_stiff =
-                self.penalties.iter().all(|(size, penalty)| size * penalty > 0.9 * PENALTIES[1] * self.curvature);
-            let is_sure = is_stiff && (self.level.assembly.exact || self.accuracy <= self.level.assembly.accuracy);
-            if self.energy.is_quadratic && least <= FLAT && is_sure {
-                return Err(self.fault(least, &direction));
-            }
-            self.raise_penalties(10.0);
-            self.accuracy = (self.accuracy / 30.0).max(self.level.assembly.accuracy);
-            if !self.energy.is_quadratic {
-                // A minimum may be flat along a symmetry, but not along a direction that leads lower.
-                if !(least <= FLAT && self.descend_along(&direction)) && is_settled {
-                    break;
+            if self.energy.is_quadratic {
+                let is_stiff =
+                    self.penalties.iter().all(|(size, penalty)| size * penalty > 0.9 * PENALTIES[1] * self.curvature);
+                if least <= FLAT
+                    && is_stiff
+                    && (self.level.assembly.exact || self.accuracy <= self.level.assembly.accuracy)
+                {
+                    return Err(self.fault(least, &direction));
                 }
-                shift = (4.0 * shift).max(-2.0 * least * self.curvature).max(1e-5 * self.curvature);
+            } else if is_settled && least > FLAT {
+                self.shift = 0.0;
+                continue;
+            } else if is_settled && !self.descend_along(&direction) && least > -1e3 * FLAT {
+                // A minimum may be flat along a symmetry, so long as that leads no lower.
+                break;
+            } else {
+                self.shift = (4.0 * self.shift).max(self.curvature * (-2.0 * least).max(1e-5));
             }
-            (found.change, idle) = (f64::INFINITY, 0);
+            self.raise_penalties(if self.energy.is_quadratic || is_settled { 10.0 } else { 1.0 });
+            self.sharpen();
+            (found.change, self.idle) = (f64::INFINITY, 0);
         }
-        Ok(Found { floors: self.floors(), modes: vec![self.fields], ..found })
+        let multipliers = self.multipliers.iter().zip(&self.energy.constraints).map(|(values, constraint)| {
+            let matrices = self.to_coefficients(&constraint.residual.axes);
+            values.as_ref().map_or_else(|| self.level.zero(), |values| values.map_axes(&matrices))
+        });
+        Ok(Found { multipliers: multipliers.collect(), floors: self.floors(), modes: vec![self.fields], ..found })
+    }
+
+    /// One step of Newton's method, and of the multipliers once that is near its end.
+    fn step(&mut self, found: &mut Found) -> Result<Step, Diagnostic> {
+        let (floors, control) = (self.floors(), self.level.control);
+        let mut sweeper = Sweeper::new(self.blocks(self.shift)?, std::slice::from_ref(&self.free), false, control);
+        let is_exact = self.level.assembly.exact && self.shift == 0.0;
+        let pass = sweeper.converge(&self.level.goal(&self.fields, &floors), if is_exact { SWEEPS } else { 4 });
+        self.level.evaluations += sweeper.evaluations;
+        if pass.indefinite {
+            return Ok(Step::Indefinite);
+        }
+        let target = sweeper.fields(0);
+        let step = level::change(&self.fields, &self.level.whole(&target), &floors);
+        let length = self.search(&target, step);
+        let is_slow = step > 0.2 * found.change && (step < 0.1 || self.energy.is_quadratic);
+        if is_slow {
+            self.sharpen();
+        }
+        // A small step proves nothing until the multipliers have moved at this level.
+        let had_multipliers = self.penalties.is_empty() || self.has_updated;
+        if !self.penalties.is_empty() && (is_exact || step < 1e-2) {
+            let before = std::mem::replace(&mut found.violation, self.update_multipliers()?);
+            let is_weak = is_slow && before > 0.0 && found.violation > (0.2 * before).max(self.level.accuracy);
+            self.raise_penalties(if is_weak { 10.0 } else { 1.0 });
+        }
+        let gains = step < 0.7 * found.change || (step > 1e-3 && length > 0.0 && !self.energy.is_quadratic);
+        self.idle = if gains || self.shift > 0.0 { 0 } else { self.idle + 1 };
+        let is_done = is_exact && self.penalties.is_empty();
+        let size = self.fields.iter().map(Train::norm).fold(f64::MIN_POSITIVE, f64::max);
+        (found.change, found.discarded) = (if is_done { pass.change } else { step }, pass.discarded);
+        found.residual = (pass.misfit / (self.curvature * size)).max(found.violation);
+        self.shift *= if self.shift < 1e-6 * self.curvature {
+            0.0
+        } else if length == 1.0 {
+            0.1
+        } else {
+            2.0
+        };
+        let is_small = step <= 3.0 * self.level.accuracy.max(pass.discarded) && had_multipliers;
+        Ok(if is_done || is_small || self.idle == 4 { Step::Settled } else { Step::Moved })
+    }
+
+    fn sharpen(&mut self) {
+        self.accuracy = (self.accuracy / 30.0).max(self.level.assembly.accuracy);
+    }
+
+    /// For each axis, the matrix from a multiplier's values to coefficients. Its transpose goes back.
+    fn to_coefficients(&self, axes: &[AxisId]) -> Vec<Matrix> {
+        let matrix = |(axis, line): (AxisId, &Rc<Line>)| match axes.contains(&axis) {
+            true => line.weighted(0).transpose().to_owned(),
+            false => linalg::column(&line.one()).to_owned(),
+        };
+        self.level.assembly.lines.iter().enumerate().map(matrix).collect()
     }
 
     fn fault(&self, least: f64, direction: &[Train]) -> Diagnostic {
@@ -292,8 +353,7 @@ impl<'a, 'b> Newton<'a, 'b> {
             let fault = Diagnostic::new("the objective has no minimum: it falls without bound");
             return fault.at(self.energy.span).hint("check the signs of its quadratic terms");
         }
-        let field = (0..direction.len()).max_by(|&a, &b| direction[a].norm().total_cmp(&direction[b].norm()));
-        self.level.statement.undetermined(field.unwrap_or(0))
+        self.level.statement.undetermined(level::largest(direction))
     }
 }
 

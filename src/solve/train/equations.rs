@@ -5,7 +5,7 @@
 
 use super::level::{self, Found, Level};
 use super::statement::Equation;
-use super::sweep::{Goal, Sweeper};
+use super::sweep::Sweeper;
 use crate::diagnostic::Diagnostic;
 use crate::loss::train::Block;
 use crate::tensor::Train;
@@ -20,16 +20,13 @@ pub const JACOBIAN_ACCURACY: f64 = 1e-2;
 const CONDITION_WEIGHT: f64 = 10.0;
 /// A field that is this much smaller than the others suggest is not resolved further.
 const NEGLIGIBLE: f64 = 1e-6;
-/// Operators shrink a function of their null space to below the first share of a smooth one, and nearly singular
-/// ones to below the second. Hard but well-posed problems stayed above 7e-4.
-const SINGULAR: [f64; 2] = [1e-8, 1e-4];
 
 /// The equations linearised at some fields, weighted so that neither their units nor the fields' matter.
 pub struct Linearization {
     pub blocks: Vec<Block>,
     weights: Vec<f64>,
     /// The size of each field at which its terms are about 1.
-    units: Vec<f64>,
+    pub units: Vec<f64>,
 }
 
 impl Linearization {
@@ -175,6 +172,15 @@ fn iterate(
                 break;
             }
         }
+        if std::env::var("TRACE2").is_ok() {
+            eprintln!(
+                "   step {step:.1e} misfit {misfit:.1e} local {:.1e} ok {} rank {} {:?}",
+                pass.misfit,
+                accepted.is_some(),
+                target[0].rank(),
+                level.assembly.lines[0].basis.pieces[0]
+            );
+        } //TRACE
         let Some(next) = accepted else { break };
         let grew = next.0.iter().zip(&free).any(|(new, old)| new.parameters() as f64 > 1.1 * old.parameters() as f64);
         (free, fields, current, sizes) = next;
@@ -195,54 +201,9 @@ fn iterate(
         modes: vec![fields],
         residual,
         violation: residual,
-        violation: residual,
         noise,
         change,
         discarded,
         ..Found::default()
     })
-}
-
-/// Seeks the function that the linearised equations shrink most. If they all but annul it, the problem is at fault.
-/// If they nearly do, only the residual times the returned factor bounds the error; otherwise that is 0.
-pub fn sensitivity(level: &mut Level, equations: &[Equation], found: &Found) -> Result<f64, Diagnostic> {
-    level.assembly.set_fields(found.modes[0].clone());
-    let Linearization { mut blocks, units, .. } = Linearization::new(level, equations, JACOBIAN_ACCURACY / 10.0)?;
-    blocks.iter_mut().flat_map(|block| &mut block.parts).for_each(|part| part.operator.scale(units[part.field]));
-    let mut sweeper = Sweeper::new(blocks, &[level.probes()], true, level.control);
-    let mut goal = Goal {
-        accuracy: 1e-2,
-        sizes: vec![[0.0, f64::INFINITY]; units.len()],
-        largest_rank: 1,
-        control: level.control,
-    };
-    let mut factor = f64::INFINITY;
-    for sweep in 0..SWEEPS {
-        let last = std::mem::replace(&mut factor, sweeper.sweep(&goal).misfit);
-        if level.control.stopped() {
-            return Ok(f64::INFINITY);
-        }
-        if factor < SINGULAR[0] || (factor > 0.7 * last && (sweep > 2 || factor > 1e-2)) {
-            break;
-        }
-        (goal.accuracy, goal.largest_rank) = ((factor * 1e-3).min(1e-2), (goal.largest_rank + 1).min(12));
-    }
-    level.evaluations += sweeper.evaluations;
-    if factor >= SINGULAR[0] {
-        return Ok(if factor < SINGULAR[1] { factor.recip() } else { 0.0 });
-    }
-    let sizes: Vec<f64> = sweeper.fields(0).iter().map(Train::norm).collect();
-    let field = (0..sizes.len()).max_by(|&a, &b| sizes[a].total_cmp(&sizes[b])).unwrap_or(0);
-    // Fast growth in time looks the same, but it leaves a residual, which a missing condition does not.
-    let problem = &level.statement.formulation.problem;
-    let is_started = |time| {
-        level.statement.conditions.iter().filter(|each| each.axis == time).count() >= level.statement.order(time)
-    };
-    let is_unsettled = found.change > 1e-2 && !equations.iter().all(|equation| equation.is_linear);
-    if is_unsettled
-        || (problem.time().is_some_and(is_started) && found.residual > 1e3 * factor.max(f64::EPSILON) && factor > 1e-13)
-    {
-        return Ok(f64::INFINITY);
-    }
-    Err(level.statement.undetermined(field))
 }

@@ -68,7 +68,7 @@ impl Rung {
             old.eigenvalues.iter().zip(&new.eigenvalues).map(relative).chain(reports).fold(0.0, f64::max)
         };
         // If errors fall like residuals or tails, by `ratio` a level, the changes to come add up to this multiple.
-        let ratio = match self.is_least_squares {
+        let ratio = match self.is_least_squares && new.violation > 0.0 {
             true if self.has_violation() => new.violation / old.violation,
             false if tail > self.accuracy => tail / last.tail(),
             _ => 0.0,

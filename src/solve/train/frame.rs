@@ -13,6 +13,8 @@ const LIFT_MASS: f64 = 1e-3;
 pub struct Frame {
     /// Orthonormal functions with zero conditions, orthogonal in their highest derivative, smoothest first.
     pub columns: Matrix,
+    /// Orthonormal functions with any conditions, unless those are all of the line's.
+    pub conforming: Option<Matrix>,
     /// Column `i` takes a function to the value of condition `i`.
     pub conditions: Matrix,
     /// Column `i` gives 1 in condition `i` and 0 in the others: the smoothest that does, and the smallest.
@@ -27,7 +29,15 @@ impl Frame {
     pub fn constant(line: &Line) -> Self {
         let none = Matrix::zeros(line.size(), 0);
         let columns = linalg::column(&line.one()).to_owned();
-        Self { columns, conditions: none.clone(), smooth_lift: none.clone(), least_lift: none, probe: vec![1.0] }
+        Self {
+            columns,
+
+            conforming: None,
+            conditions: none.clone(),
+            smooth_lift: none.clone(),
+            least_lift: none,
+            probe: vec![1.0],
+        }
     }
 
     /// `continuity` counts the derivatives that agree at the high end of each piece.
@@ -52,6 +62,7 @@ impl Frame {
         let ease: Vec<f64> = stiffness(&all).iter().map(|stiffness| (LIFT_MASS + stiffness).recip()).collect();
         let eased = Matrix::from_fn(all.nrows(), all.ncols(), |i, k| all[(i, k)] * ease[k]);
         let (smooth_lift, (least_lift, taken)) = (lift(&eased, conditions.as_ref()).0, lift(&all, conditions.as_ref()));
+        let conforming = (all.ncols() < all.nrows()).then(|| all.clone());
         let columns = match taken.ncols() {
             0 => all,
             count => {
@@ -71,7 +82,8 @@ impl Frame {
         let probe: Vec<f64> =
             stiffness.iter().enumerate().map(|(k, s)| overlaps[(k, 0)] / (1.0 + (s / reference).powi(4))).collect();
         let size = linalg::norm(&probe);
-        Self { columns, conditions, smooth_lift, least_lift, probe: probe.iter().map(|value| value / size).collect() }
+        let probe = probe.iter().map(|value| value / size).collect();
+        Self { columns, conforming, conditions, smooth_lift, least_lift, probe }
     }
 }
 

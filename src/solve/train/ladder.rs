@@ -6,7 +6,7 @@ use super::level::{Found, Level};
 use super::refine::{self, Spectrum};
 use super::setup::{self, FIRST_ACCURACY, Setup};
 use super::statement::{Energy, Statement, Task};
-use super::{equations, modes, span};
+use super::{equations, modes, span, stability};
 use crate::basis::Basis;
 use crate::diagnostic::Diagnostic;
 use crate::model::Solution;
@@ -86,7 +86,8 @@ impl<'a> Ladder<'a> {
             if let Some((last, last_change)) = last.as_ref().filter(|_| !self.control.stopped()) {
                 change = rung.estimate(last, self.problem, self.tolerance, self.options.degree.is_some())?;
                 // With a jump that no cut follows, errors fall erratically, and one small change may be luck.
-                estimate = if self.setup.is_rough { 2.0 * change.max(*last_change) } else { change };
+                estimate = if self.setup.is_rough { change.max(*last_change) } else { change };
+                estimate *= if self.setup.is_rough || self.setup.has_rough_start { 2.0 } else { 1.0 };
                 is_stuck = rung.is_stuck(last, self.tolerance);
             }
             if std::env::var("TRACE").is_ok() {
@@ -116,14 +117,15 @@ impl<'a> Ladder<'a> {
             let is_out_of_rank = rung.found.discarded.max(rung.shortfall) > 2.0 * self.goal();
             let is_exhausted =
                 is_out_of_rank || setup::too_fine(&bases, 1).is_some() || failures >= PATIENCE || count >= LEVELS;
-            let is_last = estimate <= self.tolerance || (is_exhausted && count > 0);
+            let is_last = estimate <= self.tolerance || (is_exhausted && count > 0) || rung.shortfall > 0.1;
             if let (Task::Equations(equations), true) =
                 (&self.statement.task, rung.is_least_squares && !self.control.stopped())
             {
                 // Once early, so that an ill-posed problem is soon refused, and again if that can have changed.
                 let is_known = sensitivity == Some(0.0) && equations.iter().all(|equation| equation.is_linear);
                 if (is_last && !is_known) || (count == 1 && equations.iter().all(|equation| equation.is_linear)) {
-                    let factor = *sensitivity.insert(equations::sensitivity(&mut level, equations, &rung.found)?);
+                    let factor =
+                        *sensitivity.insert(stability::sensitivity(&mut level, self.problem, equations, &rung.found)?);
                     estimate = estimate.max(if is_last { factor * rung.found.residual.max(f64::EPSILON) } else { 0.0 });
                 }
             }
@@ -132,7 +134,13 @@ impl<'a> Ladder<'a> {
             if estimate.is_finite() {
                 self.control.report(Progress { stage: "sweeping", time: None, estimate: Some(estimate) });
             }
-            let obstacle = rung.obstacle(self.problem, self.goal(), is_stuck);
+            let obstacle = match sensitivity {
+                Some(factor) if factor * f64::EPSILON > self.tolerance / 1e3 => {
+                    Diagnostic::new("the problem magnifies rounding errors beyond the tolerance")
+                        .hint("it may grow very fast, or be near a resonance")
+                }
+                _ => rung.obstacle(self.problem, self.goal(), is_stuck),
+            };
             let new = Best {
                 solutions: rung.solutions.clone(),
                 estimate,
@@ -167,7 +175,13 @@ impl<'a> Ladder<'a> {
             (None, Task::Equations(equations)) => vec![span::start(level, self.problem, equations)?],
             (None, Task::Energy(_)) => vec![level.guesses()?],
         };
-        let found = self.run(level, &start, count)?;
+        let multipliers = last.map(|last| level.transferred(&last.lines, &last.found.multipliers)).unwrap_or_default();
+        let mut found = self.run(level, &start, &multipliers, count)?;
+        // A nonlinear fit may settle on a wrong branch, which only its residual shows.
+        let is_linear = matches!(&self.statement.task, Task::Equations(all) if all.iter().all(|each| each.is_linear));
+        if self.setup.has_rough_start && is_linear {
+            found.violation = 0.0;
+        }
         let trains = found.modes.iter().flat_map(|fields| fields.iter().zip(&found.floors));
         let spectra = refine::spectra(&lines, trains.map(|(train, floor)| (train, train.norm().max(*floor))));
         let solution = |mode: usize| {
@@ -191,10 +205,16 @@ impl<'a> Ladder<'a> {
         })
     }
 
-    fn run(&mut self, level: &mut Level<'a>, start: &[Vec<Train>], count: usize) -> Result<Found, Diagnostic> {
+    fn run(
+        &mut self,
+        level: &mut Level<'a>,
+        start: &[Vec<Train>],
+        multipliers: &[Train],
+        count: usize,
+    ) -> Result<Found, Diagnostic> {
         // A quadratic's Hessian is the same at every level, and the second resolves it well enough.
         let minimize = |level: &mut Level<'a>, energy: &'a Energy| {
-            Newton::new(level, energy, &start[0])?.minimize(count == 1 || !energy.is_quadratic)
+            Newton::new(level, energy, &start[0], multipliers)?.minimize(count == 1 || !energy.is_quadratic)
         };
         match &self.statement.task {
             Task::Modes(pencil) => modes::solve(level, pencil, start),
@@ -229,7 +249,8 @@ impl<'a> Ladder<'a> {
             // Rounding errors grow like the highest derivative across the narrowest piece.
             let order = self.statement.order(axis);
             let narrowest = basis.length() * 1e-9f64.powf((order.max(1) as f64).recip());
-            let boost = if is_stuck || self.setup.is_rough { 1.5 } else { 1.1 };
+            let is_slow = self.setup.is_rough || (self.setup.has_rough_start && self.problem.time() != Some(axis));
+            let boost = if is_stuck || is_slow { 1.5 } else { 1.1 };
             let pieces = basis.pieces.iter().zip(spectra);
             Basis {
                 pieces: pieces

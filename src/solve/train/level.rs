@@ -27,6 +27,8 @@ pub struct Level<'a> {
     /// Calls of the compiled routines.
     pub evaluations: usize,
     pub spaces: Vec<Subspace>,
+    /// The share by which data disagree where two faces meet.
+    pub disagreement: f64,
 }
 
 /// The functions that one field may be.
@@ -83,8 +85,16 @@ impl<'a> Level<'a> {
             data_accuracy,
             Box::new(|| control.stopped()),
         )?;
-        let mut this =
-            Self { statement, assembly, accuracy, largest_rank, control, evaluations: 0, spaces: Vec::new() };
+        let mut this = Self {
+            statement,
+            assembly,
+            accuracy,
+            largest_rank,
+            control,
+            evaluations: 0,
+            spaces: Vec::new(),
+            disagreement: 0.0,
+        };
         for field in 0..statement.formulation.orders.len() {
             let frames = this.frames_of(field)?;
             let lift = this.lift(field, &frames)?;
@@ -132,7 +142,13 @@ impl<'a> Level<'a> {
             let conditions = self.conditions(field, axis).into_iter();
             let target = |each: &Condition| {
                 let values = self.coefficients(&each.data).map_err(|fault| fault.at(each.span))?;
-                Ok(values.map(|values| values.scaled(-1.0)))
+                // Data may kink or jump where the field does not.
+                let spans = frames.iter().enumerate().filter(|(other, _)| *other != axis);
+                let spans = spans.filter_map(|(other, frame)| Some((other, frame.conforming.as_ref()?)));
+                let conform = |train: Train, (other, span): (AxisId, &Matrix)| {
+                    train.map_axis(other, span.transpose()).map_axis(other, span.as_ref())
+                };
+                Ok(values.map(|values| spans.fold(values.scaled(-1.0), conform)))
             };
             targets.push(conditions.map(target).collect::<Result<_, Diagnostic>>()?);
         }
@@ -163,7 +179,7 @@ impl<'a> Level<'a> {
         for &axis in &driven {
             lift = impose(lift, axis, &frames[axis].smooth_lift).rounded(accuracy);
         }
-        let size = lift.norm();
+        let (smooth, size) = (lift.clone(), lift.norm());
         for &axis in &driven {
             if self.control.stopped() || violations(&lift, axis).iter().all(|&left| left <= 10.0 * accuracy * size) {
                 continue;
@@ -176,7 +192,9 @@ impl<'a> Level<'a> {
                 return Err(fault.at(self.conditions(field, axis)[which].span));
             }
         }
-        Ok(Some(idle.iter().fold(lift, |lift, &axis| impose(lift, axis, &frames[axis].least_lift))))
+        let lift = idle.iter().fold(lift, |lift, &axis| impose(lift, axis, &frames[axis].least_lift));
+        self.disagreement = self.disagreement.max(lift.minus(&smooth).norm() / size);
+        Ok(Some(lift))
     }
 
     /// A form's projection on the lines. Along an axis that it lacks, it keeps one entry.
@@ -187,7 +205,7 @@ impl<'a> Level<'a> {
         Ok(values.map(|values| form.axes.iter().fold(values, project)))
     }
 
-    fn zero(&self) -> Train {
+    pub fn zero(&self) -> Train {
         Train::product(self.assembly.lines.iter().map(|line| line.one())).scaled(0.0)
     }
 
@@ -285,6 +303,8 @@ pub struct Found {
     /// For each mode, the whole fields in the lines' orthonormal coefficients.
     pub modes: Vec<Vec<Train>>,
     pub eigenvalues: Vec<f64>,
+    /// The constraints' multipliers, in the same coefficients.
+    pub multipliers: Vec<Train>,
     /// The size against which an eigenvalue near zero is judged.
     pub eigenvalue_scale: f64,
     /// The residual, relative to the size of its terms.
@@ -315,4 +335,9 @@ pub fn change(old: &[Train], new: &[Train], floors: &[f64]) -> f64 {
         new.minus(old).norm() / new.norm().max(*floor).max(f64::MIN_POSITIVE)
     };
     old.iter().zip(new).zip(floors).map(relative).fold(0.0, f64::max)
+}
+
+/// The field of the largest norm.
+pub fn largest(fields: &[Train]) -> FieldId {
+    (0..fields.len()).max_by(|&a, &b| fields[a].norm().total_cmp(&fields[b].norm())).unwrap_or(0)
 }

@@ -15,6 +15,7 @@ mod program;
 mod refine;
 mod setup;
 mod span;
+mod stability;
 mod statement;
 mod sweep;
 mod weak;

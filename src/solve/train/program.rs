@@ -72,8 +72,10 @@ pub fn compile(problem: &Problem, options: &Options) -> Result<Box<dyn Program>,
 fn blocks<'a>(level: &mut Level<'a>, setup: &'a Setup) -> Result<(Vec<Block>, &'static str), Diagnostic> {
     let guesses = level.guesses()?;
     match (&setup.statement.task, &setup.energy) {
-        (Task::Energy(energy), _) => Ok((Newton::new(level, energy, &guesses)?.blocks(0.0)?, "the objective")),
-        (_, Some(energy)) => Ok((Newton::new(level, energy, &guesses)?.blocks(0.0)?, "the energy of the weak form")),
+        (Task::Energy(energy), _) => Ok((Newton::new(level, energy, &guesses, &[])?.blocks(0.0)?, "the objective")),
+        (_, Some(energy)) => {
+            Ok((Newton::new(level, energy, &guesses, &[])?.blocks(0.0)?, "the energy of the weak form"))
+        }
         (Task::Modes(pencil), _) => Ok((modes::blocks(level, pencil)?.0, "the Rayleigh quotient")),
         (Task::Equations(all), _) => {
             let free = level.free(&guesses);

@@ -2,10 +2,11 @@
 
 use super::energy;
 use super::level::Level;
+use super::span;
 use super::statement::{Energy, Statement};
-use crate::basis::Basis;
+use crate::basis::{Basis, Piece};
 use crate::diagnostic::Diagnostic;
-use crate::expr::FieldId;
+use crate::expr::{Expr, FieldId, Node};
 use crate::linalg::Matrix;
 use crate::loss::train::Line;
 use crate::model::{Solution, State};
@@ -20,6 +21,10 @@ pub const FIRST_ACCURACY: f64 = 1e-3;
 /// The most coefficients along an axis: of a problem with one axis, and of any other.
 const LARGEST_SIZES: [usize; 2] = [1500, 450];
 const LARGEST_MODES: usize = 200;
+/// Data that disagree by less than this share start smoothly enough.
+const DISAGREEMENT: f64 = 1e-3;
+/// Pieces shrink by this factor towards a rough start, and begin at this degree.
+const GRADING: (f64, usize) = (8.0, 5);
 
 pub struct Setup {
     pub statement: Statement,
@@ -28,6 +33,8 @@ pub struct Setup {
     pub energy: Option<Energy>,
     /// Some data jump or kink where no cut can follow.
     pub is_rough: bool,
+    /// Diffusion starts from data that kink or disagree with the faces, so no resolution has a small residual.
+    pub has_rough_start: bool,
     pub eigenvalue: Option<FieldId>,
 }
 
@@ -43,6 +50,16 @@ impl Setup {
         }
         let Survey { mut bases, breaks, uncut } =
             project::survey(&mut problem.graph.clone(), problem, options.tolerance(problem))?;
+        if let Some((objective, _)) = problem.objective {
+            // A value inside the box acts as a force there, which makes a kink.
+            let roots: Vec<Expr> =
+                problem.equations.iter().map(|equation| equation.residual).chain([objective]).collect();
+            for part in problem.graph.reachable(&roots) {
+                if let Node::At(_, axis, place) = problem.graph[part] {
+                    cut(&mut bases[axis], place.0, problem.axes[axis].resolution());
+                }
+            }
+        }
         let mut statement = Statement::new(problem, &breaks)?;
         let for_modes = (count as f64).powf((bases.len() as f64).recip()) as usize;
         for (axis, basis) in bases.iter_mut().enumerate() {
@@ -58,6 +75,17 @@ impl Setup {
             let message = format!("the data need more coefficients along `{}` than the limit", problem.axes[axis].name);
             return Err(Diagnostic::new(message).at(problem.axes[axis].span));
         }
+        let mut has_rough_start = false;
+        if let Some((time, origin)) =
+            span::origin(problem).filter(|_| statement.is_parabolic && options.degree.is_none())
+        {
+            let kinks = (0..breaks.len()).any(|axis| axis != time && !breaks[axis].is_empty());
+            has_rough_start =
+                kinks || Level::new(&statement, &bases, FIRST_ACCURACY, 1, control)?.disagreement > DISAGREEMENT;
+            if has_rough_start {
+                grade(&mut bases[time], origin, options.tolerance(problem));
+            }
+        }
         let mut energy = statement.elliptic.take();
         if let Some(candidate) = &mut energy {
             match energy::orientation(&mut Level::new(&statement, &bases, FIRST_ACCURACY, 1, control)?, candidate)? {
@@ -67,7 +95,28 @@ impl Setup {
             }
         }
         let eigenvalue = problem.fields.iter().position(|field| field.kind == FieldKind::Eigenvalue);
-        Ok(Self { statement, bases, energy, is_rough: !uncut.is_empty(), eigenvalue })
+        Ok(Self { statement, bases, energy, is_rough: !uncut.is_empty(), has_rough_start, eigenvalue })
+    }
+}
+
+/// Cuts a basis at a place, unless it has a cut or an end within `gap` of it.
+fn cut(basis: &mut Basis, place: f64, gap: f64) {
+    let index = basis.locate(place);
+    let Piece { low, high, degree, .. } = basis.pieces[index];
+    if low + gap < place && place < high - gap {
+        basis.pieces.splice(index..=index, [Piece::arc(low, place, degree), Piece::arc(place, high, degree)]);
+    }
+}
+
+/// Cuts ever shorter pieces towards an end. What is unresolved in the last is about the 3/4 power of its share.
+fn grade(basis: &mut Basis, end: f64, tolerance: f64) {
+    let (factor, degree) = GRADING;
+    let first = basis.pieces[basis.locate(end)];
+    let far = first.low + first.high - end;
+    for level in 1..=(1.0 - tolerance.log(factor) * 4.0 / 3.0).min(8.0) as i32 {
+        cut(basis, end + (far - end) / factor.powi(level), 0.0);
+        let index = basis.locate(end);
+        basis.pieces[index] = basis.pieces[index].with_degree(degree);
     }
 }
 

@@ -16,7 +16,7 @@ const ATTEMPTS: usize = 30;
 const DEGREE: usize = 6;
 
 /// The time axis and the end where all its conditions sit, if nothing later acts on anything earlier.
-fn origin(problem: &Problem) -> Option<(AxisId, f64)> {
+pub fn origin(problem: &Problem) -> Option<(AxisId, f64)> {
     let time = problem.time()?;
     let residuals: Vec<_> = problem.equations.iter().map(|equation| equation.residual).collect();
     let is_nonlocal = problem.graph.reachable(&residuals).into_iter().any(|part| match &problem.graph[part] {

@@ -16,6 +16,8 @@ pub struct Statement {
     pub task: Task,
     /// The equations as the gradient of an energy, if they look like one.
     pub elliptic: Option<Energy>,
+    /// It is one equation of diffusion's kind, with a condition on each face.
+    pub is_parabolic: bool,
     joins: Vec<Join>,
 }
 
@@ -65,6 +67,8 @@ pub struct Constraint {
     pub multiplier: usize,
     /// Half the integral of the residual's square.
     pub penalty: Derivatives,
+    /// Its Hessian without the residual's own curvature, which misleads far from the constraint.
+    pub convex: Form,
 }
 
 /// `stiffness = eigenvalue * mass`, as weak forms.
@@ -203,7 +207,7 @@ impl Statement {
                 forms.push(form);
             }
         }
-        let (stated, mut elliptic) = (rest.iter().copied().zip(forms), None);
+        let (stated, mut elliptic, mut is_parabolic) = (rest.iter().copied().zip(forms), None, false);
         let task = match problem.objective {
             Some((objective, span)) => {
                 Task::Energy(energy(&mut formulation, objective, span, stated).map_err(|fault| fault.at(span))?)
@@ -212,8 +216,14 @@ impl Statement {
             None => {
                 let equations = stated.map(|(relation, form)| equation(&mut formulation, relation, form));
                 let equations: Vec<Equation> = equations.collect::<Result<_, _>>()?;
-                if equations.iter().all(|equation| equation.is_linear) {
-                    elliptic = weak::energy(&mut formulation, &relations, &rest)?;
+                if weak::is_classical(&formulation, &relations) {
+                    match problem.time() {
+                        Some(_) => is_parabolic = true,
+                        None if equations.iter().all(|each| each.is_linear) => {
+                            elliptic = weak::energy(&mut formulation, &rest)?
+                        }
+                        None => {}
+                    }
                 }
                 Task::Equations(equations)
             }
@@ -224,7 +234,7 @@ impl Statement {
             formulation.form(expanded).map(|form| Some(Form { axes: (0..problem.axes.len()).collect(), ..form }))
         };
         let guesses = (0..fields).map(&mut guess).collect::<Result<_, _>>()?;
-        Ok(Self { formulation, conditions, guesses, task, elliptic, joins })
+        Ok(Self { formulation, conditions, guesses, task, elliptic, is_parabolic, joins })
     }
 
     pub fn has_breaks(&self, axis: AxisId) -> bool {
@@ -240,7 +250,7 @@ impl Statement {
     pub fn continuity(&self, field: FieldId, axis: AxisId, basis: &Basis) -> Vec<usize> {
         let range = &self.formulation.problem.axes[axis];
         let shared = |cut: f64| match self.joins.iter().find(|join| (join.0, join.1) == (axis, cut)) {
-            _ if cut == range.high && !range.periodic => 0,
+            _ if cut == basis.high() && !range.periodic => 0,
             Some((.., continuity)) => continuity[field],
             None => self.formulation.orders[field][axis],
         };
@@ -338,7 +348,13 @@ fn energy<'a>(
         let [force, penalty] = integrands.map(|integrand| graph.add(Node::Integral(integrand, residual.axes.clone())));
         terms.push(force);
         is_quadratic &= linear_part(formulation, &residual).is_some();
-        constraints.push(Constraint { residual, multiplier, penalty: Derivatives::new(formulation, penalty)? });
+        let slopes =
+            [formulation.vary(relation.residual, Role::Test)?, formulation.vary(relation.residual, Role::Trial)?];
+        let product = formulation.graph.product(slopes);
+        let convex = formulation.graph.add(Node::Integral(product, residual.axes.clone()));
+        let convex = formulation.expand(&[convex])?[0];
+        let (penalty, convex) = (Derivatives::new(formulation, penalty)?, formulation.weak_form(convex)?);
+        constraints.push(Constraint { residual, multiplier, penalty, convex });
     }
     let sum = formulation.graph.sum(terms);
     let lagrangian = Derivatives::new(formulation, sum)?;

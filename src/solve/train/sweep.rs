@@ -249,7 +249,7 @@ impl Sweeper {
         let sizes: Vec<f64> = (0..directions.len()).map(|field| self.size(goal, field)).collect();
         for (field, (directions, scale)) in directions.iter().zip(sizes).enumerate() {
             let Core { left, size, right, .. } = self.active[0][field];
-            let values = self.active.iter().flat_map(|cores| &cores[field].values).copied().collect();
+            let values = self.active.iter().map(|cores| &cores[field].values[..]).collect::<Vec<_>>().concat();
             let all = Core { left, size, right: right * self.active.len(), values };
             let allowed = goal.accuracy * scale / (2.0 * (self.frames.len() as f64).sqrt());
             let (kept, weights) = compress(all.tall(), allowed / linalg::norm(&all.values), most);

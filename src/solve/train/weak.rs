@@ -5,7 +5,7 @@
 
 use super::statement::{Derivatives, Energy, Pencil, Relation, Source};
 use crate::diagnostic::Diagnostic;
-use crate::expr::{AxisId, Expr, FieldId, Graph, Jet, Node, Real};
+use crate::expr::{Expr, FieldId, Graph, Jet, Node, Real};
 use crate::loss::train::{Formulation, Role};
 use crate::problem::{AxisKind, FieldKind, Problem};
 use std::collections::HashMap;
@@ -145,32 +145,33 @@ pub fn pencil(formulation: &mut Formulation, relations: &[&Relation]) -> Result<
     })
 }
 
-/// One linear equation of second order with one condition on each face, as the gradient of an energy. Whether it
-/// is one, symmetric and definite, only its numbers can tell. `rest` are the relations that no frame holds.
-pub fn energy(
-    formulation: &mut Formulation,
-    all: &[Relation],
-    rest: &[&Relation],
-) -> Result<Option<Energy>, Diagnostic> {
-    let mut faces = Vec::new();
+/// Whether there is one field and one equation, of second order in space and of first in time if there is any,
+/// with one condition on each face in space and one at an end of time.
+pub fn is_classical(formulation: &Formulation, relations: &[Relation]) -> bool {
+    let on_face = |axis, place| relations.iter().filter(|each| each.source == Source::Face { axis, place }).count();
+    let mut conditions = 0;
     for (axis, range) in formulation.problem.axes.iter().enumerate() {
-        if formulation.orders.len() != 1
-            || formulation.orders[0][axis] != if range.kind == AxisKind::Parameter { 0 } else { 2 }
-        {
-            return Ok(None);
+        let faces = [range.low, range.high].map(|place| on_face(axis, place));
+        let (order, is_met) = match range.kind {
+            AxisKind::Space => (2, faces == [usize::from(!range.periodic); 2]),
+            AxisKind::Time => (1, faces[0] + faces[1] == 1 && !range.periodic),
+            AxisKind::Parameter => (0, faces == [0; 2]),
+        };
+        if !is_met || formulation.orders.len() != 1 || formulation.orders[0][axis] != order {
+            return false;
         }
-        let has_faces = range.kind != AxisKind::Parameter && !range.periodic;
-        faces.extend(
-            [range.low, range.high].map(|place| Source::Face { axis, place }).into_iter().filter(|_| has_faces),
-        );
+        conditions += faces[0] + faces[1];
     }
-    let stated = all.iter().filter(|relation| !matches!(relation.source, Source::Flux { .. })).count();
-    let is_complete =
-        stated == faces.len() + 1 && faces.iter().all(|face| all.iter().any(|relation| relation.source == *face));
+    relations.iter().filter(|relation| !matches!(relation.source, Source::Flux { .. })).count() == conditions + 1
+}
+
+/// A linear, steady and classical problem as the gradient of an energy. Whether it is one, symmetric and definite,
+/// only its numbers can tell. `rest` are the relations that no frame holds.
+pub fn energy(formulation: &mut Formulation, rest: &[&Relation]) -> Result<Option<Energy>, Diagnostic> {
     let interior = rest
         .iter()
         .find_map(|&each| if let Source::Interior(equation) = each.source { Some((equation, each)) } else { None });
-    let Some((equation, interior)) = interior.filter(|_| is_complete) else { return Ok(None) };
+    let Some((equation, interior)) = interior else { return Ok(None) };
     let test = formulation.value(Role::Test(0));
     let tested = [Tested { equation, residual: interior.residual, field: 0, test }];
     let others = rest.iter().filter(|relation| relation.source != interior.source);

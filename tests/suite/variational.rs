@@ -1,0 +1,98 @@
+//! Energies and eigenvalues, against closed forms and tabulated constants.
+
+use crate::train::{number, options, refusal, solved};
+use lorfsc::{Options, Solved, Value};
+use std::f64::consts::PI;
+
+fn assert_eigenvalues(text: &str, tolerance: f64, truths: &[f64]) -> Solved {
+    let solved = solved(text, &Options { modes: Some(truths.len()), ..options(tolerance) });
+    let Value::Eigenvalues(values) = solved.values().remove(0).1 else { panic!("no eigenvalues") };
+    assert_eq!(values.len(), truths.len());
+    for (value, truth) in values.iter().zip(truths) {
+        assert!((value - truth).abs() <= tolerance * truth.abs().max(0.1), "{values:?} are not {truths:?}");
+    }
+    solved
+}
+
+#[test]
+fn repeated_modes_are_all_found_and_normalised() {
+    let text = "axis x[1..4] in [0, 3]\n field u\n eigenvalue E\n -lap(u) = E*u\n u = 0 on boundary
+        report size = integral(u^2)";
+    let truths = [4.0, 7.0, 7.0, 7.0, 7.0, 10.0].map(|k| k * PI * PI / 9.0);
+    assert!((number(&assert_eigenvalues(text, 1e-10, &truths), "size") - 1.0).abs() < 1e-10);
+}
+
+#[test]
+fn coupled_oscillators_have_the_energy_of_their_normal_modes() {
+    let text = "axis x[1..5] in [-6, 6]\n field u\n eigenvalue E\n u = 0 on boundary
+        -lap(u) + (sum(x[i]^2 for i in 1..5) - sum(x[i]*x[i+1] for i in 1..4)/2)*u = E*u";
+    assert_eigenvalues(text, 1e-7, &[(1..=5).map(|k| (1.0 - (f64::from(k) * PI / 6.0).cos() / 2.0).sqrt()).sum()]);
+}
+
+#[test]
+fn a_potential_need_not_separate() {
+    // The ground state of -lap + lap(g)/g is g, with energy 0.
+    let text = "axis x[1..3] in [0, 2*pi] periodic\n field u\n eigenvalue E\n let g = 6 + sum(cos(x[i]) for i in 1..3)
+        -lap(u) + (1 + lap(g)/g)*u = E*u";
+    assert_eigenvalues(text, 1e-8, &[1.0]);
+}
+
+#[test]
+fn coefficients_may_be_singular() {
+    let disk = "axis r in [0, 1]\n axis q in [0, 2*pi] periodic\n field u\n eigenvalue E
+        u_rr + u_r/r + u_qq/r^2 + E*u = 0\n u = 0 at r = 1";
+    let bessel_zeros = [2.404825557695773f64, 3.831705970207512, 3.831705970207512, 5.135622301840683];
+    assert_eigenvalues(disk, 1e-10, &bessel_zeros.map(|zero| zero * zero));
+    let hydrogen = "axis r in [0, 80]\n field u\n eigenvalue E\n -u_rr/2 - u/r = E*u\n u = 0 on boundary";
+    assert_eigenvalues(hydrogen, 1e-9, &[-1.0 / 2.0, -1.0 / 8.0, -1.0 / 18.0]);
+    let legendre = "axis x in [-1, 1]\n eigenvalue E\n field u\n -(1 - x^2)*u_xx + 2*x*u_x = E*u";
+    assert_eigenvalues(legendre, 1e-10, &[0.0, 2.0, 6.0, 12.0]);
+}
+
+#[test]
+fn an_operator_may_be_unsymmetric_complex_or_of_fourth_order() {
+    let drift = "axis x in [0, 1]\n field u\n eigenvalue E\n -u_xx + 4*u_x = E*u\n u = 0 on boundary";
+    assert_eigenvalues(drift, 1e-10, &[1.0, 4.0, 9.0].map(|k| 4.0 + k * PI * PI));
+    let ring = "axis x in [0, 2*pi] periodic\n complex field u\n eigenvalue E\n -u_xx + 0.6*im*u_x = E*u";
+    assert_eigenvalues(ring, 1e-10, &[0.0, 0.4, 1.6]);
+    let cantilever = "axis x in [0, 1]\n field u\n eigenvalue E\n diff(u, x, 4) = E*u
+        u = 0 at x = 0\n u_x = 0 at x = 0\n u_xx = 0 at x = 1\n u_xxx = 0 at x = 1";
+    assert_eigenvalues(cantilever, 1e-9, &[1.875104068711961f64.powi(4), 4.694091132974175f64.powi(4)]);
+}
+
+#[test]
+fn faces_without_a_condition_have_the_natural_one() {
+    let text = "axis x in [0, 1]\n axis y in [0, 1]\n field u\n u = 0 at x = 0
+        minimize integral(if(x < 0.5, 1, 2)*dot(grad(u), grad(u))/2) + integral(u(x = 1)^2/2 - u(x = 1), y)
+        exact u = if(x < 0.5, x, 0.25 + x/2)/1.75";
+    solved(text, &options(1e-11));
+}
+
+#[test]
+fn constraints_hold() {
+    let mean = "axis x[1..6] in [0, 1]\n field u\n let g = sum(cos(pi*x[i]) for i in 1..6)
+        minimize integral(dot(grad(u), grad(u))/2 - pi^2*g*u)\n integral(u) = 1\n exact u = 1 + g";
+    solved(mean, &options(1e-10));
+    let rayleigh = "axis x in [0, 1]\n field u\n minimize integral(u_x^2)\n integral(u^2) = 1\n u = 0 on boundary
+        guess u = x*(1 - x)\n exact u = sqrt(2)*sin(pi*x)";
+    solved(rayleigh, &options(1e-9));
+    let control = "axis x in [0, 1]\n field u, f\n minimize integral((u - sin(pi*x))^2 + 1e-3*f^2)
+        -u_xx = f\n u = 0 on boundary\n exact u = sin(pi*x)/(1 + 1e-3*pi^4)";
+    solved(control, &options(1e-9));
+}
+
+#[test]
+fn a_saddle_is_no_minimum() {
+    let text = "axis x in [0, 1]\n axis y in [0, 2]\n field u
+        minimize integral(dot(grad(u), grad(u))/2 + (1 - u^2)^2/4)\n report size = integral(u^2)";
+    assert!((number(&solved(text, &options(1e-9)), "size") - 2.0).abs() < 1e-9);
+}
+
+#[test]
+fn an_objective_without_one_minimum_is_refused() {
+    let head = "axis x in [0, 1]\n field u\n";
+    assert!(
+        refusal(&format!("{head} minimize integral(u_x^2/2 - 10*u^2 - u)\n u = 0 on boundary")).contains("no minimum")
+    );
+    assert!(refusal(&format!("{head} minimize integral(u_x^2/2 - cos(pi*x)*u)")).contains("no unique solution"));
+}
