@@ -101,6 +101,8 @@ class Referee:
         truth = CASES[name].truth(answer.points)
         seconds = self.fastest(answer.seconds, partial(self.ask, peer, name, mode))
         theirs = Mark(mode, relative_error(answer.values, truth), seconds)
+        if not math.isfinite(theirs.error):
+            sys.exit(f"{name}: the peer's solution is not finite")
         return Race(name, theirs, *self.chase(name, answer.points, truth, theirs.error))
 
 

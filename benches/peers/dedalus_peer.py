@@ -1,6 +1,6 @@
 """Dedalus 3, with the sizes and steps that reach each case's error in the least time.
 
-Evolution cases are stepped with SBDF4. In the mode `direct` a linear problem is solved in one go, with a
+Evolution cases are stepped, mostly by SBDF4. In the mode `direct` a linear problem is solved in one go, with a
 Chebyshev basis in time. Values are read off the solver's grid, at 500 seeded places for each of 20 times.
 """
 
@@ -66,6 +66,7 @@ class Stepped:
     steps: int
     equations: tuple[str, ...]
     periodic: bool = False
+    scheme: str = "SBDF4"
     ramp: int = 22
     shift: float = 0.0  # a period that starts elsewhere in the spec
 
@@ -87,7 +88,7 @@ class Stepped:
         for equation in self.equations:
             problem.add_equation(equation)
         # One matrix for all Fourier modes saves a Python loop over them at every step.
-        solver = problem.build_solver(d3.SBDF4, matrix_coupling=[True])
+        solver = problem.build_solver(self.scheme, matrix_coupling=[True])
         x = dist.local_grid(basis)
         u["g"] = self.start(x)
         return Solution(x, *step(solver, u, 1.0, self.steps, self.ramp))
@@ -194,7 +195,7 @@ KURAMOTO = ("dt(u) + 5/(3*pi**2)*dx(dx(u)) + 5/(27*pi**4)*dx(dx(dx(dx(u)))) = -5
 ALLEN_CAHN = (f"dt(u) - 1e-4*dx(dx(u)) - 5*u + {TAUS} = -5*u**3", "dx(u)(x=0) = 0", "dx(u)(x=1) = 0")
 
 MODES: dict[str, dict[str, Stepped | Direct | Flow]] = {
-    # Tuned for an error of 1e-10, then of 1e-8 from Burgers on, and of 1e-6 for Navier-Stokes.
+    # Tuned for an error of 1e-10, of 1e-8 from Burgers on, and of 1e-6 for KdV and Navier-Stokes.
     "stepped": {
         "convection": Stepped(np.sin, TWO_PI, 4, 25600, ("dt(u) + 50*dx(u) = 0",), periodic=True),
         "reaction": Stepped(truths.bump, TWO_PI, 64, 960, ("dt(u) = 5*u*(1 - u)",)),
@@ -202,11 +203,13 @@ MODES: dict[str, dict[str, Stepped | Direct | Flow]] = {
         "heat": Stepped(sine, 1, 14, 680, (f"dt(u) - dx(dx(u))/4 + {TAUS} = 0", *ENDS)),
         # The solution is odd: solving on [0, 1] puts the shock where Chebyshev points cluster.
         "burgers": Stepped(lambda x: -sine(x), 1, 128, 1040, BURGERS),
-        "kdv": Stepped(lambda x: np.cos(np.pi * x), 2, 160, 8000, KDV, periodic=True, shift=-1),
-        "kuramoto": Stepped(lambda x: -sine(x), 2, 48, 1000, KURAMOTO, periodic=True, shift=-1),
+        # SBDF4 blows up on dispersion, even with 16,000 steps. CNAB2 took longer for the same error.
+        "kdv": Stepped(lambda x: sine(x + 0.5), 2, 112, 1500, KDV, periodic=True, scheme="RK443", ramp=0, shift=-1),
+        "kuramoto": Stepped(lambda x: -sine(x), 2, 48, 1140, KURAMOTO, periodic=True, shift=-1),
         # The solution is even: solving on [0, 1] puts the data's kink at an end.
-        "allen-cahn": Stepped(lambda x: x**2 * np.cos(np.pi * x), 1, 256, 600, ALLEN_CAHN),
-        "navier-stokes": Flow(80, 1000),
+        "allen-cahn": Stepped(lambda x: x**2 * np.cos(np.pi * x), 1, 600, 500, ALLEN_CAHN),
+        # Advection limits the step: 1,000 steps blow up from 108 modes on.
+        "navier-stokes": Flow(112, 1600),
     },
     "direct": {
         "convection": Direct(np.sin, TWO_PI, TWO_PI, (4, 50), ("dy(u) + 50*dx(u) + lift(tau1, -1) = 0", START)),

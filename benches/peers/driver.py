@@ -65,7 +65,7 @@ class Lorfsc:
     scratch: Path
 
     def command(self, verb: str, spec: Spec, options: Sequence[str]) -> list[str | Path]:
-        """The spec is copied without `exact` and `report`, since no peer computes those on the clock."""
+        """The spec is copied without its own tolerance, and without `exact` and `report`, which no peer computes."""
         copy = self.scratch / spec.path.name
         text = re.sub(r"(?m)^(exact|report|tolerance) .*\n", "", spec.path.read_text())
         copy.write_text(text)

@@ -69,7 +69,7 @@ def advected(
 
 
 def kdv(p: Array, refine: int = 1) -> Array:
-    return advected(p, lambda x: np.cos(np.pi * x), lambda d: -0.0025 * d**3, 1, 384 * refine, 5e-5 / refine)
+    return advected(p, lambda x: np.cos(np.pi * x), lambda d: -0.0025 * d**3, 1, 384 * refine, 1e-4 / refine)
 
 
 def kuramoto(p: Array, refine: int = 1) -> Array:
@@ -81,8 +81,8 @@ def kuramoto(p: Array, refine: int = 1) -> Array:
 
 def allen_cahn(p: Array, refine: int = 1) -> Array:
     """The solution is even, so this is Legendre-Galerkin on [0, 1] with natural ends."""
-    size = 300 * refine
-    z, weights = legendre.leggauss(2 * size)
+    size = 720 * refine
+    z, weights = legendre.leggauss(size + 1)
     series = np.diag(np.sqrt(np.arange(size) + 0.5))
     slopes = 2 * legendre.legvander(z, size - 2) @ legendre.legder(series)
     _, singular, rotation = np.linalg.svd(np.sqrt(weights)[:, None] * slopes, full_matrices=False)
@@ -95,7 +95,7 @@ def allen_cahn(p: Array, refine: int = 1) -> Array:
         5 - 1e-4 * singular**2,
         lambda v: -5 * (to_modes @ (to_nodes @ v) ** 3),
         lambda v, x: legendre.legval(2 * abs(x[:, 0]) - 1, series @ v),
-        1e-3 / refine,
+        2e-3 / refine,
     )
 
 

@@ -1,4 +1,7 @@
-"""torchtt's AMEn solver, given each operator and source as a tensor train of the least rank."""
+"""torchtt's AMEn solver, given each operator and source as a tensor train of the least rank.
+
+Sizes, tolerances and enrichment ranks are the quickest found for an error of 1e-10 (random diffusion: 1e-5).
+"""
 
 import argparse
 from collections.abc import Callable, Sequence
@@ -69,7 +72,7 @@ def poisson(d: int, size: int = 14) -> Solution:
     return Solution([rotation @ core for core in cores], [partial(shen, size=size)] * d, [(0.2, 0.8)] * d)
 
 
-def screened(size: int = 11, eps: float = 1e-10, kick: int = 4) -> Solution:
+def screened(size: int = 10, eps: float = 1e-9, kick: int = 2) -> Solution:
     """The solution is even, and the operator is diagonal on cosines."""
     d, k = 8, np.arange(size)
     scale = np.where(k, np.sqrt(2), 1)
@@ -79,7 +82,7 @@ def screened(size: int = 11, eps: float = 1e-10, kick: int = 4) -> Solution:
 
 
 def random_diffusion(
-    size: int = 36, counts: Sequence[int] = (9, 5, 4, 3, 3, 3, 3, 3), eps: float = 1e-5, kick: int = 4
+    size: int = 28, counts: Sequence[int] = (9, 5, 4, 3, 3, 3, 3, 3), eps: float = 5e-5, kick: int = 8
 ) -> Solution:
     """Galerkin in x, where the mean operator is the identity; collocation at Gauss nodes in each parameter."""
     m = len(counts)
