@@ -166,6 +166,7 @@ def draw(races: Sequence[Race], path: Path) -> None:
         axes.loglog(theirs, race.peer.error, "s", label="Dedalus" if race.case in DEDALUS else "torchtt")
         axes.set_xlim(min([*times, theirs]) / 4, max([*times, theirs]) * 4)
         axes.set_ylim(1e-16, 1)
+        axes.minorticks_off()
         axes.grid(alpha=0.3)
         axes.legend(fontsize="small")
     picture.supxlabel("CPU seconds")
@@ -181,7 +182,7 @@ def main() -> None:
     parser.add_argument("--dedalus", type=Path, required=True, metavar="PYTHON", help="has Dedalus")
     parser.add_argument("--torch", type=Path, required=True, metavar="PYTHON", help="has PyTorch and torchtt")
     parser.add_argument("--repeats", type=int, default=3, help="the fastest of this many short runs counts")
-    parser.add_argument("--timeout", type=float, default=120, help="seconds allowed for each of our solves")
+    parser.add_argument("--timeout", type=float, default=40, help="seconds allowed for each of our solves")
     parser.add_argument("--plot", type=Path, default=ROOT / "target" / "peers.png", help="error against time")
     args = parser.parse_args()
     if unknown := sorted(set(args.cases) - set(names)):

@@ -149,7 +149,7 @@ class Flow:
 
     size: int
     steps: int
-    ramp: int = 16
+    ramp: int = 12
 
     def solve(self) -> Solution:
         coords = d3.CartesianCoordinates("x", "y")
@@ -169,6 +169,9 @@ class Flow:
         problem.add_equation("lap(psi) - 1e-9*psi + w = 0")
         solver = problem.build_solver(d3.SBDF4, matrix_coupling=[True, True])
         w["g"] = references.vorticity(self.size)
+        # The first step's advection reads psi. Coefficients come in pairs, a cosine and a sine.
+        squares = (2 * np.pi * (np.arange(self.size) // 2)) ** 2
+        psi["c"] = w["c"] / (np.add.outer(squares, squares) + 1e-9)
         return Solution(x.ravel(), *step(solver, w, 10.0, self.steps, self.ramp))
 
     def read(self, solution: Solution) -> tuple[Array, Array]:
@@ -208,8 +211,8 @@ MODES: dict[str, dict[str, Stepped | Direct | Flow]] = {
         "kuramoto": Stepped(lambda x: -sine(x), 2, 48, 1140, KURAMOTO, periodic=True, shift=-1),
         # The solution is even: solving on [0, 1] puts the data's kink at an end.
         "allen-cahn": Stepped(lambda x: x**2 * np.cos(np.pi * x), 1, 600, 500, ALLEN_CAHN),
-        # Advection limits the step: 1,000 steps blow up from 108 modes on.
-        "navier-stokes": Flow(112, 1600),
+        # Advection limits the step: 1,000 steps blew up with 108 modes.
+        "navier-stokes": Flow(80, 1000),
     },
     "direct": {
         "convection": Direct(np.sin, TWO_PI, TWO_PI, (4, 50), ("dy(u) + 50*dx(u) + lift(tau1, -1) = 0", START)),
