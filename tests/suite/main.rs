@@ -16,6 +16,7 @@ mod kinds;
 mod language;
 mod manual;
 mod model_file;
+mod natural;
 mod project;
 mod query;
 mod readings;

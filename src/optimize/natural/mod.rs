@@ -43,7 +43,10 @@ impl Batch {
     pub fn chosen(tangents: &Tangents, residual: &[f64], count: usize, stopped: &dyn Fn() -> bool) -> Self {
         let mut points = tangents.choose(&tangents.project(residual), count, stopped);
         points.sort_unstable();
-        Self { weights: points.iter().map(|&point| tangents.length(point).recip()).collect(), points }
+        // A kernel this long is sure to be taken, so it stands for no other point.
+        let sure = (tangents.dimension() as f64 / count as f64).sqrt();
+        let weight = |&point: &usize| (sure / tangents.length(point)).clamp(1.0, (residual.len() as f64).sqrt());
+        Self { weights: points.iter().map(weight).collect(), points }
     }
 
     /// The weighted values at its points, from those at all the candidates.

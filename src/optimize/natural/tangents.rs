@@ -16,6 +16,8 @@ const SPANNED: f64 = 1e-13;
 /// products. These are the most at a time, and the shortlist's length for each.
 const MOST_AT_ONCE: usize = 32;
 const SHORTLIST: usize = 4;
+/// How many times the chosen kernels span the tangent space.
+const SPANS: usize = 2;
 
 pub struct Tangents {
     /// Of the Jacobian at all the candidates.
@@ -52,16 +54,19 @@ impl Tangents {
     }
 
     /// Up to `count` candidates, best first. When their kernels span everything, the choice begins anew among
-    /// the others.
+    /// the others. After that the criterion tells little, and the rest are drawn by their kernels' squares.
     pub fn choose(&self, gradient: &[f64], count: usize, stopped: &dyn Fn() -> bool) -> Vec<usize> {
         let mut chosen = Vec::new();
-        loop {
-            let (more, _) = self.span(gradient, count - chosen.len(), &chosen, stopped);
-            if more.is_empty() {
-                return chosen;
-            }
-            chosen.extend(more);
+        for _ in 0..SPANS {
+            chosen.extend(self.span(gradient, count - chosen.len(), &chosen, stopped).0);
         }
+        let mut random = fastrand::Rng::with_seed(0);
+        let wait = |candidate: usize| -random.f64().ln() / self.length(candidate).powi(2);
+        let mut waits: Vec<f64> = (0..self.kernels.ncols()).map(wait).collect();
+        chosen.iter().for_each(|&candidate| waits[candidate] = f64::INFINITY);
+        let mut rest: Vec<usize> = (0..waits.len()).filter(|&candidate| waits[candidate].is_finite()).collect();
+        rest.sort_by(|&a, &b| waits[a].total_cmp(&waits[b]));
+        chosen.into_iter().chain(rest).take(count).collect()
     }
 
     /// Up to `count` candidates with independent kernels, none of them `taken`, and the part of the gradient

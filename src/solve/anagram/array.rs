@@ -50,7 +50,7 @@ impl Sampling {
     }
 
     /// As [`newton`], with the loss at the chosen points for its line search.
-    pub(in crate::solve) fn minimize(self, local: &mut Local, x: &mut [f64], target: f64, steps: usize) -> Stop {
+    pub(in crate::solve) fn minimize(self, local: &mut Local, x: &mut [f64], target: f64, patience: usize) -> Stop {
         let variables = Variables::new(local);
         let count = natural::sample_count(self.samples, variables.all.len());
         let mut problem = Empirical { local, variables, count, scales: Vec::new(), natural: None, drift: 0.0 };
@@ -58,7 +58,7 @@ impl Sampling {
             return Stop::NotFinite;
         }
         match problem.factor() {
-            Some(()) => newton(&mut problem, x, target, steps),
+            Some(()) => newton(&mut problem, x, target, patience),
             None if problem.local.context.control.stopped() => Stop::Interrupted,
             None => Stop::Diverged,
         }

@@ -15,14 +15,19 @@ const MOST_PARAMETERS: usize = 1100;
 /// The candidates for each point that is chosen, and the fewest in all.
 const CANDIDATES: usize = 2;
 const FEWEST_CANDIDATES: usize = 600;
-/// The truncations that the line search tries in turn, until one leaves only this share of the residual.
+/// The truncations that the line search tries in turn, until a whole step lowers the loss.
 const CUTOFFS: [f64; 7] = [ROUNDING, 1e-8, 1e-6, 1e-4, 1e-3, 1e-2, 1e-1];
-const GOOD: f64 = 0.1;
 /// Steps with the same SVD, which follow a curved valley; and halvings of a step that fails.
 const CHORDS: usize = 4;
-const HALVINGS: i32 = 4;
-/// Points are chosen anew after a step that leaves more than this share of the residual.
-const POOR: f64 = 0.7;
+const HALVINGS: i32 = 3;
+/// A step that raises the loss by less than this share is near a minimum, where no truncation helps.
+const SAMPLING_LOSS: f64 = 0.3;
+/// What the tangent space cannot remove of a residual is noise in a step from few points: at two a parameter, the
+/// first terms of a fit never caught on. So, unless their number is given, points are chosen only after a step
+/// has left less than this share, and until one leaves more.
+const GOOD: f64 = 0.2;
+/// The share of its size that a field is moved by, so that points follow the terms with no amplitude yet.
+const NUDGE: f64 = 1e-14;
 /// Iterating ends when `PATIENCE` steps together leave more than this share.
 const SLOW: f64 = 0.8;
 const PATIENCE: usize = 3;
@@ -48,6 +53,9 @@ pub struct Goal {
 struct Group {
     runs: Vec<Run>,
     batch: Option<Batch>,
+    /// The first of the cutoffs to try.
+    cutoff: usize,
+    was_good: bool,
 }
 
 /// Fields, and their residual at the candidates.
@@ -104,7 +112,13 @@ impl<'a> Descent<'a> {
         let count = natural::sample_count(self.options.samples, widest).max(natural::sample_count(None, widest));
         let width = widest.max(runs.iter().map(|run| run.functions).sum::<usize>() * 3);
         let weights = self.weights(functions, fields, sizes);
-        let pool = self.pool(functions, fields, &weights, (CANDIDATES * count).min(MOST_ENTRIES / width));
+        let leading: Vec<Run> = runs.iter().copied().filter(|run| run.axis == axes[0]).collect();
+        let smoothest = |run: &Run| {
+            let (size, functions) = (sizes[run.field], run.functions);
+            (0..run.factors * functions).map(move |index| if index % functions == 0 { size } else { 0.0 })
+        };
+        let nudged = Run::moved(&leading, fields, NUDGE, &leading.iter().flat_map(smoothest).collect::<Vec<_>>());
+        let pool = self.pool(functions, &nudged, &weights, (CANDIDATES * count).min(MOST_ENTRIES / width));
 
         let mut best = Trial::new(&pool, fields.clone());
         let mut history = vec![best.norm];
@@ -115,7 +129,9 @@ impl<'a> Descent<'a> {
             }
             history.push(best.norm);
             let patience = if axes.len() == 1 { 1 } else { PATIENCE };
-            if history.len() > patience && best.norm > SLOW * history[history.len() - 1 - patience] {
+            if history.len() > patience + usize::from(axes.len() > 1)
+                && best.norm > SLOW * history[history.len() - 1 - patience]
+            {
                 break;
             }
         }
@@ -124,14 +140,16 @@ impl<'a> Descent<'a> {
 
     /// One step, with a search over its truncation and its length by the loss at all the candidates.
     fn step(&self, pool: &SampledLoss, group: &mut Group, best: &mut Trial) -> Option<()> {
-        let (Group { runs, batch }, start, stopped) = (group, best.clone(), || self.control.stopped());
+        let (Group { runs, batch, cutoff: lowest, was_good }, start, stopped) =
+            (group, best.clone(), || self.control.stopped());
         let mut jacobian = match batch {
             Some(batch) => pool.subset(&batch.points).jacobian(&start.fields, runs),
             None => pool.jacobian(&start.fields, runs),
         };
         let scales = column_scales(&jacobian, runs, start.norm);
         linalg::scale_columns(&mut jacobian, &scales);
-        let count = natural::sample_count(self.options.samples, scales.len());
+        let samples = self.options.samples.or((!*was_good).then_some(pool.count()));
+        let count = natural::sample_count(samples, scales.len());
         let natural = match batch.take() {
             Some(batch) => NaturalGradient::at(batch, jacobian, &stopped)?,
             None => NaturalGradient::choosing(jacobian, &start.residual, count, &stopped)?,
@@ -142,24 +160,25 @@ impl<'a> Descent<'a> {
         };
         let moved =
             |from: &Trial, length: f64, by: &[f64]| Trial::new(pool, Run::moved(runs, &from.fields, -length, by));
-        let is_linear = self.equations.system.is_linear && runs.iter().all(|run| run.axis == runs[0].axis);
-        for cutoff in CUTOFFS.into_iter().take_while(|_| !stopped()) {
+        for (index, &cutoff) in CUTOFFS.iter().enumerate().skip(*lowest).take_while(|_| !stopped()) {
             let first = direction(&start, cutoff);
             let mut trial = moved(&start, 1.0, &first);
             for _ in 1..CHORDS {
                 let next = moved(&trial, 1.0, &direction(&trial, cutoff));
                 if next.norm < 0.95 * trial.norm { trial = next } else { break }
             }
-            let shorter = (1..=HALVINGS).map(|halvings| moved(&start, 0.5f64.powi(halvings), &first));
+            let (whole, shorter) = (trial.norm, (1..=HALVINGS).map(|it| moved(&start, 0.5f64.powi(it), &first)));
             let trial = [trial].into_iter().chain(shorter).find(|trial| trial.norm < start.norm);
             if let Some(trial) = trial.filter(|trial| trial.norm < best.norm) {
                 *best = trial;
             }
-            if best.norm < start.norm * if is_linear { 1.0 } else { GOOD } {
+            *lowest = index.saturating_sub(2);
+            if whole < (1.0 + SAMPLING_LOSS) * start.norm {
                 break;
             }
         }
-        *batch = natural.batch().filter(|_| best.norm < POOR * start.norm).cloned();
+        *was_good = best.norm < GOOD * start.norm;
+        *batch = natural.batch().filter(|batch| *was_good && batch.points.len() < pool.count()).cloned();
         Some(())
     }
 }
@@ -176,7 +195,7 @@ fn groups<'r>(runs: impl Iterator<Item = &'r Run>) -> Vec<Group> {
             Some(last) if Run::parameters(&last.runs) + Run::parameters(&[part]) <= MOST_PARAMETERS => {
                 last.runs.push(part)
             }
-            _ => groups.push(Group { runs: vec![part], batch: None }),
+            _ => groups.push(Group { runs: vec![part], batch: None, cutoff: 0, was_good: false }),
         }
     }
     groups

@@ -20,7 +20,8 @@ const SINGULAR: f64 = 1e-7;
 /// The largest relative error that a residual of norm 1 can hide, or `None` if the solve is stopped. The
 /// functions are orthonormal.
 ///
-/// It is found among single products, by the smallest singular vector on one axis at a time.
+/// It is found among single products, by the smallest singular vector on one axis at a time. Such a search can
+/// also slip between its points, so each result is measured at fresh ones.
 pub fn amplification(
     descent: &Descent,
     functions: &Functions,
@@ -32,8 +33,8 @@ pub fn amplification(
     let mut products: Vec<Sum> =
         functions.spaces.iter().map(|spaces| Sum { factors: spaces.iter().map(smooth).collect() }).collect();
     let tensors = |products: &[Sum]| products.iter().cloned().map(Tensor::Sum).collect::<Vec<_>>();
-    let mut least = f64::INFINITY;
-    for _ in 0..SWEEPS {
+    let (mut least, mut shares) = (f64::INFINITY, vec![(sizes.len() as f64).sqrt().recip(); sizes.len()]);
+    for sweep in 0..=SWEEPS {
         let pool = descent.pool(functions, &tensors(&products), weights, CHECKS / 2);
         for axis in 0..functions.bases.len() {
             if descent.control.stopped() {
@@ -43,12 +44,19 @@ pub fn amplification(
             let mut jacobian = pool.jacobian_along(fields, &tensors(&products), &runs);
             let scales = runs.iter().flat_map(|run| std::iter::repeat_n(sizes[run.field], run.functions));
             linalg::scale_columns(&mut jacobian, &scales.collect::<Vec<_>>());
-            let Some(svd) = linalg::svd(jacobian.as_ref()) else { return Some(Ok(f64::INFINITY)) };
-            least = svd.values.iter().copied().fold(least, f64::min);
+            if axis == 0 {
+                let parts = products
+                    .iter()
+                    .zip(&shares)
+                    .flat_map(|(it, share)| it.factors[0].col_as_slice(0).iter().map(move |value| share * value));
+                least = least.min((&jacobian * linalg::column(&parts.collect::<Vec<_>>())).norm_l2());
+            }
+            let Some(svd) = linalg::svd(jacobian.as_ref()).filter(|_| sweep < SWEEPS) else { break };
             let mut weakest = svd.right.col_as_slice(svd.values.len() - 1).iter().copied();
             for run in runs {
                 let part: Vec<f64> = weakest.by_ref().take(run.functions).collect();
-                if linalg::norm(&part) > f64::EPSILON {
+                shares[run.field] = linalg::norm(&part);
+                if shares[run.field] > f64::EPSILON {
                     products[run.field].factors[axis] = unit(part);
                 }
             }
@@ -58,7 +66,7 @@ pub fn amplification(
         Diagnostic::new("the solution is not unique, or too sensitive to be found")
             .hint("a condition may be missing, a constant may be free, or the problem may be at a resonance")
     };
-    Some(if least < SINGULAR { Err(doubt()) } else { Ok(SAFETY / least) })
+    Some(if least.is_finite() && least > SINGULAR { Ok(SAFETY / least) } else { Err(doubt()) })
 }
 
 fn unit(vector: Vec<f64>) -> Matrix {

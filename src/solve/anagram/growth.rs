@@ -16,8 +16,11 @@ use crate::solve::{Form, Obstacle, Optimizer, Options, Outcome, Progress};
 use crate::tensor::{Sum, Tensor, Train};
 use crate::{query, rewrite};
 
-/// An axis is too coarse if its highest frequency makes this share of the residual.
-const TAIL_SHARE: f64 = 0.1;
+/// An axis is too coarse if its highest frequency makes this many times the residual. Where the degree is the limit,
+/// the last frequency kept outweighs all that are left out; where the rank is, it does not.
+const TAIL_SHARE: f64 = 1.0;
+/// A fit with a larger residual bends its factors to make up for missing terms, so its tails say little.
+const GROSS: f64 = 0.02;
 const MOST_DEGREE: usize = 100;
 /// A round is poor if it leaves more than this share of the least residual, and this many in a row end the search.
 const POOR: f64 = 0.7;
@@ -78,8 +81,9 @@ pub fn solve(descent: &Descent, options: &Options) -> Result<Outcome, Diagnostic
             _ if poor_rounds == PATIENCE => break Some(Obstacle::Cause(growth.stalled(best.residual))),
             _ => reduction = (tolerance / estimate / 10.0).min(0.01),
         }
-        let coarse = growth.coarse_axes(&checks, residual);
-        if coarse.is_empty() || poor_rounds > 0 {
+        let coarse =
+            if residual > GROSS && poor_rounds == 0 { Vec::new() } else { growth.coarse_axes(&checks, residual) };
+        if coarse.is_empty() || poor_rounds > 0 || residual > GROSS {
             growth.add_term(residual);
         }
         growth.refine(&coarse);
