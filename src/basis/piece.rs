@@ -7,10 +7,11 @@
 
 use super::Rule;
 use super::memo::Memo;
-use crate::expr::Real;
+use crate::expr::{Real, format_number};
 use crate::linalg::{self, Matrix, View};
 use serde::{Deserialize, Serialize};
 use std::f64::consts::PI;
+use std::fmt;
 use std::sync::Arc;
 
 /// How well the stretch lets a series approach any entire function: it limits the error to
@@ -164,5 +165,12 @@ impl Piece {
     /// The same series on [-1, 1], where its derivatives are `(width / 2)^order` times as large.
     pub fn reference(&self) -> Self {
         Self { low: -1.0, high: 1.0, ..*self }
+    }
+}
+
+impl fmt::Display for Piece {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}, {}]: degree {}, ", format_number(self.low), format_number(self.high), self.degree)?;
+        if self.is_periodic() { f.write_str("periodic") } else { write!(f, "stretch {:.3}", self.stretch) }
     }
 }

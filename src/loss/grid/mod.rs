@@ -15,7 +15,7 @@ use crate::expr::{AxisId, FieldId};
 use crate::jit::Compiled;
 use crate::linalg::dot;
 use crate::problem::Problem;
-use crate::program::{Buffer, Memory, Routine};
+use crate::program::{Buffer, Kernel, Memory, Mode, Routine};
 use emit::{Emitter, Partial, Placed, Rows};
 
 /// A residual to be squared and integrated.
@@ -61,6 +61,24 @@ pub struct Linearized<'a> {
     pub influence: f64,
 }
 
+/// A [`GridLoss`] cut down to its value and gradient.
+pub struct Gradient {
+    pub routine: Routine,
+    compiled: Compiled,
+    memory: Memory,
+    /// The coefficients, the residual and the gradient.
+    buffers: [Buffer; 3],
+}
+
+impl Gradient {
+    pub fn at(&mut self, coefficients: &[f64]) -> (f64, &[f64]) {
+        let [input, residual, gradient] = self.buffers;
+        self.memory[input].copy_from_slice(coefficients);
+        self.compiled.run(&mut self.memory);
+        (dot(&self.memory[residual], &self.memory[residual]), &self.memory[gradient])
+    }
+}
+
 impl<'a> GridLoss<'a> {
     /// Every block starts with weight 1. Only the shapes of `arrays` matter.
     pub fn new(problem: &Problem, blocks: &[Block<'a>], arrays: &Arrays, nodes: Vec<Nodes>) -> Self {
@@ -94,9 +112,14 @@ impl<'a> GridLoss<'a> {
         loss
     }
 
-    /// The residual with its linearisation, the Jacobian's product, and its transpose's.
-    pub fn routines(&self) -> &[Routine; 3] {
-        &self.routines
+    /// The loss and its gradient as one routine, at the present weights.
+    pub fn into_gradient(self) -> Gradient {
+        let ([mut routine, _, adjoint], [residual, seed]) = (self.routines, self.results);
+        let double = Kernel::build(1, |builder, inputs| vec![builder.scaled(2.0, inputs[0])]);
+        routine.map(double, seed.size(), &[residual], &[(seed, Mode::Write)]);
+        let routine = routine.then(adjoint);
+        let compiled = Compiled::new(routine.clone());
+        Gradient { routine, compiled, memory: self.memory, buffers: [self.inputs[0], residual, self.gradient] }
     }
 
     /// The work of [`GridLoss::curvature`], in the arithmetic operations of a matrix product.

@@ -1,6 +1,7 @@
 //! Solves on one time window, or on the whole box, refining the mesh until it is resolved.
 
 use super::diagnose;
+use super::instability::{MOST_GROWTH_TIMES, growth_rate};
 use super::ladder::Experience;
 use super::local::{Context, Local};
 use super::refine::Refiner;
@@ -43,6 +44,8 @@ pub struct Window {
     /// The largest known ratio of an error to its residual.
     pub amplification: f64,
     pub experience: Experience,
+    /// In a march, how fast errors may grow.
+    pub growth_rate: f64,
     /// For each axis, where the loss gathers.
     pub hot_spots: Vec<Vec<f64>>,
 }
@@ -66,6 +69,7 @@ impl Window {
             target,
             unsolved,
             amplification: local.context.amplification,
+            growth_rate: system.march.map_or(0.0, |march| growth_rate(local, march)),
             experience: local.context.ladder.experience(),
             hot_spots: if system.march.is_none() || system.has_cracks() {
                 local.hot_spots(target)
@@ -166,6 +170,11 @@ pub fn adapt(
         let (tail, reachable) = (window.tail(), target.max(window.unsolved.min(1e-4)));
         if let Some(march) = system.march {
             let spectrum = &window.spectra[march.axis][0];
+            // A rate that is infinite at the start, as that of `1/t` is, would never let a window be short enough.
+            let times = window.growth_rate * spectrum.piece.width();
+            if times > MOST_GROWTH_TIMES && spectrum.piece.width() > 1e-4 * (march.end - march.start).abs() {
+                return Err(Setback::Shorten((0.8 * MOST_GROWTH_TIMES / times).max(0.2), None));
+            }
             if window.time_error(march) > TIME_SLACK * reachable
                 && spectrum.tail() > if tail > reachable { 0.3 * tail } else { 0.0 }
             {

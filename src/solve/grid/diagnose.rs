@@ -92,6 +92,7 @@ pub fn conflict(rows: &[(Span, f64)]) -> Diagnostic {
         .at(span)
         .hint(format!("on every mesh the best fit misses this one by {imbalance:.0e} of its size"))
         .hint("look for a condition too many, or for two that contradict each other")
+        .hint("a support inside the box needs its force: `unknown R`, and `R*delta(x - a)` in the equation")
 }
 
 pub fn not_finite(local: &Local) -> Diagnostic {
@@ -111,7 +112,7 @@ pub fn not_finite(local: &Local) -> Diagnostic {
         None => Diagnostic::new("the solution leaves the domain of a function, where the equations are not finite"),
     }
     .hint(match problem.fields.first() {
-        Some(field) if !local.context.system.is_linear => {
+        Some(field) if !local.context.system.is_linear && local.context.system.march.is_none() => {
             format!("if that is only the start, give one: `guess {} = ...`", field.name)
         }
         _ => "look for a division by zero, or a root or logarithm of a negative number".to_owned(),

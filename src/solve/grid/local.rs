@@ -20,6 +20,8 @@ const SEARCH_OVERSAMPLING: f64 = 1.25;
 pub const SINGULAR: f64 = 1e10;
 /// A field is solved again if its size turns out to differ by this factor from the one assumed.
 const MISJUDGED: f64 = 5.0;
+/// The nodes on a lone axis, in the search and in the check, if a function of a field may have a narrow feature.
+const SHARP_NODES: [usize; 2] = [400, 1000];
 /// A place is hot if this share of the loss sits next to it.
 const HOT: f64 = 0.03;
 const MOST_ITERATIONS: usize = 1500;
@@ -30,6 +32,8 @@ pub struct Context<'a> {
     pub control: &'a Control,
     /// No field counts as smaller than this.
     pub floors: Vec<f64>,
+    /// Whether a march stays accurate relative to a field that has decayed, in case it grows again.
+    pub follows_decay: bool,
     /// The largest known ratio of an error to its residual.
     pub amplification: f64,
     pub evaluations: usize,
@@ -53,6 +57,7 @@ impl<'a> Context<'a> {
             system,
             control,
             floors,
+            follows_decay: false,
             amplification: 1.0,
             evaluations: 0,
             first_scales: None,
@@ -189,7 +194,8 @@ impl<'a, 'c> Local<'a, 'c> {
         };
         self.metric = scales.iter().enumerate().flat_map(of_field).collect();
         // A field that dies away to nothing is judged against what it once was.
-        self.context.floors.iter_mut().zip(&scales).for_each(|(floor, scale)| *floor = floor.max(1e-14 * scale));
+        let least = if self.context.follows_decay { 1e-100 } else { 1e-14 };
+        self.context.floors.iter_mut().zip(&scales).for_each(|(floor, scale)| *floor = floor.max(least * scale));
         self.context.first_scales.get_or_insert_with(|| scales.clone());
         self.scales = scales;
     }
@@ -439,6 +445,10 @@ fn nodes(system: &System, rows: &[&Row], arrays: &Arrays, is_exact: bool) -> Opt
         false if system.is_held_plate() => Easing::PLATE,
         false => Easing::LATE,
     };
-    let of_axis = |axis: usize| Nodes::new(arrays.bases[axis].clone(), oversampling(axis, most)).eased(easing);
+    // In more axes a field takes thousands of values at the nodes anyway.
+    let is_sparse = system.is_sharp && !system.is_linear && arrays.bases.len() == 1;
+    let least = if is_sparse { (SHARP_NODES[usize::from(is_exact)] / arrays.bases[0].size()) as f64 } else { 1.0 };
+    let of_axis =
+        |axis: usize| Nodes::new(arrays.bases[axis].clone(), oversampling(axis, most).max(least)).eased(easing);
     (count(most) <= MOST_NODES).then(|| axes.clone().map(of_axis).collect())
 }

@@ -2,6 +2,7 @@
 
 use super::adapt::{Setback, Window, adapt, stretch};
 use super::diagnose;
+use super::instability::{MOST_GROWTH_TIMES, disturbed};
 use super::local::Context;
 use super::refine::Refiner;
 use super::system::{March, System};
@@ -16,6 +17,11 @@ const STEADY: std::ops::Range<f64> = 0.95..1.2;
 /// However short a window is, it must resolve this much.
 const LOOSEST: f64 = 0.01;
 
+/// Without diffusion, a front that needs pieces this narrow is a shock.
+const SHOCK: f64 = 1e-6;
+/// A march is stuck if so many windows add only this share to the time covered.
+const CRAWL: (usize, f64) = (100, 1e-4);
+
 /// Hands each window to `accept` in turn, whose tails are about `target` over the whole span.
 pub fn march(context: &mut Context, march: March, target: f64, accept: &mut dyn FnMut(Window)) -> Result<(), Setback> {
     let (system, March { axis, start, end, .. }) = (context.system, march);
@@ -24,7 +30,7 @@ pub fn march(context: &mut Context, march: March, target: f64, accept: &mut dyn 
     let (mut now, mut length, mut fresh_since) = (start, span, start);
     let (mut before, mut first_scales): (Option<Window>, _) = (None, None);
     let mut squares = vec![0.0; system.problem.fields.len()];
-    let mut attempt = None;
+    let (mut attempt, mut pace) = (None, Pace::new(start));
     while now != end {
         context.control.report(Progress { stage: "marching", time: Some(now), estimate: None });
         let next = window_end(system, march, now, length, degree);
@@ -41,7 +47,7 @@ pub fn march(context: &mut Context, march: March, target: f64, accept: &mut dyn 
         let allowed =
             if march.smooths { (target * (0.25 * span / age).sqrt()).min(LOOSEST).max(target) } else { target };
         let mut latest = None;
-        let window = match adapt(context, guess, before.as_ref().map(|last| &last.arrays), allowed, &mut latest) {
+        let mut window = match adapt(context, guess, before.as_ref().map(|last| &last.arrays), allowed, &mut latest) {
             Ok(window) => window,
             Err(Setback::Shorten(factor, fault)) => {
                 length *= factor;
@@ -52,7 +58,7 @@ pub fn march(context: &mut Context, march: March, target: f64, accept: &mut dyn 
                 if let Some(tried) = latest {
                     // A field that grows from nothing is judged by what the data are about to make of it.
                     let expected = context.first_scales.iter().flatten().zip(&tried.scales);
-                    for (floor, (first, tried)) in context.floors.iter_mut().zip(expected).filter(|_| before.is_none())
+                    for (floor, (first, tried)) in context.floors.iter_mut().zip(expected).filter(|_| before.is_none() && !context.follows_decay)
                     {
                         *floor = floor.max(0.1 * first.min(*tried));
                     }
@@ -72,19 +78,48 @@ pub fn march(context: &mut Context, march: March, target: f64, accept: &mut dyn 
         let factor = stretch(&window, march, allowed.max(window.unsolved)).clamp(0.5, MOST_GROWTH);
         for (field, (square, floor)) in squares.iter_mut().zip(&mut context.floors).enumerate() {
             *square = f64::hypot(*square, window.arrays.size(field) * (length / span).sqrt());
-            *floor = floor.max(*square);
+            *floor = floor.max(if context.follows_decay { 0.0 } else { *square });
         }
         let first: &Vec<f64> = first_scales.get_or_insert_with(|| window.scales.clone());
-        if length < 1e-7 * (now - fresh_since).abs() && diagnose::growth(&window, first) > 1e6 {
+        let is_blowing_up = length < 1e-7 * (now - fresh_since).abs() && diagnose::growth(&window, first) > 1e6;
+        if is_blowing_up || pace.is_stuck(march, now, &window) {
             return Err(Setback::Stuck(None, diagnose::breakdown(system, Some(&window), Some(first), now, None)));
         }
         length *= if STEADY.contains(&factor) { 1.0 } else { factor };
+        length = length.min((0.8 * MOST_GROWTH_TIMES / window.growth_rate).max(1e-4 * span));
         bases = followed(system, &window.arrays.trace(axis, now, 0), &window);
         context.control.report(Progress { stage: "marching", time: Some(now), estimate: Some(window.tail()) });
         accept(window.clone());
+        if window.growth_rate * (end - now).abs() > MOST_GROWTH_TIMES / 2.0 {
+            window.arrays = disturbed(&window.arrays, march, &window.scales, target);
+        }
         before = Some(window);
     }
     Ok(())
+}
+
+/// Watches the lengths of the windows.
+struct Pace {
+    /// The windows since the last milestone, and its time.
+    count: usize,
+    milestone: f64,
+}
+
+impl Pace {
+    fn new(start: f64) -> Self {
+        Self { count: 0, milestone: start }
+    }
+
+    /// Whether the windows crawl, as they do where a solution chatters or steepens into a shock.
+    fn is_stuck(&mut self, march: March, now: f64, window: &Window) -> bool {
+        let share =
+            |basis: &Basis| basis.pieces.iter().map(Piece::width).fold(f64::INFINITY, f64::min) / basis.length();
+        let is_brief = window.arrays.bases[march.axis].length() < 1e-3 * (now - march.start).abs();
+        let is_shock = !march.smooths && is_brief && window.arrays.bases.iter().any(|basis| share(basis) < SHOCK);
+        self.count = (self.count + 1) % CRAWL.0;
+        let covered = (self.count == 0).then(|| (now - std::mem::replace(&mut self.milestone, now)).abs());
+        is_shock || covered.is_some_and(|covered| covered < CRAWL.1 * (now - march.start).abs())
+    }
 }
 
 /// Long windows of high degree pay where each costs one linear solve, or has no space to resolve.
@@ -92,7 +127,7 @@ fn time_degree(system: &System, march: March, target: f64) -> usize {
     let digits = -target.log10();
     let degree =
         if system.is_linear || system.problem.axes.len() == 1 { 0.75 * digits + 2.0 } else { 0.45 * digits + 0.5 };
-    (crate::trace::knob("KT", degree).round() as usize).clamp(3, 12).max(system.least_degree(march.axis) + 1)
+    (degree.round() as usize).clamp(3, 12).max(system.least_degree(march.axis) + 1)
 }
 
 /// Divides evenly what is left of the piece of time on which the data are resolved.

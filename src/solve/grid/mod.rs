@@ -5,9 +5,11 @@
 
 pub(super) mod adapt;
 pub(super) mod diagnose;
+mod instability;
 mod ladder;
 pub(super) mod local;
 pub(super) mod march;
+mod oblique;
 mod pass;
 mod refine;
 mod rescue;
@@ -43,7 +45,7 @@ fn first_target(problem: &Problem, options: &Options) -> f64 {
 
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
     let tolerance = options.tolerance(problem);
-    let mut plan = Plan { target: first_target(problem, options), start: None, experience: Default::default() };
+    let mut plan = Plan { target: first_target(problem, options), start: None, experience: Default::default(), follows_decay: false };
     let mut system = System::new(problem, plan.target)?;
     system.sampling = Sampling::of(options);
     let mut best = Outcome {
@@ -80,6 +82,7 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
                 Some(Obstacle::Cause(diagnose::unresolved(&system, &fine, tail, best.estimate)))
             }
             Ok([coarse, fine]) => {
+                plan.follows_decay |= system.march.is_some() && estimate > 1e3 * plan.target && estimate.is_finite();
                 let is_polluted = estimate > POLLUTED * plan.target && estimate.is_finite() && system.march.is_none();
                 plan.start = is_polluted.then(|| verify::deepened(&system, &coarse, estimate / tolerance)).flatten();
                 if plan.start.is_none() {

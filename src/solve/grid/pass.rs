@@ -5,6 +5,7 @@ use super::adapt::{Setback, Window, adapt};
 use super::ladder::Experience;
 use super::local::Context;
 use super::march::march;
+use super::oblique::counting_error;
 use super::system::System;
 use super::verify::Verifier;
 use crate::diagnostic::{Diagnostic, Span};
@@ -19,6 +20,7 @@ pub struct Plan {
     /// Where a steady problem goes on from.
     pub start: Option<Arrays>,
     pub experience: Experience,
+    pub follows_decay: bool,
 }
 
 pub struct Pass {
@@ -37,6 +39,7 @@ pub struct Pass {
 impl Pass {
     pub fn run(system: &System, control: &Control, plan: &mut Plan, tolerance: f64) -> Result<Self, Diagnostic> {
         let (mut context, mut verifier) = (Context::new(system, control, false), Verifier::new(system, control));
+        (context.follows_decay, verifier.context.follows_decay) = (plan.follows_decay, plan.follows_decay);
         context.ladder.learn(&plan.experience);
         let setback = search(&mut context, &mut verifier, plan);
         plan.experience = context.ladder.experience();
@@ -56,7 +59,8 @@ impl Pass {
             let distance = caution * query::distance(system.problem, &coarse, &solution)?.largest(tolerance);
             let floors =
                 persistent.iter().map(|(_, imbalance)| *imbalance).chain([tail, f64::EPSILON * context.amplification]);
-            estimate = floors.fold(distance, f64::max);
+            let counted = last.as_ref().map_or(Ok(0.0), |last| counting_error(system, &last.arrays.bases))?;
+            estimate = floors.fold(distance.max(counted), f64::max);
             control.report(Progress { stage: "checking", time: None, estimate: Some(estimate) });
         }
         crate::trace!(

@@ -59,6 +59,8 @@ pub struct System<'a> {
     pub survey: Survey,
     pub march: Option<March>,
     pub is_linear: bool,
+    /// Whether some function of a field may have a narrow feature, which few nodes would step over.
+    pub is_sharp: bool,
     pub given: Given,
     /// Set if the steps are empirical natural gradients.
     pub sampling: Option<Sampling>,
@@ -119,11 +121,31 @@ impl<'a> System<'a> {
             Node::Branch([test, ..]) | Node::Call(Function::Floor, test) => graph.has_field(test),
             _ => false,
         };
+        let is_sharp_at = |expr: &Expr| match &graph[*expr] {
+            Node::Call(Function::Sin | Function::Cos | Function::Sinh | Function::Cosh | Function::Log, _) => false,
+            Node::Power([base, exponent]) => {
+                graph.has_field(*base) && graph.as_number(*exponent).is_none_or(|n| n < 0.0)
+            }
+            Node::Call(..) | Node::Table { .. } => graph.has_field(*expr),
+            _ => switches_on_field(expr),
+        };
+        let is_sharp = rows.iter().any(|row| graph.reachable(&[row.expr]).iter().any(is_sharp_at));
         let is_linear = rows.iter().all(|row| {
             row.patch.is_linear(&given.fields) && !graph.reachable(&[row.expr]).iter().any(switches_on_field)
         });
-        let mut system =
-            Self { problem, graph, rows, survey, march: None, is_linear, given, sampling: None, orders, continuities };
+        let mut system = Self {
+            problem,
+            graph,
+            rows,
+            survey,
+            march: None,
+            is_linear,
+            is_sharp,
+            given,
+            sampling: None,
+            orders,
+            continuities,
+        };
         system.prepare_march()?;
         Ok(system)
     }
@@ -253,6 +275,12 @@ impl<'a> System<'a> {
     pub fn is_interior(&self, row: &Row) -> bool {
         row.patch.probes.iter().any(|probe| probe.actions.iter().all(|action| action.at.is_none()))
             && self.held(row).is_empty()
+    }
+
+    /// Whether a row gives a field's rate of change all over the box.
+    pub fn evolves(&self, row: &Row) -> bool {
+        let moves = |probe: &Probe| self.march.is_some_and(|march| probe.actions[march.axis].order > 0);
+        self.is_interior(row) && row.patch.probes.iter().any(moves)
     }
 
     /// The axes on which a row sits at one place.

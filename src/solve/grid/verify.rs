@@ -7,7 +7,7 @@ use super::adapt::{SOLVER_SHARE, Window};
 use super::local::{Context, Local};
 use super::refine::Refiner;
 use super::spectrum::worst;
-use super::system::{Role, System};
+use super::system::{Role, Row, System};
 use crate::basis::Basis;
 use crate::diagnostic::Span;
 use crate::loss::grid::Arrays;
@@ -74,6 +74,7 @@ impl<'a> Verifier<'a> {
             }
         }
         let tolerance = (COMPRESSION * coarse.target).min(1e-10);
+        self.tail = self.tail.max(tolerance);
         for (solution, window) in self.solutions.iter_mut().zip([&coarse, &fine]) {
             solution.windows.push(window.arrays.compressed(tolerance.max(f64::EPSILON)));
         }
@@ -108,9 +109,14 @@ impl<'a> Verifier<'a> {
 
     /// The rows whose residual is above `least`, and has barely changed with the finer mesh.
     pub fn persistent(&self, least: f64) -> Vec<(Span, f64)> {
-        let rows = self.imbalances.iter().map(|sums| sums.map(|sum| sum * sum)).zip(&self.context.system.rows);
+        let system = self.context.system;
+        // One equation for each field can always be followed in time.
+        let interior = system.rows.iter().filter(|row| system.is_interior(row) && !row.is_masked).count();
+        let is_free =
+            |row: &Row| system.march.is_some() && interior <= system.problem.fields.len() && system.evolves(row);
+        let rows = self.imbalances.iter().map(|sums| sums.map(|sum| sum * sum)).zip(&system.rows);
         let persists = |[coarse, fine]: [f64; 2]| fine > least && (0.8..1.25).contains(&(fine / coarse));
-        rows.filter(|(both, _)| persists(*both)).map(|(both, row)| (row.span, both[1])).collect()
+        rows.filter(|(both, row)| persists(*both) && !is_free(row)).map(|(both, row)| (row.span, both[1])).collect()
     }
 }
 
