@@ -14,7 +14,7 @@ pub fn check_ranges(problem: &Problem, solution: &Solution) -> Result<(), Diagno
     for (root, at, span) in equations.chain(problem.objective.map(|(root, span)| (root, &[][..], span))) {
         for expr in problem.graph.reachable(&[root]) {
             let Node::Table { table, arguments, .. } = &problem.graph[expr] else { continue };
-            for (index, &argument) in arguments.iter().enumerate().filter(|(_, &each)| problem.graph.has_field(each)) {
+            for (index, &argument) in arguments.iter().enumerate().filter(|&(_, &each)| problem.graph.has_field(each)) {
                 let (table, mut graph) = (&problem.tables[*table], problem.graph.clone());
                 let (low, high) = table.range(index);
                 let held = at.iter().fold(argument, |inner, &(axis, x)| graph.add(Node::At(inner, axis, Real(x))));
@@ -24,7 +24,9 @@ pub fn check_ranges(problem: &Problem, solution: &Solution) -> Result<(), Diagno
                     let reached = sign * Query::new(problem, &graph, solution, extreme)?.number().unwrap_or(f64::NAN);
                     if sign * (reached - end) > OVERSHOOT * (high - low) {
                         let (name, [low, high]) = (&table.name, [low, high].map(format_number));
-                        let message = format!("the solution needs `{name}` at {reached:.4e}, outside its samples in [{low}, {high}]");
+                        let message = format!(
+                            "the solution needs `{name}` at {reached:.4e}, outside its samples in [{low}, {high}]"
+                        );
                         return Err(Diagnostic::new(message).at(span).hint("extend the table"));
                     }
                 }

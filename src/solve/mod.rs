@@ -4,6 +4,7 @@ pub mod anagram;
 mod control;
 mod fit;
 pub mod grid;
+mod laws;
 mod options;
 mod outcome;
 mod program;
@@ -20,20 +21,26 @@ use crate::problem::{AxisKind, FieldKind, Problem};
 
 /// Solves `problem` to the tolerance, or as far as it can.
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
-    match Solver::choose(problem, options) {
+    let outcome = match Solver::choose(problem, options) {
         Solver::Anagram => anagram::solve(problem, options, control),
         Solver::Fit => fit::solve(problem, options, control),
         Solver::Grid => grid::solve(problem, options, control),
         Solver::Sum => sum::solve(problem, options, control),
         Solver::Train => train::solve(problem, options, control),
+    }?;
+    if outcome.obstacle.is_none() {
+        laws::check_ranges(problem, &outcome.modes[0])?;
     }
+    Ok(outcome)
 }
 
 /// Compiles the loss of the form that [`solve`] would choose.
 pub fn compile(problem: &Problem, options: &Options) -> Result<Box<dyn Program>, Diagnostic> {
     match Solver::choose(problem, options) {
         Solver::Train => train::compile(problem, options),
-        _ => Ok(Box::new(sum::compile(problem, options)?)),
+        Solver::Grid | Solver::Fit => grid::compile(problem, options),
+        Solver::Anagram if anagram::uses_grid(problem, options) => grid::compile(problem, options),
+        Solver::Sum | Solver::Anagram => Ok(Box::new(sum::compile(problem, options)?)),
     }
 }
 

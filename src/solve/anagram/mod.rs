@@ -27,9 +27,8 @@ const MOST_ENTRIES: usize = 25_000_000;
 
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
     refuse_other_kinds(problem, options)?;
-    let is_free = options.rank.or(options.degree).is_none() && options.stretch.or(options.penalty).is_none();
     let is_train = options.form == Some(Form::Train);
-    if problem.axes.len() <= 2 && is_free && !is_train {
+    if uses_grid(problem, options) {
         return grid::solve(problem, options, control);
     }
     let system = System::new(problem, options.tolerance(problem))?;
@@ -40,6 +39,12 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
     };
     outcome.evaluations += descent.equations.runs();
     Ok(outcome)
+}
+
+/// Whether the parameters are whole coefficient arrays.
+pub fn uses_grid(problem: &Problem, options: &Options) -> bool {
+    let is_free = options.rank.or(options.degree).is_none() && options.stretch.or(options.penalty).is_none();
+    problem.axes.len() <= 2 && is_free && options.form != Some(Form::Train)
 }
 
 fn refuse_other_kinds(problem: &Problem, options: &Options) -> Result<(), Diagnostic> {

@@ -149,7 +149,8 @@ pub fn adapt(
         match stop {
             Stop::Interrupted if control.stopped() => return Err(Setback::Stopped),
             Stop::NotFinite if system.is_linear => return Err(Setback::Refused(fault())),
-            Stop::Converged | Stop::Stalled(_) => {}
+            Stop::Converged => {}
+            Stop::Stalled(error) if system.march.is_none() || error < (100.0 * target).max(1e-7) => {}
             _ if system.march.is_some() => return Err(Setback::Shorten(0.25, (stop == Stop::NotFinite).then(fault))),
             Stop::Diverged if rescues < 3 && window.tail() > 1e-4 => {}
             _ => return Err(Setback::Stuck(Some(Box::new(window)), fault())),

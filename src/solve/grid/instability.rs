@@ -21,13 +21,20 @@ pub fn growth_rate(local: &Local, march: March) -> f64 {
     let (mut fastest, forward) = (0.0f64, (march.end - march.start).signum());
     for each in local.loss.linearized().iter().filter(|each| local.context.system.evolves(local.rows[each.block])) {
         let in_time_alone = || {
-            let terms = each.patch.probes.iter().zip(&each.slopes).map(|(probe, slope)| (probe, probe.actions[march.axis].order, *slope));
+            let terms = each
+                .patch
+                .probes
+                .iter()
+                .zip(&each.slopes)
+                .map(|(probe, slope)| (probe, probe.actions[march.axis].order, *slope));
             terms.filter(|(probe, order, _)| probe.actions.iter().map(|act| act.order).sum::<usize>() == *order)
         };
         let Some((moving, order @ 1.., inertia)) = in_time_alone().max_by_key(|(_, order, _)| *order) else { continue };
         for (_, _, force) in in_time_alone().filter(|(probe, order, _)| probe.field == moving.field && *order == 0) {
-            let at = |node: usize| -forward.powi(order as i32) * force[node % force.len()] / inertia[node % inertia.len()];
-            let largest = (0..force.len().max(inertia.len())).map(at).filter(|rate| rate.is_finite()).fold(0.0, f64::max);
+            let at =
+                |node: usize| -forward.powi(order as i32) * force[node % force.len()] / inertia[node % inertia.len()];
+            let largest =
+                (0..force.len().max(inertia.len())).map(at).filter(|rate| rate.is_finite()).fold(0.0, f64::max);
             fastest = fastest.max(largest.powf(1.0 / order as f64));
         }
     }

@@ -58,7 +58,8 @@ pub fn march(context: &mut Context, march: March, target: f64, accept: &mut dyn 
                 if let Some(tried) = latest {
                     // A field that grows from nothing is judged by what the data are about to make of it.
                     let expected = context.first_scales.iter().flatten().zip(&tried.scales);
-                    for (floor, (first, tried)) in context.floors.iter_mut().zip(expected).filter(|_| before.is_none() && !context.follows_decay)
+                    for (floor, (first, tried)) in
+                        context.floors.iter_mut().zip(expected).filter(|_| before.is_none() && !context.follows_decay)
                     {
                         *floor = floor.max(0.1 * first.min(*tried));
                     }

@@ -11,6 +11,7 @@ pub(super) mod local;
 pub(super) mod march;
 mod oblique;
 mod pass;
+mod program;
 mod refine;
 mod rescue;
 mod spectrum;
@@ -18,6 +19,8 @@ pub(super) mod start;
 pub(super) mod system;
 pub(super) mod verify;
 mod weights;
+
+pub use program::compile;
 
 use super::anagram::Sampling;
 use super::{Control, Form, Obstacle, Optimizer, Options, Outcome};
@@ -45,7 +48,12 @@ fn first_target(problem: &Problem, options: &Options) -> f64 {
 
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
     let tolerance = options.tolerance(problem);
-    let mut plan = Plan { target: first_target(problem, options), start: None, experience: Default::default(), follows_decay: false };
+    let mut plan = Plan {
+        target: first_target(problem, options),
+        start: None,
+        experience: Default::default(),
+        follows_decay: false,
+    };
     let mut system = System::new(problem, plan.target)?;
     system.sampling = Sampling::of(options);
     let mut best = Outcome {

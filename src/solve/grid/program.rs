@@ -48,7 +48,10 @@ pub fn compile(problem: &Problem, options: &Options) -> Result<Box<dyn Program>,
     lines.extend(data(&system)?);
     lines.extend([
         String::new(),
-        format!("model: the whole coefficient array, with {} parameters; a solve refines it, then compresses it", sizes.len()),
+        format!(
+            "model: the whole coefficient array, with {} parameters; a solve refines it, then compresses it",
+            sizes.len()
+        ),
         format!("loss: on a grid of {} nodes, exact for polynomial terms", nodes.join(" × ")),
         format!("one loss and gradient: {:.1e} operations\n", loss.cost()),
     ]);
@@ -74,7 +77,8 @@ fn terms(system: &System) -> String {
 }
 
 fn bases(problem: &Problem, arrays: &Arrays) -> Vec<String> {
-    let pieces = problem.axes.iter().zip(&arrays.bases).flat_map(|(axis, basis)| basis.pieces.iter().map(move |p| (axis, p)));
+    let pieces =
+        problem.axes.iter().zip(&arrays.bases).flat_map(|(axis, basis)| basis.pieces.iter().map(move |p| (axis, p)));
     ["bases".to_owned()].into_iter().chain(pieces.map(|(axis, piece)| format!("  {} in {piece}", axis.name))).collect()
 }
 
@@ -82,13 +86,15 @@ fn bases(problem: &Problem, arrays: &Arrays) -> Vec<String> {
 fn data(system: &System) -> Result<Vec<String>, Diagnostic> {
     let (problem, graph, bases) = (system.problem, &system.graph, system.first_bases());
     let roots: Vec<Expr> = system.rows.iter().map(|row| row.expr).collect();
-    let axis_of = |graph: &Graph, expr: Expr| if let Extent::One(axis) = graph.extent(expr) { Some(axis) } else { None };
+    let axis_of =
+        |graph: &Graph, expr: Expr| if let Extent::One(axis) = graph.extent(expr) { Some(axis) } else { None };
     let mut lines = Vec::new();
     for expr in graph.reachable_through(&roots, |expr| axis_of(graph, expr).is_none()) {
         let Some(basis) = axis_of(graph, expr).map(|axis| &bases[axis]) else { continue };
         let on = |piece: &Piece| project::one_axis(graph, problem, &[(expr, *piece)], Resolution::Degree(piece.degree));
         let projections = basis.pieces.iter().map(on).collect::<Result<Vec<_>, _>>()?.concat();
-        let sizes: Vec<f64> = projections.iter().map(|each| linalg::norm(&each.coefficients) * each.piece.width().sqrt()).collect();
+        let sizes: Vec<f64> =
+            projections.iter().map(|each| linalg::norm(&each.coefficients) * each.piece.width().sqrt()).collect();
         let errors: Vec<f64> = projections.iter().zip(&sizes).map(|(each, size)| each.error * size).collect();
         let degree = basis.pieces.iter().map(|piece| piece.degree).max().unwrap_or(0);
         let error = linalg::norm(&errors) / linalg::norm(&sizes).max(f64::MIN_POSITIVE);

@@ -5,7 +5,6 @@ use super::mesh::Mesh;
 use super::seeds;
 use super::setup::Setup;
 use crate::diagnostic::Diagnostic;
-use crate::expr::format_number;
 use crate::loss::sum::{Contraction, Loss};
 use crate::model::Solution;
 use crate::problem::Problem;
@@ -118,10 +117,7 @@ fn account(
     let mut lines = vec![String::new(), "bases".to_owned()];
     for (axis, line) in problem.axes.iter().zip(&mesh.lines) {
         for piece in &line.basis.pieces {
-            let ends =
-                if piece.is_periodic() { "periodic".to_owned() } else { format!("stretch {:.3}", piece.stretch) };
-            let [low, high] = [piece.low, piece.high].map(format_number);
-            lines.push(format!("  {} in [{low}, {high}]: degree {}, {ends}", axis.name, piece.degree));
+            lines.push(format!("  {} in {piece}", axis.name));
         }
     }
     if formulation.data.iter().any(|data| !data.is_empty()) {
