@@ -31,6 +31,13 @@ impl Sum {
         Self { factors: self.factors.iter().map(select).collect() }
     }
 
+    /// At most this many terms: the largest.
+    pub fn largest(&self, count: usize) -> Self {
+        let (amplitudes, mut terms) = (self.amplitudes(), (0..self.rank()).collect::<Vec<_>>());
+        terms.sort_by(|&a, &b| amplitudes[b].total_cmp(&amplitudes[a]));
+        self.select(&terms[..count.min(terms.len())])
+    }
+
     /// The norm of each term.
     pub fn amplitudes(&self) -> Vec<f64> {
         (0..self.rank()).map(|r| self.factors.iter().map(|factor| factor.col(r).norm_l2()).product()).collect()

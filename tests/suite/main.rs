@@ -22,6 +22,7 @@ mod query;
 mod readings;
 mod rewrite;
 mod solve_command;
+mod sum;
 mod sum_loss;
 mod support;
 mod tensor;

@@ -20,6 +20,8 @@ pub struct Gram {
     /// The number of functions, by field and then by axis.
     sizes: Vec<Vec<usize>>,
     couplings: Vec<Coupling>,
+    /// The ranks of the fields that it was linearised at.
+    at: Vec<usize>,
 }
 
 /// Two fields' operators side by side. In all its matrices, row `r + rank * r′` is a pair of terms.
@@ -64,8 +66,14 @@ impl Gram {
         let images =
             images.map(|(all, sum)| all.iter().zip(&sum.factors).map(|(a, b)| a.applied(b)).collect()).collect();
         let sizes = directions.iter().map(|sum| sum.factors.iter().map(Matrix::nrows).collect()).collect();
-        let mut gram =
-            Gram { operators, images, ranks: directions.iter().map(Sum::rank).collect(), sizes, couplings: Vec::new() };
+        let mut gram = Gram {
+            operators,
+            images,
+            ranks: directions.iter().map(Sum::rank).collect(),
+            sizes,
+            couplings: Vec::new(),
+            at: at.iter().map(Sum::rank).collect(),
+        };
         for fields in (0..at.len()).flat_map(|first| (0..at.len()).map(move |second| [first, second])) {
             let links: Vec<Link> = (0..lines.len()).map(|axis| gram.link(fields, axis)).collect();
             if links.iter().all(|link| !link.pairs.is_empty() && link.table.nrows() > 0) {
@@ -75,13 +83,13 @@ impl Gram {
         gram
     }
 
-    /// Roughly the arithmetic in making one for fields of these ranks. Its memory is about a fiftieth of that.
-    pub fn cost(system: &System, lines: &[Line], ranks: &[usize]) -> f64 {
+    /// Roughly the arithmetic in making one for directions of these ranks, at fields of `kept` terms.
+    pub fn cost(system: &System, lines: &[Line], ranks: &[usize], kept: usize) -> f64 {
         let of_line = |(axis, line): (usize, &Line)| {
             let images = system.monomials.iter().filter(|it| !it.fields.is_empty()).map(|monomial| {
                 // The other slots of a repeated field take only sorted tuples.
                 let repeats = monomial.fields.chunk_by(|a, b| a == b).map(|run| (1..run.len()).product::<usize>());
-                let terms = monomial.fields.iter().map(|&field| ranks[field] as f64).product::<f64>();
+                let terms = ranks[monomial.fields[0]] as f64 * (kept as f64).powi(monomial.fields.len() as i32 - 1);
                 monomial.automaton.steps[axis].edges.len() as f64 * terms / repeats.product::<usize>() as f64
             });
             2.0 * images.sum::<f64>().powi(2) * line.rule.nodes.len() as f64
@@ -89,10 +97,12 @@ impl Gram {
         lines.iter().enumerate().map(of_line).sum()
     }
 
-    /// Follows a change of the directions on one axis, and of the fields too if `at` is given.
+    /// Follows a change of the directions on one axis, and of the fields too if `at` has the terms it was made at.
     pub fn update(&mut self, system: &System, lines: &[Line], at: Option<&[Sum]>, directions: &[Sum], axis: usize) {
         for (field, sum) in directions.iter().enumerate() {
-            if let Some(at) = at.filter(|_| !system.is_linear()) {
+            if let Some(at) =
+                at.filter(|at| !system.is_linear() && at.iter().map(Sum::rank).eq(self.at.iter().copied()))
+            {
                 self.operators[field][axis] =
                     Strands::new(&system.monomials, at, Some(field)).crossing(system, lines, at, axis);
             }

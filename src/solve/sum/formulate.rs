@@ -1,21 +1,33 @@
 //! From a problem to automata over the axes, and to the conditions that go into the basis.
 
+use super::crossed::{Crossed, Crosser};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::{AxisId, Expr, FieldId, Graph, Node, Real};
 use crate::loss::sum::{DataId, Factor, Monomial, Reading, Site, Where};
 use crate::problem::{Equation, FieldKind, Problem};
 use crate::rewrite::{self, Letter, NotSeparable, Place, Slot, Term};
-use crate::solve::Options;
 
 /// A combination of one factor's derivatives at points that is to vanish: `(point, order, weight)`.
 pub type Constraint = Vec<(f64, usize, f64)>;
+
+/// A coefficient that does not separate may have this many series on one axis. The loss has a table for each pair.
+const MOST_COEFFICIENT_SERIES: usize = 64;
+
+/// Known functions of one axis, multiplied together.
+#[derive(Clone, Default, PartialEq)]
+pub struct Datum {
+    pub expr: Option<Expr>,
+    /// Letters of crossed data: which data, and which edge on this axis.
+    pub letters: Vec<(usize, usize)>,
+}
 
 pub struct Formulation {
     pub graph: Graph,
     /// One for each of the problem's equations.
     pub equations: Vec<Separated>,
     /// For each axis, its data.
-    pub data: Vec<Vec<Expr>>,
+    pub data: Vec<Vec<Datum>>,
+    pub crossed: Vec<Crossed>,
     /// By axis and then by field, what every factor satisfies.
     pub constraints: Vec<Vec<Vec<Constraint>>>,
     /// For each field with a guess, the guess as data.
@@ -36,8 +48,8 @@ pub fn unsupported(what: &str, span: Span) -> Diagnostic {
 }
 
 impl Formulation {
-    pub fn new(problem: &Problem, options: &Options) -> Result<Formulation, Diagnostic> {
-        refuse_other_kinds(problem)?;
+    pub fn new(crosser: &Crosser) -> Result<Formulation, Diagnostic> {
+        let Crosser { problem, options, .. } = *crosser;
         let (mut graph, axes) = (problem.graph.clone(), problem.axes.len());
         let masked = |equation: &Equation| graph.product(equation.mask.into_iter().chain([equation.residual]));
         let residuals: Vec<Expr> = problem.equations.iter().map(masked).collect();
@@ -47,6 +59,7 @@ impl Formulation {
             graph,
             equations: Vec::new(),
             data: vec![Vec::new(); axes],
+            crossed: Vec::new(),
             constraints,
             guesses: Vec::new(),
         };
@@ -64,7 +77,7 @@ impl Formulation {
                 Vec::new()
             } else {
                 let copy = problem.equations[..index].iter().filter(|earlier| earlier.at == equation.at).count();
-                whole.monomials(problem, &terms, &equation.at, copy, equation.span)?
+                whole.monomials(crosser, &terms, &equation.at, copy, equation.span)?
             };
             whole.equations.push(Separated { terms, monomials });
         }
@@ -72,7 +85,7 @@ impl Formulation {
             if let Some(guess) = field.guess {
                 let guess = rewrite::expand(&mut whole.graph, problem, &[guess])?[0];
                 let terms = whole.separate(problem, guess, field.span)?;
-                let monomials = whole.monomials(problem, &terms, &[], 0, field.span)?;
+                let monomials = whole.monomials(crosser, &terms, &[], 0, field.span)?;
                 whole.guesses.push((id, monomials));
             }
         }
@@ -117,7 +130,7 @@ impl Formulation {
 
     fn monomials(
         &mut self,
-        problem: &Problem,
+        crosser: &Crosser,
         terms: &[Term],
         at: &[(AxisId, f64)],
         copy: usize,
@@ -129,14 +142,8 @@ impl Formulation {
             copy: if axis == marked { copy } else { 0 },
         };
         let mut monomial = |term: &Term| {
-            let field = |slot: &Slot| match *slot {
-                Slot::Field(field) => Ok(field),
-                Slot::Data(data) => Err(unsupported(
-                    &format!("`{}`, which does not separate", problem.display(&self.graph, data)),
-                    span,
-                )),
-            };
-            let fields = term.slots.iter().map(field).collect::<Result<_, _>>()?;
+            let field = |slot: &Slot| if let Slot::Field(field) = *slot { Some(field) } else { None };
+            let fields: Vec<FieldId> = term.slots.iter().filter_map(field).collect();
             let is_linear = |letter: &Letter| {
                 (0..letter.integrals.len())
                     .all(|k| letter.actions.iter().filter(|it| it.place == Place::Integrated(k)).count() == 1)
@@ -144,26 +151,72 @@ impl Formulation {
             if !term.automaton.steps.iter().flat_map(|step| &step.edges).all(|edge| is_linear(&edge.letter)) {
                 return Err(unsupported("an integral that is not linear in the fields", span));
             }
-            Ok(Monomial { fields, automaton: term.automaton.map(|axis, letter| self.factor(axis, site(axis), letter)) })
+            let mut automaton = term.automaton.map(|_, letter| (letter.clone(), Vec::new()));
+            for (slot, data) in term.slots.iter().enumerate() {
+                let Slot::Data(data) = *data else { continue };
+                let index = self.crossed(crosser, data).map_err(|fault| fault.at(span))?;
+                let mut edges = vec![0..; automaton.steps.len()];
+                let numbered =
+                    self.crossed[index].automaton.map(|axis, series| edges[axis].next().filter(|_| series.is_some()));
+                automaton = automaton.product(&numbered, |_, (letter, letters), edge| {
+                    (letter.clone(), letters.iter().copied().chain(edge.map(|edge| (index, edge))).collect())
+                });
+                let is_local = term
+                    .automaton
+                    .steps
+                    .iter()
+                    .flat_map(|step| &step.edges)
+                    .all(|it| it.letter.actions[slot].place == Place::Free);
+                if !is_local
+                    || (!fields.is_empty() && automaton.steps.iter().any(|it| it.edges.len() > MOST_COEFFICIENT_SERIES))
+                {
+                    let shown = crosser.problem.display(&self.graph, data);
+                    return Err(unsupported(
+                        &format!("`{shown}` here, since it does not separate into few terms"),
+                        span,
+                    ));
+                }
+            }
+            let automaton =
+                automaton.map(|axis, (letter, letters)| self.factor(axis, site(axis), letter, letters, fields.len()));
+            Ok(Monomial { fields, automaton })
         };
         terms.iter().map(&mut monomial).collect()
     }
 
-    fn factor(&mut self, axis: AxisId, site: Site, letter: &Letter) -> Factor {
+    fn crossed(&mut self, crosser: &Crosser, expr: Expr) -> Result<usize, Diagnostic> {
+        if let Some(index) = self.crossed.iter().position(|known| known.expr == expr) {
+            return Ok(index);
+        }
+        self.crossed.push(crosser.approximate(&self.graph, expr)?);
+        Ok(self.crossed.len() - 1)
+    }
+
+    /// The first `fields` of the letter's slots hold fields; the others became `letters`.
+    fn factor(
+        &mut self,
+        axis: AxisId,
+        site: Site,
+        letter: &Letter,
+        letters: &[(usize, usize)],
+        fields: usize,
+    ) -> Factor {
         let known = &mut self.data[axis];
-        let mut id = |data: Expr| -> DataId {
-            known.iter().position(|&other| other == data).unwrap_or_else(|| {
-                known.push(data);
-                known.len() - 1
+        let mut id = |datum: Datum| -> Option<DataId> {
+            (datum != Datum::default()).then(|| {
+                known.iter().position(|other| *other == datum).unwrap_or_else(|| {
+                    known.push(datum);
+                    known.len() - 1
+                })
             })
         };
-        let data = letter.data.map(&mut id);
-        let readings = letter.actions.iter().map(|action| Reading {
+        let data = id(Datum { expr: letter.data, letters: letters.to_vec() });
+        let readings = letter.actions[..fields].iter().map(|action| Reading {
             order: action.order,
             place: match action.place {
                 Place::Free => Where::Here,
                 Place::Held(x) => Where::Held(x),
-                Place::Integrated(k) => Where::Integral(letter.integrals[k].map(&mut id)),
+                Place::Integrated(k) => Where::Integral(id(Datum { expr: letter.integrals[k], letters: Vec::new() })),
             },
         });
         Factor { site, data, readings: readings.collect() }
@@ -186,7 +239,7 @@ impl Formulation {
     }
 }
 
-fn refuse_other_kinds(problem: &Problem) -> Result<(), Diagnostic> {
+pub fn refuse_other_kinds(problem: &Problem) -> Result<(), Diagnostic> {
     let eigenvalue = problem.fields.iter().find(|field| field.kind == FieldKind::Eigenvalue);
     let others = [
         problem.objective.map(|(_, span)| ("`minimize`", span)),

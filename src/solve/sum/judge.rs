@@ -1,26 +1,35 @@
 //! The error estimate, and the signs that a problem has more than one solution.
 //!
-//! The residual over the least singular value bounds the error, but can exceed it by orders of magnitude. The
-//! distance from an earlier fit with a much larger residual is sharper, but can be fooled. The estimate is that
-//! distance, kept between the bound and a hundredth of it.
+//! The estimate is a bound: the residual over the least singular value. The distance from an earlier fit, a
+//! *witness*, is often sharper, but both fits can share a faint error that the equations magnify. So a witness
+//! speaks only for reports, and for errors at the level of rounding.
 
 use super::fit::{Fit, Meter};
+use super::formulate::Separated;
+use super::mesh::Mesh;
 use super::setup::Setup;
-use super::stability::least_singular_value;
+use super::stability::{OnBox, least_singular_value};
 use crate::diagnostic::Diagnostic;
-use crate::loss::sum::Where;
-use crate::problem::{AxisKind, FieldKind};
+use crate::loss::sum::{Factor, Monomial, Where};
+use crate::problem::{AxisKind, Equation, Field, FieldKind};
 use crate::query::{self, Gap};
+use std::rc::Rc;
 
 /// A probe of few terms overrates the least singular value somewhat.
 const BOUND_SAFETY: f64 = 2.0;
+/// Rounding error in a residual is rough, so a bound under the first of these may overrate it by the second.
+const ROUNDING_BOUND: f64 = 1e-10;
 const MOST_BELOW_BOUND: f64 = 100.0;
+/// Residuals below this are rounding error.
+pub const ROUNDING: f64 = 1e-12;
 /// An earlier fit is a witness if its residual was this many times larger.
 const WITNESS_RATIO: f64 = 5.0;
-/// Below this, residuals are rounding error, and any earlier fit on another mesh is a witness.
+/// Below this, any earlier fit on another mesh is a witness.
 const ROUNDING_RESIDUAL: f64 = 1e-11;
 /// The Gram matrix resolves singular values down to about 1e-7.
 const SINGULAR: f64 = 3e-7;
+/// A singular value holds while the logarithms of the fields' sizes stay this close.
+const MOST_DRIFT: f64 = 0.2;
 /// A field this far below its natural size, and within the residual of zero, is zero.
 const NEARLY_ZERO: f64 = 1e-6;
 
@@ -28,8 +37,8 @@ const NEARLY_ZERO: f64 = 1e-6;
 pub struct Judge {
     /// The fits seen so far, with descending residuals.
     history: Vec<Fit>,
-    /// The least singular value, for fields of their own sizes, as last found.
-    stability: Option<f64>,
+    /// The least singular value as last found, and the fields' sizes that it was for.
+    stability: Option<(f64, Vec<f64>)>,
 }
 
 pub enum Verdict {
@@ -50,45 +59,61 @@ impl Judge {
 
     /// A quick bound from the last singular value, if there is one.
     pub fn bound(&self, setup: &Setup, fit: &Fit) -> Option<f64> {
-        Some(BOUND_SAFETY * setup.reference * fit.residual.hypot(fit.mesh.data_error()) / self.stability?)
+        Some(BOUND_SAFETY * setup.reference * fit.residual.hypot(fit.mesh.data_error()) / self.stability.as_ref()?.0)
+            .map(|it| it.min(f64::INFINITY))
     }
 
+    /// The singular value is dear, so it is found afresh only if the fields' sizes have changed, or before the
+    /// fit is accepted.
     pub fn verdict(&mut self, meter: &Meter, fit: &Fit) -> Result<Verdict, Diagnostic> {
-        let setup = meter.setup;
-        let sizes = sizes(setup, fit);
-        if let Some(value) = least_singular_value(meter, fit, &sizes) {
-            let shrunk = sizes.iter().zip(&setup.sizes).map(|(size, natural)| size / natural).fold(1.0, f64::min);
-            if value < SINGULAR * shrunk {
-                let message = if fit.residual < 1e-3 {
-                    "the solution is not unique, or too sensitive to be found: some function can be added to it \
-                     with almost no effect on any equation"
-                } else {
-                    "there seems to be no solution: the equations are singular, and the data do not fit them"
-                };
-                let hint = "a condition may be missing, a constant may be free, or the problem may be at a resonance";
-                return Ok(Verdict::NotUnique(Diagnostic::new(message).hint(hint)));
+        let (setup, sizes) = (meter.setup, sizes(meter.setup, fit));
+        let drift =
+            |(_, old): &(f64, Vec<f64>)| old.iter().zip(&sizes).map(|(a, b)| (a / b).ln().abs()).fold(0.0, f64::max);
+        let drift = self.stability.as_ref().map_or(f64::INFINITY, drift);
+        if drift < MOST_DRIFT && !self.is_singular() {
+            let estimate = self.estimate(setup, fit)?;
+            if estimate > setup.tolerance {
+                return Ok(Verdict::Estimate(estimate));
             }
-            self.stability = Some(value);
         }
-        let Some(bound) = self.bound(setup, fit) else { return Ok(Verdict::Estimate(f64::INFINITY)) };
+        if let Some(value) = least_singular_value(meter, fit, &sizes)? {
+            // A value found before still holds if the equations are linear, up to the change in the sizes.
+            let before = self
+                .stability
+                .as_ref()
+                .filter(|(old, _)| setup.system.is_linear() && (drift < MOST_DRIFT || *old == 0.0));
+            let least_size =
+                sizes.iter().zip(&setup.sizes).map(|(size, natural)| size / natural).fold(f64::INFINITY, f64::min);
+            let value = if value < SINGULAR * least_size { 0.0 } else { value };
+            self.stability = Some((before.map_or(value, |(old, _)| value.min(*old)), sizes));
+        }
+        if self.is_singular() {
+            return Ok(Verdict::NotUnique(singular(fit)));
+        }
+        self.estimate(setup, fit).map(Verdict::Estimate)
+    }
+
+    fn is_singular(&self) -> bool {
+        self.stability.as_ref().is_some_and(|(value, _)| *value == 0.0)
+    }
+
+    fn estimate(&self, setup: &Setup, fit: &Fit) -> Result<f64, Diagnostic> {
+        let Some(bound) = self.bound(setup, fit) else { return Ok(f64::INFINITY) };
         let floor = f64::EPSILON * fit.cancellation() * (fit.mesh.lines.len() as f64).sqrt();
-        if setup.problem.reports.is_empty() && bound <= setup.tolerance {
-            return Ok(Verdict::Estimate(bound.max(floor)));
+        if setup.problem.reports.is_empty() && (bound <= setup.tolerance || bound > ROUNDING_BOUND) {
+            return Ok(bound.max(floor));
         }
         let is_witness = |earlier: &&Fit| {
             let both_rounding = earlier.residual.max(fit.residual) < ROUNDING_RESIDUAL;
-            earlier.residual >= WITNESS_RATIO * fit.residual
-                || (both_rounding && !std::rc::Rc::ptr_eq(&earlier.mesh, &fit.mesh))
+            earlier.residual >= WITNESS_RATIO * fit.residual || (both_rounding && !Rc::ptr_eq(&earlier.mesh, &fit.mesh))
         };
         let witness = self.history.iter().rev().find(is_witness);
         let distance = query::distance(setup.problem, &witness.unwrap_or(fit).solution(), &fit.solution())?;
         let relative = |gap: &Gap| gap.relative(setup.tolerance);
         let change = witness.map_or(f64::INFINITY, |_| distance.fields.iter().map(relative).fold(0.0, f64::max));
-        // No refinement mends data that were projected at a fixed degree.
-        let from_data =
-            bound * fit.mesh.data_error() / fit.residual.hypot(fit.mesh.data_error()).max(f64::MIN_POSITIVE);
-        let fixed = if setup.options.projection_degree.is_some() { from_data } else { 0.0 };
-        let estimate = change.clamp(bound / MOST_BELOW_BOUND, bound).max(floor).max(fixed);
+        let is_rounding = bound <= ROUNDING_BOUND && fit.mesh.data_error() < ROUNDING;
+        let estimate =
+            if is_rounding { (2.0 * change).max(bound / MOST_BELOW_BOUND).min(bound) } else { bound }.max(floor);
 
         // A report is taken to follow the fields as it did from the witness, if that was close enough to tell.
         let of_report = |(gap, _): &(Gap, [f64; 2])| {
@@ -96,14 +121,15 @@ impl Judge {
             let natural = if change > 1e-3 { estimate * gap.natural } else { 0.0 };
             relative(&Gap { difference: followed.max(natural), ..gap.clone() })
         };
-        Ok(Verdict::Estimate(distance.reports.iter().map(of_report).fold(estimate, f64::max)))
+        Ok(distance.reports.iter().map(of_report).fold(estimate, f64::max))
     }
 }
 
 /// The size that each field's error is relative to.
 fn sizes(setup: &Setup, fit: &Fit) -> Vec<f64> {
-    let norms: Vec<f64> = fit.fields.iter().map(|sum| sum.norm()).collect();
-    let size = |(id, field): (usize, &crate::problem::Field)| {
+    let norms: Vec<f64> =
+        fit.fields.iter().enumerate().map(|(field, sum)| OnBox::new(&fit.mesh, field).of(sum).norm()).collect();
+    let size = |(id, field): (usize, &Field)| {
         let norm = match field.kind {
             FieldKind::RealPart => norms[id].hypot(norms[id + 1]),
             FieldKind::ImaginaryPart => norms[id].hypot(norms[id - 1]),
@@ -115,26 +141,56 @@ fn sizes(setup: &Setup, fit: &Fit) -> Vec<f64> {
     setup.problem.fields.iter().enumerate().map(size).collect()
 }
 
+fn singular(fit: &Fit) -> Diagnostic {
+    let message = if fit.residual < 1e-3 {
+        "the solution is not unique, or too sensitive to be found: some function can be added to it with almost no \
+         effect on any equation"
+    } else {
+        "there seems to be no solution: the equations are singular, and the data do not fit them"
+    };
+    Diagnostic::new(message).hint("a condition may be missing, a constant may be free, or there may be a resonance")
+}
+
+/// What kept the best fit from the tolerance.
+pub fn obstacle(Setup { options, .. }: &Setup, fit: &Fit) -> Diagnostic {
+    let degree = fit.mesh.lines.iter().flat_map(|line| &line.basis.pieces).map(|piece| piece.degree).max().unwrap_or(0);
+    let (residual, rank, data_error) = (fit.residual, fit.terms(), fit.mesh.data_error());
+    let stalled = format!("the residual stopped falling at {residual:.1e}, with rank {rank} and degree {degree}");
+    let (message, hint) = if data_error > residual.max(ROUNDING) / 10.0 {
+        (format!("the data could be projected only to within {data_error:.1e}"), "`lorfsc compile` shows which")
+    } else if residual < 100.0 * ROUNDING {
+        (format!("rounding error holds it back: {stalled}"), "ask for a larger `--tol`")
+    } else if options.rank.or(options.degree).is_some() {
+        (stalled, "raise the fixed settings, or leave them out")
+    } else if residual > 0.1 {
+        (stalled, "the conditions may be in conflict, so that there is no solution")
+    } else {
+        (
+            format!("a plain sum cannot reach the rank that this needs: {stalled}"),
+            "leave out `--form` and `--optimizer`",
+        )
+    };
+    Diagnostic::new(message).hint(hint)
+}
+
 /// An axis with fewer conditions than the equations' order in it. The null vectors that this leaves can be too
 /// rough for the probe to find, as when the heat equation lacks one end.
-pub fn missing_condition(setup: &Setup) -> Option<Diagnostic> {
+pub fn missing_condition(setup: &Setup, mesh: &Mesh) -> Option<Diagnostic> {
     let Setup { problem, formulation, .. } = setup;
     for (id, axis) in problem.axes.iter().enumerate().filter(|(_, axis)| !axis.periodic) {
-        let orders = (0..problem.fields.len()).map(|field| formulation.order(field, id));
-        let needed = if axis.kind == AxisKind::Time { orders.sum() } else { orders.max().unwrap_or(0) };
-        let pins = |(equation, separated): &(&crate::problem::Equation, &super::formulate::Separated)| {
-            let is_nonlocal = |it: &crate::loss::sum::Monomial| {
-                it.automaton.steps[id]
-                    .edges
-                    .iter()
-                    .flat_map(|edge| &edge.letter.readings)
-                    .all(|it| it.place != Where::Here)
-            };
+        let orders = || (0..problem.fields.len()).map(|field| formulation.order(field, id));
+        let highest = orders().max().unwrap_or(0);
+        let needed = if axis.kind == AxisKind::Time { orders().sum() } else { highest };
+        let is_nonlocal = |monomial: &Monomial| {
+            let mut readings = monomial.automaton.steps[id].edges.iter().flat_map(|edge| &edge.letter.readings);
+            readings.all(|reading| reading.place != Where::Here)
+        };
+        let pins = |(equation, Separated { monomials, .. }): &(&Equation, &Separated)| {
             equation.at.iter().any(|(held, _)| *held == id)
-                || (!separated.monomials.is_empty() && separated.monomials.iter().all(is_nonlocal))
+                || (!monomials.is_empty() && monomials.iter().all(is_nonlocal))
         };
         let given = problem.equations.iter().zip(&formulation.equations).filter(pins).count();
-        if given < needed && !is_singular_at_an_end(setup, id) {
+        if given < needed && !may_need_fewer(setup, mesh, id, highest) {
             let message = format!(
                 "a condition is missing: the equations are of order {needed} in `{}`, but have {given} there",
                 axis.name
@@ -145,20 +201,15 @@ pub fn missing_condition(setup: &Setup) -> Option<Diagnostic> {
     None
 }
 
-/// Whether the highest derivatives along an axis vanish at one of its ends, which then needs no condition.
-fn is_singular_at_an_end(Setup { problem, formulation, system, .. }: &Setup, axis: usize) -> bool {
-    let highest = (0..problem.fields.len()).map(|field| formulation.order(field, axis)).max().unwrap_or(0);
-    let leading = || {
-        system
-            .factors(axis)
-            .map(|(factor, _)| factor)
-            .filter(|it| it.site.at.is_none() && it.readings.iter().any(|it| it.order == highest))
-    };
-    let own = &problem.axes[axis];
-    let vanishes = |id: usize, end: f64| {
-        let code = formulation.graph.evaluator(formulation.data[axis][id]);
-        let at = |x: f64| problem.data_at(&code, &vec![x; problem.axes.len()]).abs();
-        at(end) <= 1e-12 * at(own.low + 0.382 * own.length())
-    };
-    [own.low, own.high].into_iter().any(|end| leading().all(|factor| factor.data.is_some_and(|id| vanishes(id, end))))
+/// Whether the highest derivatives along an axis vanish at one of its ends, or carry a flow out of both.
+fn may_need_fewer(setup: &Setup, mesh: &Mesh, axis: usize, highest: usize) -> bool {
+    let own = &setup.problem.axes[axis];
+    let is_leading =
+        |factor: &&Factor| factor.site.at.is_none() && factor.readings.iter().any(|it| it.order == highest);
+    let points = [own.low, own.high, own.low + 0.382 * own.length()];
+    let values = |factor: &Factor| factor.data.map_or(vec![1.0; 3], |id| mesh.data[axis][id].at(&points));
+    let leading: Vec<Vec<f64>> =
+        setup.system.factors(axis).map(|(factor, _)| factor).filter(is_leading).map(values).collect();
+    let vanish = |end: usize| leading.iter().all(|at| at[end].abs() <= 1e-10 * at[2].abs());
+    vanish(0) || vanish(1) || (highest == 1 && leading.iter().all(|at| at[0] * at[1] < 0.0))
 }

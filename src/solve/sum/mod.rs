@@ -1,6 +1,7 @@
 //! The plain low-rank Fourier sum, in any number of axes, fitted through its exactly integrated loss.
 
 mod balance;
+mod crossed;
 mod fit;
 mod formulate;
 mod judge;
@@ -9,6 +10,7 @@ mod natural;
 mod newton;
 mod program;
 mod quasi_newton;
+mod room;
 mod search;
 mod seeds;
 mod setup;
@@ -32,7 +34,7 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
 
 /// Whether the exact loss can express the problem.
 pub(super) fn supports(problem: &Problem, options: &Options) -> bool {
-    Setup::new(problem, options).is_ok()
+    Setup::new(problem, options, &Control::default()).is_ok()
 }
 
 /// With a `descent`, that does all of the minimising.
@@ -42,15 +44,15 @@ pub(super) fn solve_by(
     control: &Control,
     descent: Option<&Descent>,
 ) -> Result<Outcome, Diagnostic> {
-    let (setup, mesh) = Setup::new(problem, options)?;
-    if let Some(fault) = judge::missing_condition(&setup) {
+    let (setup, mesh) = Setup::new(problem, options, control)?;
+    if let Some(fault) = judge::missing_condition(&setup, &mesh) {
         return Err(fault);
     }
     let mut search = Search::new(&setup, control);
     search.descent = descent;
     let Err(halt) = search.run(mesh);
     let best = search.judge.best().cloned();
-    let (fit, estimate, obstacle) = match (halt, best) {
+    let (mut fit, estimate, obstacle) = match (halt, best) {
         (Halt::Fault(fault), _) => return Err(fault),
         (Halt::Converged(fit, estimate), _) => (fit, estimate, None),
         (_, None) => unreachable!("a search records its start before it stops or stalls"),
@@ -63,6 +65,11 @@ pub(super) fn solve_by(
             }
         }
     };
+    // A fixed rank holds even if fewer terms were enough.
+    for sum in &mut fit.fields {
+        let zero: Vec<Vec<f64>> = sum.factors.iter().map(|factor| vec![0.0; factor.nrows()]).collect();
+        (sum.rank()..options.rank.unwrap_or(0)).for_each(|_| sum.push(&zero));
+    }
     Ok(Outcome {
         modes: vec![fit.solution()],
         estimate,

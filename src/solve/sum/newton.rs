@@ -14,8 +14,9 @@ const LEAST_DAMPING: f64 = 1e-14;
 const MOST_DAMPING: f64 = 1e3;
 /// A step on all axes with more unknowns is taken in a smaller basis. Factoring this many takes 0.05 s.
 const MOST_JOINT_UNKNOWNS: usize = 1600;
-/// Steps with the same factorisation, which follow a curved valley and refine a linear solve.
-const CHORDS: usize = 6;
+/// Dampings tried for one joint step, and sweeps after each.
+const ATTEMPTS: i32 = 5;
+const CORRECTIONS: usize = 3;
 /// Iterating ends when `PATIENCE` steps together leave more than this share of the residual.
 const SLOW: f64 = 0.93;
 const PATIENCE: usize = 4;
@@ -59,17 +60,19 @@ impl Scaled {
 
 /// Lowers the residual until it is below `target`, or progress is slow. The first `sweeps` steps are sweeps.
 pub fn minimize(meter: &mut Meter, fit: &mut Fit, scope: &Scope, target: f64, sweeps: usize, most_steps: usize) {
-    let (mut history, mut damping) = (vec![meter.measure(fit)], 1e-4);
+    let mut history = vec![meter.measure(fit)];
+    let mut damping = (fit.residual * fit.residual).min(1e-3);
     let mut previous = fit.fields.clone();
     while history.len() <= most_steps && fit.residual > target && !meter.control.stopped() {
-        let joint = (history.len() > sweeps && scope.axes.len() > 1).then(|| joint_unknowns(fit, &previous, scope));
-        // Joint steps that cannot see all directions take turns with sweeps.
-        match joint.flatten().filter(|unknowns| unknowns.bases.is_none() || history.len() % 2 == 1) {
+        let unknowns = (history.len() > sweeps && scope.axes.len() > 1).then(|| joint_unknowns(fit, &previous, scope));
+        let better = match unknowns.flatten() {
             Some(unknowns) => joint_step(meter, fit, scope, &unknowns, &mut damping),
-            None => {
-                previous = fit.fields.clone();
-                sweep(meter, fit, scope);
-            }
+            None => Some(swept(meter, fit.clone(), scope)).filter(|next| next.residual <= fit.residual),
+        };
+        match better {
+            Some(next) => previous = std::mem::replace(fit, next).fields,
+            None if history.len() > sweeps => break,
+            None => {}
         }
         history.push(fit.residual);
         let patience = if scope.axes.len() == 1 { 1 } else { PATIENCE };
@@ -79,19 +82,19 @@ pub fn minimize(meter: &mut Meter, fit: &mut Fit, scope: &Scope, target: f64, sw
     }
 }
 
-/// One step on each axis in turn, starting with the one that holds the amplitudes.
-fn sweep(meter: &mut Meter, fit: &mut Fit, scope: &Scope) {
-    let (before, noise, lead) = (fit.clone(), meter.noise(fit), meter.setup.lead);
-    let mut gram = meter.gram(fit, &scope.terms(&fit.fields));
+/// The fit after one step on each axis in turn, starting with the one that holds the amplitudes.
+fn swept(meter: &mut Meter, mut fit: Fit, scope: &Scope) -> Fit {
+    let (noise, lead) = (meter.noise(&fit), meter.setup.lead);
+    let mut gram = meter.gram(&fit, &scope.terms(&fit.fields));
     let others = scope.axes.iter().copied().filter(|&axis| axis != lead);
     for axis in [lead].into_iter().chain(others).take_while(|_| !meter.control.stopped()) {
         let unknowns = Unknowns { axes: vec![axis], bases: None };
         let (mut scaled, mut damping) = (Scaled::new(gram.matrix(&unknowns)), LEAST_DAMPING);
-        let value = meter.evaluate(fit).0;
-        while let Some(factors) = scaled.factor(&mut damping) {
-            let trial = stepped(meter, fit, scope, &unknowns, |gradient| scaled.solve(&factors, gradient));
+        let value = meter.evaluate(&fit).0;
+        while let Some(factors) = scaled.factor(&mut damping).filter(|_| !meter.control.stopped()) {
+            let trial = stepped(meter, &fit, scope, &unknowns, |gradient| scaled.solve(&factors, gradient));
             if meter.evaluate(&trial).0 <= value + noise {
-                *fit = trial;
+                fit = trial;
                 break;
             }
             damping = (damping * 100.0).max(1e-8);
@@ -101,42 +104,32 @@ fn sweep(meter: &mut Meter, fit: &mut Fit, scope: &Scope) {
         }
     }
     fit.fields.iter_mut().for_each(|sum| sum.normalize(lead));
-    if meter.measure(fit) > before.residual || fit.residual.is_nan() {
-        *fit = before;
-    }
+    meter.measure(&mut fit);
+    fit
 }
 
-/// One Levenberg-Marquardt step.
-fn joint_step(meter: &mut Meter, fit: &mut Fit, scope: &Scope, unknowns: &Unknowns, damping: &mut f64) {
+/// One Levenberg-Marquardt step, if any lowers the residual. The valleys are curved, so a long step leaves them;
+/// sweeps bring it back before it is judged. On screened Poisson, that gained two digits at the same rank.
+fn joint_step(meter: &mut Meter, fit: &Fit, scope: &Scope, unknowns: &Unknowns, damping: &mut f64) -> Option<Fit> {
     let mut scaled = Scaled::new(meter.gram(fit, &scope.terms(&fit.fields)).matrix(unknowns));
-    let before = fit.residual;
-    for _ in 0..6 {
-        let Some(factors) = scaled.factor(damping).filter(|_| !meter.control.stopped()) else { break };
-        // Later chords hold the damping to the whole step, so they correct it without lengthening it.
-        let (mut trial, mut last, mut total) = (fit.clone(), f64::INFINITY, vec![0.0; scaled.scales.len()]);
-        for _ in 0..CHORDS {
-            trial = stepped(meter, &trial, scope, unknowns, |gradient| {
-                let held = gradient.iter().zip(&total).zip(&scaled.scales);
-                let pull = |((slope, step), &scale): ((&f64, &f64), &f64)| {
-                    if scale > 0.0 { slope - *damping * step / (scale * scale) } else { 0.0 }
-                };
-                let step = scaled.solve(&factors, &held.map(pull).collect::<Vec<_>>());
-                linalg::add_scaled(&mut total, 1.0, &step);
-                step
-            });
-            if meter.measure(&mut trial) < fit.residual {
-                *fit = trial.clone();
+    for attempt in 0..ATTEMPTS {
+        let factors = scaled.factor(damping).filter(|_| !meter.control.stopped())?;
+        let mut trial = stepped(meter, fit, scope, unknowns, |gradient| scaled.solve(&factors, gradient));
+        let mut last = f64::INFINITY;
+        for _ in 0..CORRECTIONS {
+            trial = swept(meter, trial, scope);
+            if trial.residual < 0.8 * fit.residual || trial.residual > 0.7 * last || trial.residual.is_nan() {
+                break;
             }
-            if trial.residual < 0.99 * last { last = trial.residual } else { break }
+            last = trial.residual;
         }
-        if fit.residual < before {
-            *damping /= 6.0;
-            break;
+        if trial.residual < fit.residual {
+            *damping /= if attempt == 0 { 4.0 } else { 1.0 };
+            return Some(trial);
         }
-        *damping *= 8.0;
+        *damping *= 4.0 * 2f64.powi(attempt);
     }
-    *damping = damping.min(1.0);
-    fit.fields.iter_mut().for_each(|sum| sum.normalize(meter.setup.lead));
+    None
 }
 
 /// The fit after the step that `solve` makes of the gradient by the unknowns.
@@ -181,7 +174,7 @@ fn stepped(
 }
 
 /// All the unknowns in scope if they are few. Or else, on each axis, the leading directions among the factors
-/// and their change in the last sweep: slow modes mostly trade one term's shape against another's.
+/// and their change in the last step: slow modes mostly trade one term's shape against another's.
 fn joint_unknowns(fit: &Fit, previous: &[Sum], scope: &Scope) -> Option<Unknowns> {
     let terms = scope.terms(&fit.fields);
     let count = |most: usize| -> usize {

@@ -1,5 +1,6 @@
 //! The compiled loss of a plain sum, for callers who bring their own optimiser or want to read it.
 
+use super::crossed::Crossed;
 use super::fit::Fit;
 use super::mesh::Mesh;
 use super::seeds;
@@ -10,7 +11,7 @@ use crate::model::Solution;
 use crate::problem::Problem;
 use crate::program::Routine;
 use crate::rewrite;
-use crate::solve::Options;
+use crate::solve::{Control, Options};
 use crate::tensor::Sum;
 use fastrand::Rng;
 use std::fmt::Write;
@@ -38,7 +39,7 @@ pub fn compile_by(
     options: &Options,
     contraction: Option<Contraction>,
 ) -> Result<Program, Diagnostic> {
-    let (setup, mesh) = Setup::new(problem, options)?;
+    let (setup, mesh) = Setup::new(problem, options, &Control::default())?;
     let (rank, mut rng) = (options.rank.unwrap_or(DEFAULT_RANK), Rng::with_seed(options.seed));
     let ranks = vec![rank; problem.fields.len()];
     let contraction = contraction.unwrap_or_else(|| Contraction::cheapest(&setup.system, &mesh.lines, &ranks).0);
@@ -123,11 +124,16 @@ fn account(
     if formulation.data.iter().any(|data| !data.is_empty()) {
         lines.extend([String::new(), "projected data".to_owned()]);
     }
-    for (&expr, (series, error)) in
+    for (datum, (series, error)) in
         formulation.data.iter().flatten().zip(mesh.data.iter().flatten().zip(mesh.errors.iter().flatten()))
     {
+        let Some(expr) = datum.expr.filter(|_| datum.letters.is_empty()) else { continue };
         let degree = series.basis.pieces.iter().map(|piece| piece.degree).max().unwrap_or(0);
         lines.push(format!("  {}: degree {degree}, error {error:.0e}", problem.display(&formulation.graph, expr)));
+    }
+    for Crossed { expr, automaton, error } in &formulation.crossed {
+        let (shown, rank) = (problem.display(&formulation.graph, *expr), automaton.rank());
+        lines.push(format!("  {shown}: does not separate; rank {rank} by cross approximation, error {error:.0e}"));
     }
     let way = if contraction == Contraction::Pairs { "over pairs of terms" } else { "on a grid of nodes" };
     let routine = loss.routine();

@@ -16,6 +16,10 @@ const BEAM: usize = 1024;
 const WORTH_TAKING: f64 = 1e-2;
 /// Novelty comes from inner products, so its square is known only to rounding error.
 const LEAST_NOVELTY: f64 = 1e-13;
+/// A coefficient this far below its function's norm is rounding error.
+const NOISE: f64 = 8.0 * f64::EPSILON;
+/// The halves of a split term move this share of the way to a neighbour.
+const SPLIT: f64 = 0.25;
 /// A guess with more terms than this is no use as a start.
 const MOST_GUESSED_TERMS: usize = 256;
 
@@ -56,11 +60,45 @@ pub fn add_from_residual(setup: &Setup, fit: &mut Fit, most: usize) -> usize {
             let mut term: Vec<Vec<f64>> =
                 shapes.iter().zip(choice).map(|(shapes, &index)| shapes.units[index].clone()).collect();
             term[setup.lead].fill(0.0);
+            orthogonalize(&mut term, sum, setup.lead);
             sum.push(&term);
             added += 1;
         }
     }
     added
+}
+
+/// Makes a new term orthogonal to the terms that differ from it on one axis alone, which changes no span. As in
+/// Arnoldi's method, successive derivatives would otherwise soon be all but dependent.
+fn orthogonalize(term: &mut [Vec<f64>], sum: &Sum, lead: usize) {
+    let differs = |axis: usize, other: usize| {
+        axis != lead
+            && linalg::dot(&term[axis], sum.factors[axis].col_as_slice(other)).abs() < 1.0 - LEAST_NOVELTY / 100.0
+    };
+    let mut kin = vec![Vec::new(); term.len()];
+    for other in 0..sum.rank() {
+        if let [axis] = (0..term.len()).filter(|&axis| differs(axis, other)).take(2).collect::<Vec<_>>()[..] {
+            kin[axis].push(other);
+        }
+    }
+    // A single relative leaves no doubt about the conditioning, and the factor may be shared with later terms.
+    let Some((axis, others)) =
+        kin.iter().enumerate().max_by_key(|(_, others)| others.len()).filter(|(_, it)| it.len() > 1)
+    else {
+        return;
+    };
+    let both = Matrix::from_fn(term[axis].len(), others.len() + 1, |k, column| {
+        others.get(column).map_or(term[axis][k], |&other| sum.factors[axis][(k, other)])
+    });
+    if both.ncols() <= both.nrows() {
+        let new = linalg::qr(both.as_ref()).0.col_as_slice(others.len()).to_vec();
+        // Modes that none of them has stay exactly zero.
+        term[axis] = new
+            .into_iter()
+            .enumerate()
+            .map(|(k, value)| if both.row(k).norm_max() == 0.0 { 0.0 } else { value })
+            .collect();
+    }
 }
 
 /// Adds a term with no amplitude yet, whose factors are a random smooth change to an existing term's.
@@ -79,22 +117,24 @@ pub fn add_random(sum: &mut Sum, lead: usize, rng: &mut Rng) {
     sum.push(&term);
 }
 
-/// Adds a term with no amplitude yet, between two neighbouring terms or beyond one of them. The terms of a good
-/// sum often sample one family of products, as the nodes of a quadrature do.
-pub fn add_in_family(sum: &mut Sum, lead: usize, rng: &mut Rng) {
-    let (overlaps, rank) = (sum.overlaps(Some(lead)), sum.rank());
-    let first = rng.usize(..rank);
-    let nearest = (0..rank)
-        .filter(|&term| term != first)
-        .max_by(|&a, &b| overlaps[(a, first)].abs().total_cmp(&overlaps[(b, first)].abs()));
-    let Some(second) = nearest else { return add_random(sum, lead, rng) };
-    let share = [0.5, -0.7][rng.usize(..2)];
-    let vector = |(axis, factor): (usize, &Matrix)| {
-        let [a, b] = [first, second].map(|term| factor.col_as_slice(term));
-        let other = share * linalg::dot(a, b).signum();
-        a.iter().zip(b).map(|(a, b)| if axis == lead { 0.0 } else { (1.0 - share) * a + other * b }).collect()
+/// Splits a random term into halves, one moved towards its nearest neighbour and one away. The terms of a good
+/// sum often sample one family of products, as the nodes of a quadrature do, and this adds a node.
+pub fn split_term(sum: &mut Sum, lead: usize, rng: &mut Rng) {
+    let (overlaps, own) = (sum.overlaps(Some(lead)), rng.usize(..sum.rank()));
+    let closeness = |term: usize| overlaps[(term, own)].abs();
+    let nearest = (0..sum.rank()).filter(|&term| term != own).max_by(|&a, &b| closeness(a).total_cmp(&closeness(b)));
+    let Some(nearest) = nearest else { return add_random(sum, lead, rng) };
+    let split = |(axis, factor): (usize, &mut Matrix)| {
+        let [here, there] = [own, nearest].map(|term| factor.col_as_slice(term).to_vec());
+        let ratio =
+            linalg::dot(&here, &there).signum() * linalg::norm(&here) / linalg::norm(&there).max(f64::MIN_POSITIVE);
+        let share = if axis == lead { 0.5 } else { 1.0 };
+        let moved =
+            |by: f64| here.iter().zip(&there).map(|(a, b)| share * (a + by * (ratio * b - a))).collect::<Vec<f64>>();
+        factor.col_as_slice_mut(own).copy_from_slice(&moved(-SPLIT));
+        moved(SPLIT)
     };
-    let term: Vec<Vec<f64>> = sum.factors.iter().enumerate().map(vector).collect();
+    let term: Vec<Vec<f64>> = sum.factors.iter_mut().enumerate().map(split).collect();
     sum.push(&term);
 }
 
@@ -138,8 +178,11 @@ impl Shapes {
             let (vector, size) = if is_lead || edge.site.at.is_some() || line.size(field) == 1 {
                 (unit(&extension), linalg::norm(values))
             } else {
-                let vector = projected(values);
-                (unit(&vector), linalg::norm(&vector))
+                let mut vector = projected(values);
+                let size = linalg::norm(&vector);
+                // Each derivative in later rounds would magnify the rounding error in the highest modes.
+                vector.iter_mut().filter(|value| value.abs() < NOISE * size).for_each(|value| *value = 0.0);
+                (unit(&vector), size)
             };
             let same = units.iter().position(|other| linalg::dot(other, &vector).abs() > 1.0 - LEAST_NOVELTY / 100.0);
             let index = same.unwrap_or_else(|| {

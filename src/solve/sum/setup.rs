@@ -1,17 +1,18 @@
 //! What is decided once for a problem: its pieces, joins, weights and first mesh.
 
 use super::balance::balance;
-use super::formulate::{Formulation, unsupported};
+use super::crossed::Crosser;
+use super::formulate::{Formulation, refuse_other_kinds, unsupported};
 use super::mesh::{Mesh, Mesher};
 use super::seeds;
 use crate::basis::{Basis, Piece};
 use crate::diagnostic::Diagnostic;
 use crate::expr::AxisId;
-use crate::loss::sum::{System, norm};
-use crate::problem::Problem;
+use crate::loss::sum::{Contraction, System, norm};
+use crate::problem::{Axis, Problem};
 use crate::project;
 use crate::rewrite;
-use crate::solve::{Ends, Options};
+use crate::solve::{Control, Ends, Options};
 use std::rc::Rc;
 
 /// The least degrees. Fewer functions leave no tail to judge them by, and could miss a null vector.
@@ -19,6 +20,10 @@ const LEAST_PERIODIC_DEGREE: usize = 4;
 const LEAST_ARC_DEGREE: usize = 6;
 /// The paper's choice.
 const WINDOW_STRETCH: f64 = 2.0;
+/// On one axis. Rotating this many takes seconds.
+const MOST_FUNCTIONS: usize = 1201;
+/// The arithmetic in one loss at a fixed rank: a second or two, and about a gigabyte.
+const MOST_FIXED_COST: f64 = 1e10;
 
 pub struct Setup<'a> {
     pub problem: &'a Problem,
@@ -35,14 +40,40 @@ pub struct Setup<'a> {
 }
 
 impl<'a> Setup<'a> {
-    pub fn new(problem: &'a Problem, options: &'a Options) -> Result<(Setup<'a>, Rc<Mesh>), Diagnostic> {
+    pub fn new(
+        problem: &'a Problem,
+        options: &'a Options,
+        control: &Control,
+    ) -> Result<(Setup<'a>, Rc<Mesh>), Diagnostic> {
         let tolerance = options.tolerance(problem);
-        let mut formulation = Formulation::new(problem, options)?;
-        let survey = project::survey(&mut formulation.graph, problem, tolerance)?;
+        refuse_other_kinds(problem)?;
+        let survey = project::survey(&mut problem.graph.clone(), problem, tolerance)?;
+        let pieces: Vec<Basis> =
+            survey.bases.iter().enumerate().map(|(axis, it)| pieces(problem, options, axis, it)).collect();
+        // Data under a window are not periodic, although the fields are.
+        let arcs = |(axis, basis): (&Axis, &Basis)| match basis.pieces[..] {
+            [piece] if !axis.periodic => Piece::arc(piece.low, piece.high, piece.degree).into(),
+            _ => basis.clone(),
+        };
+        let bases: Vec<Basis> = problem.axes.iter().zip(&pieces).map(arcs).collect();
+        let mut formulation = Formulation::new(&Crosser { problem, options, control, bases: &bases })?;
         let mut bases = Vec::new();
-        for (axis, (surveyed, breaks)) in survey.bases.iter().zip(&survey.breaks).enumerate() {
+        for (axis, (pieces, breaks)) in pieces.iter().zip(&survey.breaks).enumerate() {
             let order = (0..problem.fields.len()).map(|field| formulation.order(field, axis)).max().unwrap_or(0);
-            let basis = first_basis(problem, options, axis, surveyed, order);
+            let least = |piece: &Piece| {
+                if piece.is_periodic() { LEAST_PERIODIC_DEGREE } else { LEAST_ARC_DEGREE.max(order + 2) }
+            };
+            let degree = |piece: &Piece| options.degree.unwrap_or(piece.degree.max(least(piece)));
+            let basis =
+                Basis { pieces: pieces.pieces.iter().map(|piece| at_degree(piece, degree(piece), options)).collect() };
+            if basis.size() > MOST_FUNCTIONS {
+                let message = format!(
+                    "`{}` would need {} functions, and a plain sum may have {MOST_FUNCTIONS}",
+                    problem.axes[axis].name,
+                    basis.size()
+                );
+                return Err(Diagnostic::new(message).at(problem.axes[axis].span));
+            }
             join(&mut formulation, problem, axis, &basis, breaks)?;
             bases.push(basis);
         }
@@ -53,11 +84,18 @@ impl<'a> Setup<'a> {
                 format!("the conditions leave no function along `{}` at this degree", problem.axes[line].name);
             return Err(Diagnostic::new(message).at(problem.axes[line].span).hint("raise `--degree`"));
         }
+        if let Some(rank) = options.rank
+            && Contraction::cheapest(&system, &mesh.lines, &vec![rank; problem.fields.len()]).1 > MOST_FIXED_COST
+        {
+            return Err(Diagnostic::new(format!(
+                "at rank {rank}, one loss would take more than {MOST_FIXED_COST:.0e} operations"
+            ))
+            .hint("lower `--rank`"));
+        }
         let (system, sizes) = balance(problem, options, &system, &mesh);
         let lead = problem.time().unwrap_or(problem.axes.len() - 1);
         let mut setup = Setup { problem, options, tolerance, formulation, system, sizes, reference: 1.0, lead };
-        let guess =
-            || norm::of_residual(&setup.system, &mesh.lines, &seeds::guessed(&setup, &mesh), f64::EPSILON, &|| false);
+        let guess = || norm::of_residual(&setup.system, &mesh.lines, &seeds::guessed(&setup, &mesh), 0.0, &|| false);
         let reference =
             Some(norm::of_data(&setup.system, &mesh.lines)).filter(|norm| *norm > 0.0).unwrap_or_else(guess);
         setup.reference = if reference.is_normal() { reference } else { 1.0 };
@@ -66,10 +104,19 @@ impl<'a> Setup<'a> {
 
     /// The mesh with these axes at higher degrees.
     pub fn refined(&self, mesh: &Mesh, axes: &[AxisId]) -> Result<Rc<Mesh>, Diagnostic> {
+        self.with_degrees(mesh, axes, |degree| degree + 1 + degree / 3)
+    }
+
+    pub fn with_degrees(
+        &self,
+        mesh: &Mesh,
+        axes: &[AxisId],
+        degree: fn(usize) -> usize,
+    ) -> Result<Rc<Mesh>, Diagnostic> {
         let mut bases: Vec<Basis> = mesh.lines.iter().map(|line| line.basis.clone()).collect();
         for &axis in axes {
             for piece in &mut bases[axis].pieces {
-                *piece = at_degree(piece, piece.degree + 1 + piece.degree / 3, self.options);
+                *piece = at_degree(piece, degree(piece.degree), self.options);
             }
         }
         let Setup { problem, options, formulation, system, .. } = self;
@@ -84,7 +131,8 @@ fn at_degree(piece: &Piece, degree: usize, options: &Options) -> Piece {
     }
 }
 
-fn first_basis(problem: &Problem, options: &Options, axis: AxisId, surveyed: &Basis, order: usize) -> Basis {
+/// The surveyed pieces, unless the options call for a window or for a single piece.
+fn pieces(problem: &Problem, options: &Options, axis: AxisId, surveyed: &Basis) -> Basis {
     let axis = &problem.axes[axis];
     let total = surveyed.pieces.iter().map(|piece| piece.degree).sum::<usize>();
     let pieces = if options.ends == Some(Ends::Window) && !axis.periodic {
@@ -96,10 +144,7 @@ fn first_basis(problem: &Problem, options: &Options, axis: AxisId, surveyed: &Ba
     } else {
         surveyed.pieces.clone()
     };
-    let least =
-        |piece: &Piece| if piece.is_periodic() { LEAST_PERIODIC_DEGREE } else { LEAST_ARC_DEGREE.max(order + 2) };
-    let degree = |piece: &Piece| options.degree.unwrap_or(piece.degree.max(least(piece)));
-    Basis { pieces: pieces.iter().map(|piece| at_degree(piece, degree(piece), options)).collect() }
+    Basis { pieces }
 }
 
 /// Joins the pieces of an axis, and the two ends of a periodic axis whose basis is not.

@@ -1,18 +1,22 @@
 //! The functions that one field's factors are made of on one axis.
 
 use super::formulate::Constraint;
-use crate::basis::Basis;
+use crate::basis::{Basis, Rule};
 use crate::linalg::{self, Matrix};
 use crate::loss::sum::scale_rows;
 use std::f64::consts::PI;
 
 /// A constraint this close to a combination of the others only repeats them.
 const DEPENDENT: f64 = 1e-11;
+/// A function whose weighted norm is this far below its plain norm is left out.
+const UNSEEN: f64 = 1e-6;
 
 /// All that a space depends on. Families of like axes share one.
 #[derive(Clone, PartialEq)]
 pub struct Recipe {
     pub basis: Basis,
+    /// The inner product.
+    pub rule: Rule,
     pub constraints: Vec<Constraint>,
     /// The equations' order along the axis.
     pub order: usize,
@@ -24,14 +28,23 @@ impl Recipe {
     /// The coefficients (rows) of orthonormal functions that meet the constraints, smoothest first. They are
     /// also orthogonal in the highest derivative and the penalties together, so the loss is nearly diagonal.
     pub fn functions(&self) -> Matrix {
-        let Recipe { basis, constraints, order, penalised } = self;
+        let Recipe { basis, rule, constraints, order, penalised } = self;
         let size = basis.size();
-        if basis.pieces[0].is_periodic() && constraints.is_empty() && penalised.is_empty() {
+        let is_uniform = rule.weights.iter().all(|&weight| weight == rule.weights[0]);
+        if basis.pieces[0].is_periodic() && is_uniform && constraints.is_empty() && penalised.is_empty() {
             return Matrix::from_fn(size, size, |i, k| f64::from(i == k) * if k == 0 { 1.0 } else { 2f64.sqrt() });
         }
-        let free = self.null_space();
-        let rule = basis.rule(|piece| 2 * piece.degree);
+        let mut free = self.null_space();
+
         let roots: Vec<f64> = rule.weights.iter().map(|weight| weight.sqrt()).collect();
+        if basis.pieces[0].is_periodic() && !is_uniform {
+            // Under a window, some functions live almost wholly where it is zero. No equation would fix them.
+            let seen = scale_rows(&roots, &basis.values(&rule.nodes, 0)) * &free;
+            if let Some(svd) = linalg::svd(seen.as_ref()) {
+                free =
+                    &free * svd.right.subcols(0, svd.values.partition_point(|&value| value > UNSEEN * svd.values[0]));
+            }
+        }
         let relative =
             |points: &[f64], order: usize| basis.values(points, order) * (basis.length() / PI).powi(order as i32);
         let mut stiffness = scale_rows(&roots, &relative(&rule.nodes, *order.max(&1)));

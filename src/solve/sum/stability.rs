@@ -1,8 +1,14 @@
 //! How large an error can hide behind a residual: the least singular value of the linearised equations.
+//!
+//! It is the least `‖Jv‖` over sums `v` of a few terms with `Σ ‖v_f / sizes[f]‖² = 1`, found by inverse iteration
+//! on one axis at a time. That can settle on the wrong mode, so it starts three times; and a mesh that suits the
+//! solution may not resolve a growing mode, so it goes on on finer ones.
 
 use super::fit::{Fit, Meter};
+use super::mesh::Mesh;
 use super::newton::Scaled;
 use super::seeds::smooth_random;
+use crate::diagnostic::Diagnostic;
 use crate::linalg::{self, Matrix};
 use crate::loss::sum::Unknowns;
 use crate::tensor::Sum;
@@ -10,81 +16,156 @@ use fastrand::Rng;
 
 /// Two terms hold a travelling wave.
 const TERMS: usize = 2;
+/// How many of the solution's own terms make one of the starts.
+const OWN_TERMS: usize = 4;
 const MOST_SWEEPS: usize = 40;
 const INVERSE_ITERATIONS: usize = 4;
+/// A sweep or a finer mesh that leaves this share of the squared value ends the search.
+const SETTLED: f64 = 0.7;
+const MOST_REFINEMENTS: usize = 6;
+/// It resolves growth by a factor of 1e8, beyond which the equations count as singular.
+const TIME_DEGREE: usize = 16;
+/// An axis with this many functions resolves any mode whose singular value can be told from zero.
+const AMPLE_FUNCTIONS: usize = 60;
 
-/// The least `‖Jv‖` over sums `v` of a few terms with `Σ ‖v_f / sizes[f]‖² = 1`, by inverse iteration on one
-/// axis at a time. `None` if the solve is stopped first.
-pub fn least_singular_value(meter: &Meter, fit: &Fit, sizes: &[f64]) -> Option<f64> {
-    let (lines, mut rng) = (&fit.mesh.lines, Rng::with_seed(0));
-    let mut start = |field: usize| {
-        let mut sum = Sum::empty(lines.iter().map(|line| line.size(field)));
+/// How one field is measured over the box, on each axis.
+pub struct OnBox(Vec<Option<Matrix>>);
+
+impl OnBox {
+    pub fn new(mesh: &Mesh, field: usize) -> OnBox {
+        OnBox((0..mesh.lines.len()).map(|axis| mesh.box_root(field, axis)).collect())
+    }
+
+    /// The sum with the norm that `sum` has over the box.
+    pub fn of(&self, sum: &Sum) -> Sum {
+        let factors = self
+            .0
+            .iter()
+            .zip(&sum.factors)
+            .map(|(root, it)| root.as_ref().map_or_else(|| it.clone(), |root| root * it));
+        Sum { factors: factors.collect() }
+    }
+
+    /// The mass matrix of one axis times `vectors`.
+    fn weigh(&self, axis: usize, vectors: Matrix) -> Matrix {
+        self.0[axis].as_ref().map(|root| root.transpose() * (root * &vectors)).unwrap_or(vectors)
+    }
+}
+
+/// `None` if the solve is stopped first.
+pub fn least_singular_value(meter: &Meter, fit: &Fit, sizes: &[f64]) -> Result<Option<f64>, Diagnostic> {
+    // On too coarse a time axis, the sweeps would settle on the fastest growth that it can resolve.
+    let time: Vec<usize> = meter.setup.problem.time().into_iter().collect();
+    let fit = &fit.moved_to(meter.setup.with_degrees(&fit.mesh, &time, |degree| degree.max(TIME_DEGREE))?);
+    let mut rng = Rng::with_seed(0);
+    let mut random = |sum: &Sum, spread: f64| {
+        let mut start = sum.select(&[]);
         for _ in 0..TERMS {
-            let mut term: Vec<Vec<f64>> = lines.iter().map(|line| smooth_random(line.size(field), &mut rng)).collect();
-            term.iter_mut().for_each(|vector| vector[0] += 1.0);
-            sum.push(&term);
-        }
-        sum.normalize(0);
-        sum
-    };
-    let mut probe: Vec<Sum> = (0..sizes.len()).map(&mut start).collect();
-    let mut gram = meter.gram(fit, &probe);
-    let (mut least, mut before) = (f64::INFINITY, f64::INFINITY);
-    for _ in 0..MOST_SWEEPS {
-        for axis in 0..lines.len() {
-            if meter.control.stopped() {
-                return None;
-            }
-            let matrix = gram.matrix(&Unknowns { axes: vec![axis], bases: None });
-            let overlaps: Vec<Matrix> =
-                probe.iter().zip(sizes).map(|(sum, size)| sum.overlaps(Some(axis)) / (size * size)).collect();
-            let mass = |x: &[f64]| {
-                let mut rest = x;
-                let weighted = overlaps.iter().enumerate().flat_map(|(field, overlaps)| {
-                    let size = lines[axis].size(field);
-                    let own = rest.split_off(..size * TERMS).expect("the vector holds every field");
-                    flat(&linalg::multiply(linalg::View::from_column_major_slice(own, size, TERMS), overlaps.as_ref()))
-                });
-                weighted.collect::<Vec<f64>>()
+            let mut vector = |factor: &Matrix| {
+                let random = smooth_random(factor.nrows(), &mut rng).into_iter().enumerate();
+                random.map(|(k, value)| f64::from(k == 0) + spread * value).collect()
             };
-            let mut scaled = Scaled::new(matrix.clone());
-            let Some(factors) = scaled.factor(&mut 0.0) else { return Some(0.0) };
-            let mut x: Vec<f64> = probe.iter().flat_map(|sum| flat(&sum.factors[axis])).collect();
-            // A function that no equation sees at all has no diagonal entry to be scaled by.
-            let unseen =
-                mass(&vec![1.0; x.len()]).iter().enumerate().any(|(k, &weight)| weight != 0.0 && matrix[(k, k)] <= 0.0);
-            for _ in 0..INVERSE_ITERATIONS {
-                x = scaled.solve(&factors, &mass(&x));
-                let largest = x.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()));
-                x.iter_mut().for_each(|value| *value /= largest);
-            }
-            let column = faer::ColRef::from_slice(&x);
-            let quotient = column.transpose() * (&matrix * column) / linalg::dot(&x, &mass(&x));
-            if unseen || quotient.is_nan() || quotient <= 0.0 {
-                return Some(0.0);
-            }
-            least = least.min(quotient);
-            let mut values = x.iter();
-            for sum in &mut probe {
-                for term in 0..TERMS {
-                    let column = sum.factors[axis].col_as_slice_mut(term);
-                    column.iter_mut().zip(&mut values).for_each(|(entry, value)| *entry = *value);
-                    // A term that has died out starts again, since it may be needed on another axis.
-                    let norm = linalg::norm(column);
-                    if norm < 1e-100 {
-                        column[0] = 1.0;
-                    } else {
-                        column.iter_mut().for_each(|entry| *entry /= norm);
-                    }
-                }
-            }
-            gram.update(&meter.setup.system, lines, None, &probe, axis);
+            start.push(&sum.factors.iter().map(&mut vector).collect::<Vec<_>>());
         }
-        if least > 0.8 * std::mem::replace(&mut before, least) {
+        start
+    };
+    // The smoothest functions, rougher ones, and the solution's own.
+    let spreads = [0.01 / (fit.mesh.lines.len() as f64).sqrt(), 3.0];
+    let [smooth, rough] = spreads.map(|spread| fit.fields.iter().map(|sum| random(sum, spread)).collect());
+    let own = fit.fields.iter().map(|sum| sum.largest(OWN_TERMS)).collect();
+    let probes = [smooth, rough, own].map(|fields| {
+        let mut probe = Fit { fields, ..fit.clone() };
+        (descend(meter, fit, &mut probe.fields, sizes), probe)
+    });
+    let (mut least, mut probe) = probes.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are starts");
+    for _ in 0..MOST_REFINEMENTS {
+        let coarse = |axis: &usize| probe.mesh.lines[*axis].basis.size() < AMPLE_FUNCTIONS;
+        let axes: Vec<usize> = (0..probe.mesh.lines.len()).filter(coarse).collect();
+        if axes.is_empty() || least < f64::EPSILON || meter.control.stopped() {
+            break;
+        }
+        probe = probe.moved_to(meter.setup.refined(&probe.mesh, &axes)?);
+        let finer = descend(meter, &fit.moved_to(probe.mesh.clone()), &mut probe.fields, sizes).min(least);
+        if finer > SETTLED * std::mem::replace(&mut least, finer) {
             break;
         }
     }
-    Some(least.sqrt())
+    Ok((!meter.control.stopped()).then(|| least.sqrt()))
+}
+
+/// Improves `probe` by sweeps, and returns the least Rayleigh quotient seen.
+fn descend(meter: &Meter, fit: &Fit, probe: &mut [Sum], sizes: &[f64]) -> f64 {
+    let (lines, lead) = (&fit.mesh.lines, meter.setup.lead);
+    probe.iter_mut().flat_map(|sum| &mut sum.factors).for_each(make_unit);
+    let on_box: Vec<OnBox> = (0..sizes.len()).map(|field| OnBox::new(&fit.mesh, field)).collect();
+    let mut gram = meter.gram(fit, probe);
+    let (mut least, mut before) = (f64::INFINITY, f64::INFINITY);
+    for _ in 0..MOST_SWEEPS {
+        for axis in (lead..lines.len()).chain(0..lead) {
+            if meter.control.stopped() {
+                return least;
+            }
+            let overlaps = |field: usize| on_box[field].of(&probe[field]).overlaps(Some(axis)) / sizes[field].powi(2);
+            let overlaps: Vec<Matrix> = (0..sizes.len()).map(overlaps).collect();
+            let mass = |mut x: &[f64]| {
+                let weighted = overlaps.iter().enumerate().flat_map(|(field, overlaps)| {
+                    let (size, rank) = (lines[axis].size(field), overlaps.nrows());
+                    let own = x.split_off(..size * rank).expect("the vector holds every field");
+                    flat(&on_box[field].weigh(axis, linalg::View::from_column_major_slice(own, size, rank) * overlaps))
+                });
+                weighted.collect::<Vec<f64>>()
+            };
+            let mut x: Vec<f64> = probe.iter().flat_map(|sum| flat(&sum.factors[axis])).collect();
+            least =
+                least.min(inverse_iteration(gram.matrix(&Unknowns { axes: vec![axis], bases: None }), mass, &mut x));
+            if least == 0.0 {
+                return least;
+            }
+            let mut values = x.into_iter();
+            for factor in probe.iter_mut().map(|sum| &mut sum.factors[axis]) {
+                factor
+                    .col_iter_mut()
+                    .flat_map(|it| it.iter_mut())
+                    .zip(&mut values)
+                    .for_each(|(entry, value)| *entry = value);
+                make_unit(factor);
+            }
+            gram.update(&meter.setup.system, lines, None, probe, axis);
+        }
+        if least > SETTLED * std::mem::replace(&mut before, least) {
+            break;
+        }
+    }
+    least
+}
+
+/// Moves `x` towards the lowest eigenvector of a pencil, and returns its quotient: zero if that is lost in noise.
+fn inverse_iteration(matrix: Matrix, mass: impl Fn(&[f64]) -> Vec<f64>, x: &mut Vec<f64>) -> f64 {
+    // A function that no equation sees at all has no diagonal entry to be scaled by.
+    let is_unseen = |(k, &weight): (usize, &f64)| weight != 0.0 && matrix[(k, k)] <= 0.0;
+    let mut scaled = Scaled::new(matrix.clone());
+    let factors = scaled.factor(&mut 0.0).filter(|_| !mass(&vec![1.0; x.len()]).iter().enumerate().any(is_unseen));
+    let Some(factors) = factors else { return 0.0 };
+    // Every function gets a share, since the start may be an exact eigenvector, but not the lowest.
+    x.iter_mut().enumerate().for_each(|(k, value)| *value += 1e-2 * (1.0 + k as f64).sin());
+    for _ in 0..INVERSE_ITERATIONS {
+        *x = scaled.solve(&factors, &mass(x));
+        let norm = linalg::norm(x);
+        x.iter_mut().for_each(|value| *value /= norm);
+    }
+    let column = faer::ColRef::from_slice(x);
+    (column.transpose() * (&matrix * column) / linalg::dot(x, &mass(x))).max(0.0)
+}
+
+/// A term that has died out starts again, since it may be needed on another axis.
+fn make_unit(factor: &mut Matrix) {
+    for term in 0..factor.ncols() {
+        let column = factor.col_as_slice_mut(term);
+        match linalg::norm(column) {
+            ..1e-100 => column[0] = 1.0,
+            norm => column.iter_mut().for_each(|entry| *entry /= norm),
+        }
+    }
 }
 
 fn flat(matrix: &Matrix) -> Vec<f64> {
