@@ -14,10 +14,10 @@ use crate::solve::{Ends, Options};
 /// The window falls from 1 to 0 as an error function, centred this many of its widths outside the box, so that it
 /// is within 1e-8 of 1 on the box.
 const WINDOW_CENTRE: f64 = 4.0;
-/// The margin in widths. Where the window is 0, the fields are free to turn and meet their periodic images.
+/// The margin in widths. Where the window is all but 0, the fields are free to turn and meet their periodic images.
 const WINDOW_MARGIN: f64 = 20.0;
-/// The weight that the window's zeros keep in inner products, so that least squares has full rank.
-const WINDOW_RIDGE: f64 = 1e-20;
+/// The window's least value. Were it 0, nothing would fix the functions that live only out there.
+const WINDOW_FLOOR: f64 = 3e-8;
 /// A series keeps all its digits at another stretch, down to 2, with this degree.
 const LEAST_RESTRETCHED_DEGREE: usize = 20;
 
@@ -174,7 +174,9 @@ impl Mesher<'_> {
             // The spectrum is exp(-(k·width)²/4), which is 1e-13 at k·width = 11.
             let degree = (11.0 * basis.length() / (std::f64::consts::TAU * width)) as usize;
             let basis = Basis::from(Piece::periodic(basis.low(), basis.high(), degree));
-            let values = |x: &[f64]| Matrix::from_fn(x.len(), 1, |i, _| fall(axis.low - x[i]) * fall(x[i] - axis.high));
+            let values = |x: &[f64]| {
+                Matrix::from_fn(x.len(), 1, |i, _| fall(axis.low - x[i]) * fall(x[i] - axis.high) + WINDOW_FLOOR)
+            };
             let coefficients = basis.project(values).col_as_slice(0).to_vec();
             Window { root: Series { basis, coefficients }, inside: (axis.low, axis.high) }
         })
@@ -186,7 +188,7 @@ fn inner_product(basis: &Basis, window: Option<&Window>) -> Rule {
     let Some(window) = window else { return basis.rule(|piece| 2 * piece.degree) };
     let mut rule = basis.rule(|piece| 2 * (piece.degree + window.root.basis.pieces[0].degree));
     let (stretch, roots) = (window.restricted(basis).pieces[0].stretch, window.root.at(&rule.nodes));
-    rule.weights.iter_mut().zip(roots).for_each(|(weight, root)| *weight *= stretch * root * root + WINDOW_RIDGE);
+    rule.weights.iter_mut().zip(roots).for_each(|(weight, root)| *weight *= stretch * root * root);
     rule
 }
 

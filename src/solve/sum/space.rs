@@ -8,8 +8,6 @@ use std::f64::consts::PI;
 
 /// A constraint this close to a combination of the others only repeats them.
 const DEPENDENT: f64 = 1e-11;
-/// A function whose weighted norm is this far below its plain norm is left out.
-const UNSEEN: f64 = 1e-6;
 
 /// All that a space depends on. Families of like axes share one.
 #[derive(Clone, PartialEq)]
@@ -34,17 +32,9 @@ impl Recipe {
         if basis.pieces[0].is_periodic() && is_uniform && constraints.is_empty() && penalised.is_empty() {
             return Matrix::from_fn(size, size, |i, k| f64::from(i == k) * if k == 0 { 1.0 } else { 2f64.sqrt() });
         }
-        let mut free = self.null_space();
+        let free = self.null_space();
 
         let roots: Vec<f64> = rule.weights.iter().map(|weight| weight.sqrt()).collect();
-        if basis.pieces[0].is_periodic() && !is_uniform {
-            // Under a window, some functions live almost wholly where it is zero. No equation would fix them.
-            let seen = scale_rows(&roots, &basis.values(&rule.nodes, 0)) * &free;
-            if let Some(svd) = linalg::svd(seen.as_ref()) {
-                free =
-                    &free * svd.right.subcols(0, svd.values.partition_point(|&value| value > UNSEEN * svd.values[0]));
-            }
-        }
         let relative =
             |points: &[f64], order: usize| basis.values(points, order) * (basis.length() / PI).powi(order as i32);
         let mut stiffness = scale_rows(&roots, &relative(&rule.nodes, *order.max(&1)));
