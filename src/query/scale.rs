@@ -14,14 +14,15 @@ pub struct Scales<'a> {
     problem: &'a Problem,
     /// The size of each real field.
     pub fields: Vec<f64>,
-    /// A derivative multiplies a size by this over its axis's length.
-    pub wavenumber: f64,
+    /// What a derivative along each axis multiplies a size by.
+    pub wavenumbers: Vec<f64>,
     data: RefCell<HashMap<Expr, f64>>,
 }
 
 impl<'a> Scales<'a> {
     pub fn new(problem: &'a Problem, fields: Vec<f64>) -> Self {
-        Self { problem, fields, wavenumber: 1.0, data: RefCell::default() }
+        let wavenumbers = problem.axes.iter().map(|axis| axis.length().recip()).collect();
+        Self { problem, fields, wavenumbers, data: RefCell::default() }
     }
 
     pub fn of(&self, root: Expr) -> f64 {
@@ -52,7 +53,7 @@ impl<'a> Scales<'a> {
     fn size(&self, root: Expr, fields: &[f64]) -> f64 {
         let graph = &self.problem.graph;
         let length = |axis: AxisId| self.problem.axes[axis].length();
-        let rate = |axis: AxisId| self.wavenumber / length(axis);
+        let rate = |axis: AxisId| self.wavenumbers[axis];
         let mut sizes: HashMap<Expr, f64> = HashMap::new();
         for expr in graph.reachable_through(&[root], |expr| graph.has_field(expr)) {
             let of = |child: &Expr| sizes[child];

@@ -50,6 +50,8 @@ pub struct Descent<'a> {
     pub point: Point,
     /// How much longer than Gauss-Newton's the last step was made.
     pub boost: f64,
+    /// The highest level that it may take.
+    pub ceiling: usize,
     radius: f64,
     /// For each of the first parameters, whether it is a constant that must keep its sign.
     keeps_sign: Vec<bool>,
@@ -78,7 +80,7 @@ impl<'a> Course<'a> {
         (ROUGH * Some(spread).filter(|spread| spread.is_normal()).unwrap_or(1.0)).max(1e-9)
     }
 
-    /// A rough point to start from. An initial state keeps the faces' conditions from the first.
+    /// A rough point to start from. It already keeps the conditions along the edges.
     pub fn first_point(&mut self, mut parameters: Parameters, check: Option<f64>) -> Result<Point, Setback> {
         if parameters.family != Family::Free {
             resolution::look_ahead(&mut parameters, &self.readings);
@@ -145,7 +147,7 @@ impl<'a> Descent<'a> {
             plan.problem.fields[plan.sought[index]].axes.is_empty() && !leading::are_kept(&old, &coefficients(&without))
         };
         let keeps_sign: Vec<bool> = (0..plan.sought.len()).map(keeps_sign).collect();
-        Self { course, point, boost: 1.0, radius: WIDEST, keeps_sign, previous: None, retreats: 0 }
+        Self { course, point, boost: 1.0, ceiling: usize::MAX, radius: WIDEST, keeps_sign, previous: None, retreats: 0 }
     }
 
     pub fn keeps_any_sign(&self) -> bool {
@@ -161,7 +163,7 @@ impl<'a> Descent<'a> {
         {
             return now;
         }
-        let best = resolution::lowest_that_fits(point, &self.course.readings);
+        let best = resolution::lowest_that_fits(point, &self.course.readings).min(self.ceiling);
         if self.retreats < MOST_RETREATS { best } else { best.max(now) }
     }
 
@@ -189,7 +191,7 @@ impl<'a> Descent<'a> {
         let (point, readings) = (&self.point, &self.course.readings);
         let mut parameters = point.parameters.clone();
         resolution::look_twice_as_far(&mut parameters, readings);
-        parameters.reach > point.parameters.reach
+        point.parameters.reach < parameters.reach.min(self.ceiling)
             && !resolution::is_explained(point, readings)
             && self.course.point(parameters, point.target, None, Some(point)).map(|new| self.point = new).is_ok()
     }

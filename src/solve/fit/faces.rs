@@ -1,59 +1,64 @@
-//! What the conditions on the faces suggest about a sought initial state.
+//! What the conditions on other faces suggest about sought values on a face, such as an initial state.
 
 use super::plan::Plan;
 use crate::diagnostic::Diagnostic;
-use crate::expr::{AxisId, FieldId, Jet, Node};
+use crate::expr::{AxisId, Expr, FieldId, Graph, Jet, Node};
 use crate::problem::{Equation, Problem};
 use crate::rewrite;
 
-/// The faces' conditions and their derivatives in time, as equations for the sought initial states alone.
-/// A state that breaks them makes the solution singular where the two meet.
+/// An axis held at a value.
+type Face = (AxisId, f64);
+
+/// On `face`, the derivative `order` across it of `field` is the sought field `value`.
+struct Trace {
+    face: Face,
+    field: FieldId,
+    order: usize,
+    value: FieldId,
+}
+
+/// The conditions on the faces that meet a sought one, as equations along the edge for the sought fields alone.
+/// Values that break them make the solution singular there.
 pub fn conditions(plan: &Plan) -> Result<Problem, Diagnostic> {
     let mut kept = Problem { equations: Vec::new(), ..plan.problem.clone() };
-    let Some(time) = plan.problem.time() else { return Ok(kept) };
-    let start = (time, plan.problem.axes[time].low);
-    let states = initial_states(plan, start);
-    for equation in plan.problem.equations.iter().filter(|equation| equation.mask.is_none()) {
-        let &[face] = &equation.at[..] else { continue };
-        let spans_face = |(_, value): &&(Jet, FieldId)| plan.problem.fields[*value].axes.contains(&face.0);
-        let mut condition = equation.residual;
-        for _ in 0..states.iter().filter(spans_face).map(|(jet, _)| 1 + jet.order(time)).max().unwrap_or(0) {
-            let expanded = rewrite::expand(&mut kept.graph, &plan.problem, &[condition])?[0];
-            let (mut has_state, mut has_other) = (false, false);
-            let residual = kept.graph.rebuild(expanded, |graph, node| {
-                let Node::Jet(jet) = &node else { return graph.add(node) };
-                let is_same =
-                    |(state, _): &&(Jet, FieldId)| state.field == jet.field && state.order(time) == jet.order(time);
-                let value = states.iter().filter(spans_face).find(is_same).map(|(_, value)| *value);
-                has_state |= value.is_some();
-                has_other |= value.is_none() && !plan.sought.contains(&jet.field);
-                let orders = jet.orders.iter().copied().filter(|(axis, _)| *axis != time).collect();
-                graph.jet(value.map_or(jet.clone(), |field| Jet { field, orders }))
-            });
-            if has_state && !has_other {
-                let at = if face.0 < time { vec![face, start] } else { vec![start, face] };
-                kept.equations.push(Equation { residual, at, ..equation.clone() });
-            }
-            condition = kept.graph.add(Node::Diff(condition, time));
+    let on_faces = plan.problem.equations.iter().filter(|equation| equation.mask.is_none() && equation.at.len() == 1);
+    let traces: Vec<Trace> = on_faces.clone().filter_map(|equation| trace(plan, &mut kept.graph, equation)).collect();
+    for (equation, own) in on_faces.flat_map(|equation| traces.iter().map(move |own| (equation, own))) {
+        let (other, across) = (equation.at[0], own.face.0);
+        if !plan.problem.fields[own.value].axes.contains(&other.0) {
+            continue;
+        }
+        let condition = (0..own.order).fold(equation.residual, |inner, _| kept.graph.add(Node::Diff(inner, across)));
+        let expanded = rewrite::expand(&mut kept.graph, &plan.problem, &[condition])?[0];
+        let (mut has_own, mut has_unknown) = (false, false);
+        let residual = kept.graph.rebuild(expanded, |graph, node| {
+            let Node::Jet(jet) = &node else { return graph.add(node) };
+            let is_same =
+                |each: &&Trace| (each.face, each.field, each.order) == (own.face, jet.field, jet.order(across));
+            let value = traces.iter().find(is_same).map(|each| each.value);
+            has_own |= value == Some(own.value);
+            has_unknown |= value.is_none() && !plan.sought.contains(&jet.field);
+            let orders = jet.orders.iter().copied().filter(|(axis, _)| *axis != across).collect();
+            graph.jet(value.map_or(jet.clone(), |field| Jet { field, orders }))
+        });
+        if has_own && !has_unknown {
+            let at = if other.0 < across { vec![other, own.face] } else { vec![own.face, other] };
+            kept.equations.push(Equation { residual, at, ..equation.clone() });
         }
     }
     Ok(kept)
 }
 
-/// Each derivative in time that starts as a sought field, with that field.
-fn initial_states(plan: &Plan, start: (AxisId, f64)) -> Vec<(Jet, FieldId)> {
-    let mut graph = plan.problem.graph.clone();
-    let mut state = |equation: &Equation| {
-        let nodes = graph.reachable(&[equation.residual]).into_iter();
-        let jets =
-            nodes.filter_map(|expr| if let Node::Jet(jet) = &graph[expr] { Some((expr, jet.clone())) } else { None });
-        let (values, own): (Vec<_>, Vec<_>) = jets.partition(|(_, jet)| plan.sought.contains(&jet.field));
-        let ([(given, value)], [(expr, jet)]) = (&values[..], &own[..]) else { return None };
-        let is_plain = value.orders.is_empty() && jet.orders.iter().all(|(axis, _)| *axis == start.0);
-        let forms = [graph.difference(*expr, *given), graph.difference(*given, *expr)];
-        (is_plain && forms.contains(&equation.residual)).then(|| (jet.clone(), value.field))
-    };
-    plan.problem.equations.iter().filter(|equation| equation.at == [start]).filter_map(&mut state).collect()
+/// Recognises `u = g at x = 0`, `u_t = g at t = 0` and the like.
+fn trace(plan: &Plan, graph: &mut Graph, equation: &Equation) -> Option<Trace> {
+    let jet = |expr: Expr| if let Node::Jet(jet) = &graph[expr] { Some((expr, jet.clone())) } else { None };
+    let jets = graph.reachable(&[equation.residual]).into_iter().filter_map(jet);
+    let (values, own): (Vec<_>, Vec<_>) = jets.partition(|(_, jet)| plan.sought.contains(&jet.field));
+    let ([(given, value)], [(expr, jet)], face) = (&values[..], &own[..], equation.at[0]) else { return None };
+    let is_plain = value.orders.is_empty() && jet.orders.iter().all(|(axis, _)| *axis == face.0);
+    let forms = [graph.difference(*expr, *given), graph.difference(*given, *expr)];
+    let trace = Trace { face, field: jet.field, order: jet.order(face.0), value: value.field };
+    (is_plain && forms.contains(&equation.residual)).then_some(trace)
 }
 
 /// For each axis with such `conditions` at both ends, whether each end's is on the slope and not the value.

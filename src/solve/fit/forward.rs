@@ -12,7 +12,7 @@ use crate::solve::grid::adapt::{Setback, Window, adapt};
 use crate::solve::grid::local::{Context, Local};
 use crate::solve::grid::system::System;
 use crate::solve::grid::verify::Verifier;
-use crate::solve::grid::{diagnose, march, start::Guess};
+use crate::solve::grid::{diagnose, march};
 
 /// One solve of the normal equations is trusted to this relative error. Beyond, a second corrects it.
 const ONE_SOLVE: f64 = 1e-7;
@@ -85,7 +85,7 @@ pub fn solve(
     let solved = match system.march {
         Some(way) => march::march(&mut search, way, target, &mut accept),
         None => {
-            let start = start.map_or_else(|| system.guess(system.first_bases(), Guess::Stated), Ok)?;
+            let start = start.map_or_else(|| system.first_guess(system.first_bases()), Ok)?;
             adapt(&mut search, start, None, target, &mut None).map(accept)
         }
     };
@@ -118,6 +118,7 @@ impl Sweep {
         let (before, arrays, march) = (self.windows.last(), &window.arrays, context.system.march);
         context.floors.clone_from(&window.scales);
         context.amplification = window.amplification;
+        context.ladder.learn(&window.experience);
         let mut local = Local::new(context, arrays.clone(), before.map(|before| &before[0]))?;
         local.loss.linearize(&local.arrays.values);
         let mut all = vec![arrays.clone()];

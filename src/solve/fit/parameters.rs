@@ -26,7 +26,7 @@ pub struct Mode {
 pub enum Family {
     /// Polynomials.
     Free,
-    /// Polynomials, of which an initial state keeps the conditions on the faces.
+    /// Polynomials, of which those on a face keep the conditions on the faces that meet it.
     Kept,
     /// The same, but on each axis that has [`ends`](super::faces::ends), a straight line and the standing waves
     /// between them. Diffusion leaves little else to see.

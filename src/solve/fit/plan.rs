@@ -29,7 +29,7 @@ pub struct Parts {
     pub forward: Problem,
     /// Those that involve sought fields alone.
     pub binding: Problem,
-    /// Those that a sought initial state may keep.
+    /// Those that sought values on a face may keep along its edges.
     pub faces: Problem,
 }
 

@@ -46,7 +46,8 @@ pub fn polish(mut descent: Descent, mut best: Outcome) -> Result<Outcome, Diagno
         }
         let (errors, reduced) = (measure(&descent)?, point.reduced(level));
         let imbalance = check.persistent.iter().map(|(_, imbalance)| *imbalance).fold(reduced.violation, f64::max);
-        let mut estimate = (errors.mesh + errors.step).max(check.tail).max(imbalance).max(f64::EPSILON);
+        let mut estimate =
+            (errors.mesh + errors.step).max(check.tail).max(imbalance).max(f64::EPSILON * check.last.amplification);
         let is_arriving = errors.step > errors.mesh.max(0.3 * tolerance) && steps < MOST_STEPS;
         // What only the mesh's error makes visible changes with the mesh.
         let faint = reduced.faintest().filter(|faint| {

@@ -23,8 +23,10 @@ const NOISY: f64 = 0.3;
 const SCAN: (f64, i32) = (1.08, 60);
 /// Through ever longer times, so many of the first spans may be scanned.
 const SCANNED_SPANS: usize = 3;
-/// An initial state of up to this level is simple enough.
+/// A function of up to this level is simple enough.
 const FEW_LEVELS: usize = 4;
+/// Families compete up to this level, since the wrong one would need ever more.
+const TRIAL_LEVELS: usize = 14;
 
 /// A way to find a start.
 #[derive(Clone, Copy)]
@@ -109,12 +111,12 @@ pub fn basin<'a>(job: &'a Job, system: &System, plan: &'a Plan, parts: &'a Parts
     best.map(|best| simplest(best, parts))
 }
 
-/// Tries the other families for a sought initial state, and keeps the one that says the most with the least.
+/// Tries the other families for sought values on a face, and keeps the one that says the most with the least.
 fn simplest<'a>(mut best: Descent<'a>, parts: &'a Parts) -> Descent<'a> {
     for family in [Family::Kept, Family::Free].into_iter().filter(|_| !parts.faces.equations.is_empty()) {
         let Descent { point, course, .. } = &best;
-        // Polynomials are singular where the faces meet the start, which is dear unless the equations smooth.
-        let is_cheap = course.system.march.is_some_and(|march| march.smooths);
+        // Polynomials make the solution singular at the edges, which is dear if waves carry that along.
+        let is_cheap = course.system.march.is_none_or(|march| march.smooths);
         let is_simple = point.parameters.level <= FEW_LEVELS || !is_cheap;
         if family == point.parameters.family || (is_simple && resolution::is_explained(point, &course.readings)) {
             continue;
@@ -124,6 +126,9 @@ fn simplest<'a>(mut best: Descent<'a>, parts: &'a Parts) -> Descent<'a> {
             let score = |point: &Point| resolution::score(point, point.parameters.level, floor, &course.readings);
             best = if score(&other.point) < score(point) { other } else { best };
         }
+    }
+    if std::mem::replace(&mut best.ceiling, usize::MAX) == TRIAL_LEVELS {
+        best.approach();
     }
     best
 }
@@ -163,6 +168,9 @@ fn approach<'a>(
     let mut course = Course::new(job, plan, parts)?;
     let point = course.first_point(parameters, None)?;
     let mut descent = Descent::new(course, point);
+    if !parts.faces.equations.is_empty() {
+        descent.ceiling = TRIAL_LEVELS;
+    }
     descent.approach();
     Ok(descent)
 }
@@ -196,7 +204,8 @@ fn lengthened(job: &Job, system: &System, plan: &Plan, time: AxisId) -> Option<P
         let parts = early.split().ok()?;
         let (first, mut course) =
             (start::parameters(system, plan, &early).ok()?, Course::new(job, &early, &parts).ok()?);
-        let scans = index < SCANNED_SPANS && course.system.march.is_some_and(|march| !march.smooths);
+        let is_cheap = course.system.is_linear || plan.problem.axes.len() == 1;
+        let scans = index < SCANNED_SPANS && is_cheap && course.system.march.is_some_and(|march| !march.smooths);
         let scan = std::iter::once_with(|| {
             (scans && plan.unguessed().next().is_some()).then(|| scanned(&mut course, &first))?
         });

@@ -4,17 +4,20 @@ use super::faces;
 use super::parameters::{Family, Parameters};
 use super::plan::Plan;
 use super::readings::{Readings, root_mean_square};
+use crate::basis::AxisMap;
 use crate::diagnostic::Diagnostic;
-use crate::expr::{Expr, FieldId, Node};
+use crate::expr::{AxisId, Expr, FieldId, Node};
 use crate::linalg::{self, Matrix};
-use crate::problem::Problem;
+use crate::loss::grid::Arrays;
+use crate::problem::{Axis, Problem};
 use crate::query::Scales;
 use crate::solve::grid::start::Guess;
 use crate::solve::grid::system::System;
+use std::sync::Arc;
 
 /// A field that may change its sign counts as at least this share of its starting size.
 const FLOOR: f64 = 0.1;
-/// Derivatives are sized by about half a wave on the axis. Exactly half would start at a resonance.
+/// Derivatives are sized by at least about half a wave on the axis. Exactly half would start at a resonance.
 const WAVENUMBER: f64 = 2.8;
 /// A guessed function is kept to this level.
 const GUESS_LEVEL: usize = 6;
@@ -29,7 +32,10 @@ pub fn parameters(system: &System, plan: &Plan, early: &Plan) -> Result<Paramete
         let guessed = if field < guesses.fields() { guesses.size(field) } else { 0.0 };
         [root_mean_square(&readings.of(field)), guessed].into_iter().find(|size| size.is_normal())
     };
-    let sizes = balanced(&early.problem, (0..plan.problem.fields.len()).map(known).collect());
+    let prescribed = system.guess(system.first_bases(), Guess::Prescribed(0.0))?;
+    let wavenumber = |(id, axis): (AxisId, &Axis)| steepness(&prescribed, id).max(WAVENUMBER / axis.length());
+    let wavenumbers = early.problem.axes.iter().enumerate().map(wavenumber).collect();
+    let sizes = balanced(&early.problem, (0..plan.problem.fields.len()).map(known).collect(), wavenumbers);
     let mut parameters = Parameters::new(plan, sizes.iter().map(|size| FLOOR * size).collect());
     let ends = faces::ends(&faces::conditions(plan)?);
     parameters.family = if ends.iter().any(Option::is_some) { Family::Standing(ends) } else { Family::Kept };
@@ -64,9 +70,20 @@ pub fn parameters(system: &System, plan: &Plan, early: &Plan) -> Result<Paramete
     Ok(parameters)
 }
 
+/// The largest ratio of a field's slope along an axis to the field.
+fn steepness(arrays: &Arrays, axis: AxisId) -> f64 {
+    let map = AxisMap::diagonal(arrays.bases[axis].pieces.iter().map(|piece| (Arc::new(piece.derivative()), 1.0)));
+    let ratio = |field: FieldId| {
+        let slope = map.along(axis, &mut arrays.shape(field), arrays.field(field));
+        let square: f64 = arrays.masses(field).iter().zip(slope).map(|(mass, slope)| mass * slope * slope).sum();
+        square.sqrt() / arrays.size(field)
+    };
+    (0..arrays.fields()).filter(|&field| arrays.has(field, axis)).map(ratio).fold(0.0, f64::max)
+}
+
 /// Sizes for all fields, at which the terms of each sum are alike and each function's argument is about 1.
 /// It is a least-squares problem in the logarithms, and a linear one where the terms are products of powers.
-fn balanced(problem: &Problem, known: Vec<Option<f64>>) -> Vec<f64> {
+fn balanced(problem: &Problem, known: Vec<Option<f64>>, wavenumbers: Vec<f64>) -> Vec<f64> {
     let graph = &problem.graph;
     let roots: Vec<Expr> = problem.equations.iter().map(|equation| equation.residual).collect();
     let (mut sums, mut arguments) = (Vec::new(), Vec::new());
@@ -81,7 +98,7 @@ fn balanced(problem: &Problem, known: Vec<Option<f64>>) -> Vec<f64> {
     }
     let free: Vec<FieldId> = (0..known.len()).filter(|&field| known[field].is_none()).collect();
     let mut scales = Scales::new(problem, known.iter().map(|size| size.unwrap_or(1.0)).collect());
-    scales.wavenumber = WAVENUMBER;
+    scales.wavenumbers = wavenumbers;
     // A function's size means nothing until its argument's is right, so the arguments go first.
     for with_sums in [false, false, true, true, true, true, true, true] {
         let imbalances = |scales: &Scales| {

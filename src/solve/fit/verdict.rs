@@ -9,6 +9,8 @@ use crate::expr::FieldId;
 
 /// A field takes part in an unseen direction if it moves by this share of the one that moves most.
 const INVOLVED: f64 = 1e-3;
+/// A parameter that moves the fields by less than this share has no effect.
+const IDLE: f64 = 1e-10;
 /// A function whose standard error is above this share of its size is mostly noise.
 const VAGUE: f64 = 0.2;
 const IF_ROUGH: &str = "if it has a jump or a kink, write it as a formula in unknown numbers";
@@ -22,8 +24,11 @@ pub fn undetermined(descent: &Descent, reduced: &Reduced) -> Diagnostic {
     };
     let fields: Vec<FieldId> = plan.sought.iter().copied().filter(is_involved).collect();
     let (count, needed) = (descent.course.readings.count(), reduced.directions.len());
+    let mut strengths = parameters.modes.iter().zip(&descent.point.sweep.strengths);
+    let is_idle = strengths.all(|(mode, strength)| !fields.contains(&mode.field) || *strength < IDLE);
     let hint = match fields.len() {
         _ if count < needed => format!("there are too few readings: {count}, for {needed} numbers"),
+        1 if is_idle => "at the best fit it has no effect: check its sign, and the terms that it is in".to_owned(),
         1 => "a change in it alters no reading: measure at other places or times, or observe another field".to_owned(),
         _ => {
             "a change in one can be offset by the rest: fix one, or measure something that tells them apart".to_owned()
