@@ -97,7 +97,7 @@ pub fn basin<'a>(job: &'a Job, system: &System, plan: &'a Plan, parts: &'a Parts
         let parameters = match attempt {
             Attempt::Scaled(factor) if factor < 0.0 && best.as_ref().is_ok_and(Descent::keeps_any_sign) => None,
             Attempt::Scaled(factor) => Some(scaled(plan, &first, factor)),
-            Attempt::Lengthened(time) => lengthened(job, system, plan, time),
+            Attempt::Lengthened(time) => lengthened(job, system, plan, time, &first),
             Attempt::Scanned => scanned(&mut course, &first),
         };
         let Some(parameters) = parameters else { continue };
@@ -194,7 +194,7 @@ pub fn is_poor(point: &Point, readings: &Readings) -> bool {
 }
 
 /// Fits the earliest readings, then those of twice the time, and so on to half of it.
-fn lengthened(job: &Job, system: &System, plan: &Plan, time: AxisId) -> Option<Parameters> {
+fn lengthened(job: &Job, system: &System, plan: &Plan, time: AxisId, first: &Parameters) -> Option<Parameters> {
     let (axis, times) = (&plan.problem.axes[time], Readings::new(job.problem, &plan.problem.axes).times(time));
     let earliest = times.get(2 * plan.sought.len() + 3)?;
     let ends = (1..30).rev().map(|halvings| axis.low + axis.length() / 2f64.powi(halvings));
@@ -202,15 +202,14 @@ fn lengthened(job: &Job, system: &System, plan: &Plan, time: AxisId) -> Option<P
     for (index, end) in ends.filter(|end| end >= earliest).enumerate() {
         let early = plan.until(time, end);
         let parts = early.split().ok()?;
-        let (first, mut course) =
-            (start::parameters(system, plan, &early).ok()?, Course::new(job, &early, &parts).ok()?);
+        let mut course = Course::new(job, &early, &parts).ok()?;
+        // Starts that suit so short a time are fast ones, which make a nonlinear wave dear to solve.
         let is_cheap = course.system.is_linear || plan.problem.axes.len() == 1;
-        let scans = index < SCANNED_SPANS && is_cheap && course.system.march.is_some_and(|march| !march.smooths);
-        let scan = std::iter::once_with(|| {
-            (scans && plan.unguessed().next().is_some()).then(|| scanned(&mut course, &first))?
-        });
+        let faster = start::parameters(system, plan, &early).ok().filter(|_| is_cheap && plan.unguessed().count() > 0);
+        let scans = index < SCANNED_SPANS && course.system.march.is_some_and(|march| !march.smooths);
+        let scan = std::iter::once_with(|| scanned(&mut course, faster.as_ref().filter(|_| scans)?));
         let mut best: Option<Point> = None;
-        for parameters in [found.take(), Some(first.clone())].into_iter().chain(scan).flatten() {
+        for parameters in [found.take(), Some(first.clone()), faster.clone()].into_iter().chain(scan).flatten() {
             let Ok(fit) = approach(job, &early, &parts, parameters) else { continue };
             let is_done = is_convincing(&fit);
             best = best.into_iter().chain([fit.point]).min_by(|a, b| a.misfit().total_cmp(&b.misfit()));
