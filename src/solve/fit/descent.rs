@@ -20,6 +20,8 @@ const TRUSTED: f64 = 1e-4;
 /// The relative accuracy of the solutions while the fit is still far away, as a share of the readings' spread.
 const ROUGH: f64 = 1e-4;
 pub const MOST_STEPS: usize = 100;
+/// A rough fit ends if so many steps leave more than this share of the misfit.
+const CRAWL: (usize, f64) = (10, 0.9);
 /// So often may a fit go back to a lower resolution.
 const MOST_RETREATS: usize = 4;
 
@@ -174,7 +176,13 @@ impl<'a> Descent<'a> {
 
     /// Goes on until a step would gain little, at the present accuracy.
     pub fn approach(&mut self) {
-        for _ in 0..MOST_STEPS {
+        let mut earlier = f64::INFINITY;
+        for count in 0..MOST_STEPS {
+            if count % CRAWL.0 == 0
+                && self.point.misfit() > CRAWL.1 * std::mem::replace(&mut earlier, self.point.misfit())
+            {
+                break;
+            }
             let (level, point) = (self.level(), &self.point);
             let gain = point.linear.gain(&point.reduced(level).step(0.0));
             let has_arrived =

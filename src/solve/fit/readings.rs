@@ -81,11 +81,10 @@ impl Readings {
         self.sets.iter().filter(|set| set.field == field).flat_map(|set| set.values.iter().copied()).collect()
     }
 
-    /// The distinct times, ascending.
+    /// The time of every reading, ascending.
     pub fn times(&self, axis: AxisId) -> Vec<f64> {
         let mut times: Vec<f64> = self.sets.iter().flat_map(|set| set.columns[axis].iter().copied()).collect();
         times.sort_by(f64::total_cmp);
-        times.dedup();
         times
     }
 

@@ -6,7 +6,6 @@ use super::plan::{Parts, Plan};
 use super::readings::Readings;
 use super::{Job, resolution, start};
 use crate::expr::AxisId;
-use crate::linalg;
 use crate::solve::grid::adapt::Setback;
 use crate::solve::grid::system::System;
 
@@ -19,10 +18,11 @@ const CLOSE: f64 = 0.03;
 /// So is one that leaves noise under this share.
 const NOISY: f64 = 0.3;
 
-/// A scan multiplies the start by the powers of this factor, up to this one either way.
-const SCAN: (f64, i32) = (1.08, 60);
+/// A scan goes up by this factor, from so many times under the start to so many times over it.
+const SCAN_FACTOR: f64 = 1.12;
+const SCAN_RANGE: (f64, f64) = (3.0, 200.0);
 /// Through ever longer times, so many of the first spans may be scanned.
-const SCANNED_SPANS: usize = 3;
+const SCANNED_SPANS: usize = 4;
 /// A function of up to this level is simple enough.
 const FEW_LEVELS: usize = 4;
 /// Families compete up to this level, since the wrong one would need ever more.
@@ -98,7 +98,7 @@ pub fn basin<'a>(job: &'a Job, system: &System, plan: &'a Plan, parts: &'a Parts
             Attempt::Scaled(factor) if factor < 0.0 && best.as_ref().is_ok_and(Descent::keeps_any_sign) => None,
             Attempt::Scaled(factor) => Some(scaled(plan, &first, factor)),
             Attempt::Lengthened(time) => lengthened(job, system, plan, time, &first),
-            Attempt::Scanned => scanned(&mut course, &first),
+            Attempt::Scanned => scanned(&mut course, &first, &first),
         };
         let Some(parameters) = parameters else { continue };
         best = match (best, approach(job, plan, parts, parameters)) {
@@ -143,20 +143,27 @@ fn scaled(plan: &Plan, first: &Parameters, factor: f64) -> Parameters {
     parameters
 }
 
-/// The start that fits best among close multiples: among waves, the right basin is narrow.
-fn scanned(course: &mut Course, first: &Parameters) -> Option<Parameters> {
-    let (mut best, spread) = (None::<Point>, course.readings.spread());
-    for factor in (-SCAN.1..=SCAN.1).map(|power| SCAN.0.powi(power)) {
-        let Ok(point) = course.first_point(scaled(course.plan, first, factor), None) else { continue };
-        let promise =
-            |point: &Point| point.linear.merit(&point.reduced(0).step_within(|step| linalg::norm(step) < 0.1));
-        let is_found = promise(&point) < CLOSE * spread;
-        best = best.into_iter().chain([point]).min_by(|a, b| promise(a).total_cmp(&promise(b)));
-        if is_found {
-            break;
+/// Among waves the right basin is narrow, so this tries close multiples of one unguessed start after another.
+/// It goes upwards, and so meets a frequency before its aliases. The range ends well above `fast`.
+fn scanned(course: &mut Course, first: &Parameters, fast: &Parameters) -> Option<Parameters> {
+    let (mut best, spread, plan) = ((f64::INFINITY, None), course.readings.spread(), course.plan);
+    for (index, _) in plan.unguessed() {
+        let (low, high) = (first.values[index].min(fast.values[index]), first.values[index].max(fast.values[index]));
+        let values = std::iter::successors(Some(low / SCAN_RANGE.0), |value| Some(value * SCAN_FACTOR));
+        for value in values.take_while(|value| *value < high * SCAN_RANGE.1) {
+            let mut parameters = first.clone();
+            parameters.values[index] = value;
+            let Ok(point) = course.first_point(parameters, None) else { continue };
+            let step = point.reduced(0).step_within(|step| step[index].abs() < SCAN_FACTOR - 1.0);
+            let promise = point.linear.merit(&step);
+            if promise < NOISY * spread {
+                return Some(point.parameters);
+            } else if promise < best.0 {
+                best = (promise, Some(point.parameters));
+            }
         }
     }
-    best.map(|best| best.parameters)
+    best.1
 }
 
 fn approach<'a>(
@@ -196,10 +203,17 @@ pub fn is_poor(point: &Point, readings: &Readings) -> bool {
 /// Fits the earliest readings, then those of twice the time, and so on to half of it.
 fn lengthened(job: &Job, system: &System, plan: &Plan, time: AxisId, first: &Parameters) -> Option<Parameters> {
     let (axis, times) = (&plan.problem.axes[time], Readings::new(job.problem, &plan.problem.axes).times(time));
-    let earliest = times.get(2 * plan.sought.len() + 3)?;
+    // The first span has a few readings to spare, at several times.
+    let earliest = times.get(plan.sought.len() + 3)?.max(times.chunk_by(f64::eq).nth(3)?[0]);
     let ends = (1..30).rev().map(|halvings| axis.low + axis.length() / 2f64.powi(halvings));
+    // A span in which next to nothing happens would only fit noise.
+    let scatter = |end: f64| {
+        let readings = Readings::new(job.problem, &plan.until(time, end).problem.axes);
+        readings.spread() / (readings.count() as f64).sqrt()
+    };
+    let whole = scatter(axis.high);
     let mut found: Option<Parameters> = None;
-    for (index, end) in ends.filter(|end| end >= earliest).enumerate() {
+    for (index, end) in ends.filter(|end| *end >= earliest && scatter(*end) > CLOSE * whole).enumerate() {
         let early = plan.until(time, end);
         let parts = early.split().ok()?;
         let mut course = Course::new(job, &early, &parts).ok()?;
@@ -207,7 +221,7 @@ fn lengthened(job: &Job, system: &System, plan: &Plan, time: AxisId, first: &Par
         let is_cheap = course.system.is_linear || plan.problem.axes.len() == 1;
         let faster = start::parameters(system, plan, &early).ok().filter(|_| is_cheap && plan.unguessed().count() > 0);
         let scans = index < SCANNED_SPANS && course.system.march.is_some_and(|march| !march.smooths);
-        let scan = std::iter::once_with(|| scanned(&mut course, faster.as_ref().filter(|_| scans)?));
+        let scan = std::iter::once_with(|| scanned(&mut course, first, faster.as_ref().filter(|_| scans)?));
         let mut best: Option<Point> = None;
         for parameters in [found.take(), Some(first.clone()), faster.clone()].into_iter().chain(scan).flatten() {
             let Ok(fit) = approach(job, &early, &parts, parameters) else { continue };

@@ -72,7 +72,7 @@ pub fn doubt(descent: &Descent) -> Result<Option<Diagnostic>, Diagnostic> {
     Ok(is_poor.then(|| {
         Diagnostic::new("the fit explains little of the readings, so it may be a false minimum")
             .at(span)
-            .hint(format!("start nearer with a `guess` for {}, or check the equations", names(plan, &plan.sought)))
+            .hint("start nearer with a `guess` for each unknown, or check the equations")
             .hint("if the readings are that noisy, state their `sigma`")
     }))
 }
