@@ -14,7 +14,7 @@ fn main() {
         let [one, two] = [1.0, 2.0].map(|width| scores.iter().filter(|score| score.abs() <= width).count());
         println!("{label}: of 100 data sets, {one} within one standard error and {two} within two");
     }
-    for count in [100, 1_000, 10_000, 100_000, 1_000_000] {
+    for count in [100, 1_000, 10_000, 100_000] {
         let file = csv("x,t,T", bar_readings(count, 0.5, 0));
         let start = Instant::now();
         let solved = fit(&bar(""), &[file], &Default::default()).expect("the bar can be fitted");
