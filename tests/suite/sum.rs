@@ -99,6 +99,7 @@ fn the_fixed_settings_and_both_optimizers_work() {
     let lbfgs = Options { optimizer: Some(Optimizer::Lbfgs), ..options(1e-6) };
     converges(WAVE, &lbfgs);
     converges(WAVE, &Options { ends: Some(Ends::Window), ..options(1e-4) });
+    assert!(attempt(WAVE, &Options { ends: Some(Ends::Window), stretch: Some(1.001), ..options(1e-4) }).is_err());
     let fixed = Options { rank: Some(5), degree: Some(14), stretch: Some(2.0), penalty: Some(100.0), ..lbfgs };
     let outcome = check(WAVE, &Options { tolerance: Some(1e-3), ..fixed });
     let state = &outcome.modes[0].windows[0];

@@ -286,7 +286,7 @@ impl Gram {
             };
             // The directions on all earlier axes travel together, as the rows of one matrix.
             let mut carried = Matrix::zeros(0, links[axes[0]].states[0]);
-            for axis in axes[0]..=axes[axes.len() - 1] {
+            for (axis, link) in links.iter().enumerate().take(axes[axes.len() - 1] + 1).skip(axes[0]) {
                 let index = axes.iter().position(|&free| free == axis);
                 if let Some(index) = index {
                     let blocks = linalg::multiply(carried.as_ref(), opened(1, index).transpose());
@@ -300,7 +300,7 @@ impl Gram {
                         top += a.width;
                     }
                 }
-                let (link, height) = (&links[axis], carried.nrows());
+                let height = carried.nrows();
                 let mut next = Matrix::zeros(height + index.map_or(0, |index| sides[0][index].width), link.states[1]);
                 for (p, pair) in link.pairs.iter().enumerate() {
                     linalg::add_scaled(

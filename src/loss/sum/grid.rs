@@ -12,8 +12,11 @@ const MOST_WORDS: usize = 4096;
 /// A field with a site and a reading on each axis.
 type Jet = (FieldId, Vec<(Option<Real>, Reading)>);
 
+/// A weight, and a factor on each axis.
+type Word<'a> = (f64, Vec<&'a Factor>);
+
 /// For each product of jets in an equation, the words that multiply it.
-fn products(equation: &[Monomial]) -> Option<BTreeMap<Vec<Jet>, Vec<(f64, Vec<&Factor>)>>> {
+fn products(equation: &[Monomial]) -> Option<BTreeMap<Vec<Jet>, Vec<Word<'_>>>> {
     let mut products = BTreeMap::<_, Vec<_>>::new();
     for Monomial { fields, automaton } in equation {
         for (weight, word) in words(automaton, MOST_WORDS)? {

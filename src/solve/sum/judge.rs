@@ -160,7 +160,7 @@ pub fn obstacle(Setup { options, .. }: &Setup, fit: &Fit) -> Diagnostic {
         (format!("the data could be projected only to within {data_error:.1e}"), "`lorfsc compile` shows which")
     } else if residual < 100.0 * ROUNDING {
         (format!("rounding error holds it back: {stalled}"), "ask for a larger `--tol`")
-    } else if options.rank.or(options.degree).is_some() {
+    } else if options.rank.or(options.degree).is_some() || options.stretch.is_some() {
         (stalled, "raise the fixed settings, or leave them out")
     } else if residual > 0.1 {
         (stalled, "the conditions may be in conflict, so that there is no solution")

@@ -20,6 +20,8 @@ const LEAST_PERIODIC_DEGREE: usize = 4;
 const LEAST_ARC_DEGREE: usize = 6;
 /// The paper's choice.
 const WINDOW_STRETCH: f64 = 2.0;
+/// A narrower margin makes a window of a degree above 350.
+const LEAST_WINDOW_STRETCH: f64 = 1.25;
 /// On one axis. Rotating this many takes seconds.
 const MOST_FUNCTIONS: usize = 1201;
 /// The arithmetic in one loss at a fixed rank: a second or two, and about a gigabyte.
@@ -47,6 +49,11 @@ impl<'a> Setup<'a> {
     ) -> Result<(Setup<'a>, Rc<Mesh>), Diagnostic> {
         let tolerance = options.tolerance(problem);
         refuse_other_kinds(problem)?;
+        if options.ends == Some(Ends::Window) && options.stretch.is_some_and(|it| it < LEAST_WINDOW_STRETCH) {
+            return Err(Diagnostic::new(format!(
+                "a window needs room to fall: a `--stretch` of at least {LEAST_WINDOW_STRETCH}"
+            )));
+        }
         let survey = project::survey(&mut problem.graph.clone(), problem, tolerance)?;
         let pieces: Vec<Basis> =
             survey.bases.iter().enumerate().map(|(axis, it)| pieces(problem, options, axis, it)).collect();
