@@ -125,6 +125,7 @@ pub fn adapt(
         let Some(mut local) = Local::new(context, guess, before) else {
             return Err(Setback::Stuck(latest.clone().map(Box::new), diagnose::too_large(system, latest.as_ref())));
         };
+        local.must_move = before.is_some();
         if round == 0 && system.march.is_none() {
             leave_singular_zero(&mut local);
         }
@@ -243,5 +244,5 @@ fn next_bases(local: &Local, window: &Window, target: f64) -> Vec<Basis> {
         }
     }
     let threshold = target.max(MARKED * window.tail());
-    each_axis(&|refiner| refiner.refined(&window.spectra[refiner.axis], threshold))
+    each_axis(&|refiner| refiner.refined(&refiner.sharpened_at_pins(window), threshold))
 }

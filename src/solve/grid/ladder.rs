@@ -101,7 +101,7 @@ impl Ladder {
     /// The largest factor by which the preconditioner may overrate a curvature. Iterations go as its root.
     pub fn overrating(&self) -> f64 {
         let known = self.needed.get(&self.rungs[self.current].0).copied().unwrap_or(0.0);
-        (self.on_rung.max(known) / HOPES[1]).powi(2).max(if self.is_direct() { self.overrating } else { 0.0 })
+        (self.on_rung.max(known) / HOPES[1]).min(50.0).powi(2).max(if self.is_direct() { self.overrating } else { 0.0 })
     }
 
     pub fn is_built(&self) -> bool {
@@ -127,7 +127,9 @@ impl Ladder {
 
     fn leave_rung(&mut self) {
         if let Some((kept, _)) = self.rungs.get(self.current) {
-            self.needed.insert(kept.clone(), std::mem::take(&mut self.on_rung));
+            // A choice that needs hundreds of iterations will need far more on a finer mesh.
+            let needed = std::mem::take(&mut self.on_rung);
+            self.needed.insert(kept.clone(), needed * (needed / 100.0).max(1.0));
         }
     }
 

@@ -1,5 +1,6 @@
 //! The least-squares problem on one mesh.
 
+use super::instability::{MOST_GROWTH_TIMES, growth_rate};
 use super::ladder::Ladder;
 use super::system::{Role, Row, System};
 use super::weights::Symbols;
@@ -82,7 +83,7 @@ pub struct Local<'a, 'c> {
     metric: Vec<f64>,
     /// Subtracted from the residual, during a continuation.
     pub offset: Option<Vec<f64>>,
-    /// How many times a time window magnifies an error at its start, as far as the solution shows.
+    /// How many times a time window magnifies an error at its start, as far as is known.
     growth: f64,
     /// Whether the next step gains some accuracy even if none is asked for.
     pub must_move: bool,
@@ -181,7 +182,8 @@ impl<'a, 'c> Local<'a, 'c> {
             let trace = self.arrays.trace(march.axis, time, 0);
             self.scales.iter().enumerate().map(|(field, scale)| trace.size(field) / scale).fold(1e-4, f64::max)
         });
-        (0.1 * (end / middle).powi(2)).clamp(1.0, 1e8)
+        let possible = (growth_rate(self, march) * window.length()).min(MOST_GROWTH_TIMES).exp();
+        (0.1 * (end / middle).powi(2).max(possible)).clamp(1.0, 1e8)
     }
 
     fn weigh(&mut self, scales: Vec<f64>) {
@@ -415,7 +417,7 @@ impl LeastSquares for Local<'_, '_> {
         let residual = self.offset_residual();
         self.context.evaluations += 1;
         let descent = self.loss.transposed(&residual).iter().map(|slope| -slope).collect();
-        // A check must move away from the solution that it checks, however good that looks.
+        // However good it looks, a check must not just copy what it checks, nor a window the last one's end.
         let (reduction, mut first) = (if std::mem::take(&mut self.must_move) { 0.03 } else { 1.0 }, None);
         let is_done = |error: f64, size: f64| error <= accuracy(size).min(reduction * *first.get_or_insert(error));
         let (error, _) = self.invert(descent, step, is_done)?;

@@ -38,7 +38,7 @@ pub(super) const LEAST_TARGET: f64 = 1e-15;
 /// A residual that stays above this many times the tolerance, and above rounding, is a conflict.
 pub(super) const CONFLICT: (f64, f64) = (1.0, 1e-9);
 /// An estimate this many times the target comes from a singularity.
-const POLLUTED: f64 = 8.0;
+const POLLUTED: f64 = 4.0;
 /// How many passes may fail to halve the estimate, or find the same conflict.
 pub(super) const PATIENCE: usize = 2;
 

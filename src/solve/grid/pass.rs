@@ -95,6 +95,7 @@ fn search(context: &mut Context, verifier: &mut Verifier, plan: &mut Plan) -> Op
                 }
                 Err(setback) => (latest, Some(setback)),
             };
+        context.ladder.discard();
         verifier.has_failed = setback.is_some();
         window.into_iter().for_each(|window| verifier.accept(window));
         return setback;

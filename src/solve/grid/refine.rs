@@ -1,7 +1,8 @@
 //! Changes to one axis's pieces: raise, cut, grade, lower and merge.
 
+use super::adapt::Window;
 use super::spectrum::Spectrum;
-use super::system::System;
+use super::system::{Role, Row, System};
 use crate::basis::{Basis, Piece};
 use crate::expr::AxisId;
 use crate::loss::grid::Arrays;
@@ -92,6 +93,30 @@ impl Refiner<'_> {
         Basis { pieces: spectra.iter().flat_map(refine).collect() }
     }
 
+    /// This axis's spectra, in which a piece with a condition at a point counts by its error there. That error
+    /// passes to the whole field, however small the piece is.
+    pub fn sharpened_at_pins(&self, window: &Window) -> Vec<Spectrum> {
+        let (system, arrays, mut spectra) = (self.system, &window.arrays, window.spectra[self.axis].clone());
+        let is_pin = |row: &&Row| {
+            system.held(row).len() > 1 && system.held(row).contains(&self.axis) && row.role == Role::Always
+        };
+        for probe in system.rows.iter().filter(is_pin).flat_map(|row| &row.patch.probes) {
+            let places = probe.actions.iter().enumerate().filter_map(|(axis, action)| Some((axis, action.at?.0)));
+            let line = places
+                .clone()
+                .filter(|(axis, _)| *axis != self.axis)
+                .fold(arrays.clone(), |all, (axis, x)| all.trace(axis, x, 0));
+            for (_, x) in places.filter(|(axis, _)| *axis == self.axis) {
+                let index = arrays.bases[self.axis].locate(x);
+                let along = Spectrum::along(&line, &window.scales, self.axis).swap_remove(index);
+                if along.tail() > spectra[index].tail() {
+                    spectra[index] = along;
+                }
+            }
+        }
+        spectra
+    }
+
     /// Everything finer, for a solution whose error is well below that of the given one. Near a hot spot only
     /// grading helps: the fit there may be smooth, and wrong by an amount that no degree changes.
     pub fn raised(&self, spectra: &[Spectrum], hot_spots: &[f64]) -> Basis {
@@ -178,9 +203,8 @@ impl Refiner<'_> {
 
     /// The degree that data need around a place, if they act at all times.
     fn lasting_degree(&self, piece: &Piece) -> Option<usize> {
-        let lasts = |row: &super::system::Row| {
-            row.role == super::system::Role::Always
-                && row.patch.data.as_ref().is_some_and(|(axes, _)| axes.contains(&self.axis))
+        let lasts = |row: &Row| {
+            row.role == Role::Always && row.patch.data.as_ref().is_some_and(|(axes, _)| axes.contains(&self.axis))
         };
         let surveyed = &self.system.survey.bases[self.axis];
         let around = &surveyed.pieces[surveyed.locate(piece.global(0.0))];
