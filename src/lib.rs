@@ -33,7 +33,6 @@ pub mod rewrite;
 pub mod solve;
 mod syntax;
 pub mod tensor;
-pub mod trace;
 
 pub use api::*;
 pub use diagnostic::Diagnostic;

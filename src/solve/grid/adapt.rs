@@ -137,15 +137,6 @@ pub fn adapt(
             rescues += 1;
             (window, stop) = rescue(&mut local, target)?.unwrap_or((window, stop));
         }
-        crate::trace!(
-            "  t={:.3e} dt={:.2e} {stop:?} tgt {target:.0e} tails {:?} imb {:.0e} ev {} {}",
-            window.arrays.bases.last().unwrap().low(),
-            window.arrays.bases.last().unwrap().length(),
-            window.spectra.iter().map(|s| format!("{:.0e}", worst(s))).collect::<Vec<_>>().join(" "),
-            window.imbalances.iter().copied().fold(0.0, f64::max),
-            local.context.evaluations,
-            crate::trace::mesh(&window.arrays.bases)
-        );
         let fault = || if stop == Stop::NotFinite { diagnose::not_finite(&local) } else { diagnose::diverged(system) };
         match stop {
             Stop::Interrupted if control.stopped() => return Err(Setback::Stopped),

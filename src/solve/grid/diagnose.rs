@@ -38,7 +38,6 @@ pub fn check_uniqueness(mut local: Local, window: &Window) -> Result<f64, Setbac
             break;
         }
     }
-    crate::trace!("  amplification {ratio:.0e}");
     if ratio < SINGULAR / 10.0 && !(is_rising && ratio > 1e4 * first) {
         return Ok(ratio.max(1.0));
     }

@@ -110,13 +110,6 @@ impl Ladder {
 
     /// Returns whether `build` gave a preconditioner for the chosen axes.
     pub fn build(&mut self, build: impl FnOnce(&[AxisId]) -> Option<Preconditioner>) -> bool {
-        crate::trace!(
-            "      build {:?} after {} setup {:.0e} iter {:.0e}",
-            self.rungs[self.current].0,
-            self.on_build,
-            self.rungs[self.current].1.setup,
-            self.rungs[self.current].1.apply + self.product
-        );
         (self.built, self.on_build, self.is_stale) = (build(&self.rungs[self.current].0), 0.0, false);
         self.is_built()
     }

@@ -63,11 +63,6 @@ impl Pass {
             estimate = floors.fold(distance.max(counted), f64::max);
             control.report(Progress { stage: "checking", time: None, estimate: Some(estimate) });
         }
-        crate::trace!(
-            "PASS target {:.0e} estimate {estimate:.1e} caution {caution:.1} tail {tail:.0e} persistent {:?}",
-            plan.target,
-            persistent
-        );
         let end = setback.map_or_else(|| found.zip(last).map(Into::into).ok_or(Setback::Stopped), Err);
         Ok(Self {
             solution,

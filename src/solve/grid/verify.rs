@@ -90,7 +90,6 @@ impl<'a> Verifier<'a> {
         let mut local = Local::new(&mut self.context, coarse.arrays.transferred(&bases), before)?;
         local.must_move = true;
         let stop = local.solve(0.2 * SOLVER_SHARE * coarse.target, 5);
-        crate::trace!("  fine {stop:?} ev {} {}", local.context.evaluations, crate::trace::mesh(&bases));
         Some(Window::of(&local, coarse.target, stop)).filter(|fine| fine.unsolved.is_finite())
     }
 

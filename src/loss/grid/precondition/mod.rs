@@ -124,10 +124,7 @@ impl Preconditioner {
                     .for_each(|term| add(term, &couplings, components, places, front));
                 (front.len() < 1000 && !group.is_multiple_of(64)) || !stopped()
             };
-            let shift = SHIFTS.iter().find(|&&shift| dissection.factor(assemble, shift, factor))?;
-            if *shift > 1e-15 {
-                crate::trace!("        shift {shift:e}");
-            }
+            SHIFTS.iter().find(|&&shift| dissection.factor(assemble, shift, factor))?;
         }
 
         let transform = |field| {
