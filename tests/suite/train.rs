@@ -57,6 +57,13 @@ fn a_wave_starts_from_two_conditions() {
 }
 
 #[test]
+fn a_part_that_two_levels_both_truncate_is_not_overlooked() {
+    let text = "axis x in [0, 2*pi] periodic\n axis y in [0, 2*pi] periodic\n field u
+        let g = sin(7*x)*sin(7*y) + 1e-7*cos(x)\n u - lap(u) = g - lap(g)\n exact u = g";
+    solved(text, &options(1e-9));
+}
+
+#[test]
 fn fields_in_very_different_units_are_coupled() {
     let text = "axis x[1..4] in [0, 1]\n field u, v
         let g = prod(sin(pi*x[i]) for i in 1..4)\n let h = 1e9*exp(sum(x[i] for i in 1..4)/3)
@@ -74,6 +81,15 @@ fn nonlinear_terms_may_be_products_or_any_function() {
     let exponential = "axis x[1..5] in [0, 1]\n field u\n let g = prod(sin(pi*x[i]) for i in 1..5)
         -lap(u) + exp(u) = -lap(g) + exp(g)\n u = 0 on boundary\n exact u = g";
     solved(exponential, &options(1e-7));
+}
+
+#[test]
+fn diffusion_smooths_a_kink_in_its_start() {
+    let text = "axis x[1..3] in [-2, 2]\n time t in [0, 0.02]\n field u
+        let ramp(y) = y*erfc(-y/sqrt(4*t))/2 + sqrt(t/pi)*exp(-y^2/(4*t))
+        u_t = lap(u)\n u = prod(max(0.5 - abs(x[i]), 0) for i in 1..3) at t = 0\n u = 0 on boundary
+        exact u = prod(ramp(x[i] + 0.5) - 2*ramp(x[i]) + ramp(x[i] - 0.5) for i in 1..3)";
+    solved(text, &options(1e-3));
 }
 
 #[test]

@@ -61,6 +61,21 @@ fn an_operator_may_be_unsymmetric_complex_or_of_fourth_order() {
 }
 
 #[test]
+fn modes_need_as_many_conditions_as_derivatives() {
+    let head = "axis x in [0, 1]\n field u\n eigenvalue E\n -u_xx = E*u\n";
+    for conditions in ["", "u_x = 0 at x = 0", "u = 0 on boundary\n u_x = 0 at x = 0"] {
+        assert!(refusal(&format!("{head}{conditions}")).contains("need 2 conditions along `x`"));
+    }
+}
+
+#[test]
+fn a_value_inside_the_box_acts_as_a_force() {
+    let text = "axis x in [0, 1]\n field u\n minimize integral(u_x^2/2) - u(x = 0.3)\n u = 0 on boundary
+        exact u = if(x < 0.3, 0.7*x, 0.3*(1 - x))";
+    solved(text, &options(1e-11));
+}
+
+#[test]
 fn faces_without_a_condition_have_the_natural_one() {
     let text = "axis x in [0, 1]\n axis y in [0, 1]\n field u\n u = 0 at x = 0
         minimize integral(if(x < 0.5, 1, 2)*dot(grad(u), grad(u))/2) + integral(u(x = 1)^2/2 - u(x = 1), y)

@@ -250,8 +250,10 @@ impl Curvature {
         dense
     }
 
-    /// How many products with a vector take as long as forming and factoring the dense matrix.
-    pub fn products_per_factoring(&self) -> f64 {
+    /// How many products with a vector take as long as forming and factoring the dense matrix, unless that is too long.
+    pub fn products_per_factoring(&self) -> Option<f64> {
+        /// Multiply-adds in about half a second.
+        const LONGEST: f64 = 5e9;
         /// Multiply-adds that a small matrix product could have done in the time it takes to start.
         const START: usize = 1000;
         let size = self.size() as f64;
@@ -263,7 +265,7 @@ impl Curvature {
             product += (link.rows * per_row) as f64;
             factoring += (n * n) as f64 * ((link.rows + 20) * lefts * rights + (lefts + 20) * a * a * b * b) as f64;
         }
-        factoring / product
+        (factoring <= LONGEST).then_some(factoring / product)
     }
 
     /// Rotates each index of each core by the eigenvectors of its partial trace. That would diagonalise a sum

@@ -172,15 +172,6 @@ fn iterate(
                 break;
             }
         }
-        if std::env::var("TRACE2").is_ok() {
-            eprintln!(
-                "   step {step:.1e} misfit {misfit:.1e} local {:.1e} ok {} rank {} {:?}",
-                pass.misfit,
-                accepted.is_some(),
-                target[0].rank(),
-                level.assembly.lines[0].basis.pieces[0]
-            );
-        } //TRACE
         let Some(next) = accepted else { break };
         let grew = next.0.iter().zip(&free).any(|(new, old)| new.parameters() as f64 > 1.1 * old.parameters() as f64);
         (free, fields, current, sizes) = next;

@@ -55,6 +55,8 @@ impl Rung {
         let distance = || query::distance(problem, &last.solutions[0], &self.solutions[0]);
         // What the iteration, a limit on rank or a fixed degree leaves is the same at both levels.
         let mut unseen = new.change.max(new.discarded).max(tail * if has_fixed_degree { 10.0 } else { 0.1 });
+        // So is a part that is small enough for both to truncate.
+        unseen = unseen.max(self.accuracy / 2.0);
         let change = if new.eigenvalues.is_empty() {
             distance()?.largest(tolerance)
         } else {
@@ -63,7 +65,7 @@ impl Rung {
                 (new - old).abs() / if new.abs() < ZERO_EIGENVALUE * scale { scale } else { new.abs() }
             };
             let reports = if problem.reports.is_empty() { Vec::new() } else { distance()?.reports };
-            unseen = (unseen * unseen).max(new.violation);
+            unseen = unseen.powi(if problem.reports.is_empty() { 2 } else { 1 }).max(new.violation);
             let reports = reports.iter().map(|(gap, _)| gap.relative(tolerance));
             old.eigenvalues.iter().zip(&new.eigenvalues).map(relative).chain(reports).fold(0.0, f64::max)
         };

@@ -90,29 +90,12 @@ impl<'a> Ladder<'a> {
                 estimate *= if self.setup.is_rough || self.setup.has_rough_start { 2.0 } else { 1.0 };
                 is_stuck = rung.is_stuck(last, self.tolerance);
             }
-            if std::env::var("TRACE").is_ok() {
-                eprintln!(
-                    "acc {accuracy:.1e} deg {:?} rank {} res {:.1e} tail {:.1e} change {:.1e} disc {:.1e} short {:.1e} est {:.1e} ls {} ev {}",
-                    bases
-                        .iter()
-                        .take(7)
-                        .map(|b| b.pieces.iter().map(|p| p.degree).collect::<Vec<_>>())
-                        .collect::<Vec<_>>(),
-                    rung.found.modes[0][0].rank(),
-                    rung.found.residual,
-                    rung.tail(),
-                    rung.found.change,
-                    rung.found.discarded,
-                    rung.shortfall,
-                    estimate,
-                    rung.is_least_squares,
-                    level.evaluations
-                );
-            } //TRACE
             let least = best.as_ref().map_or(f64::INFINITY, |best| best.estimate);
             let is_forming = estimate == f64::INFINITY && count < 2 || rung.tail() > 1e-3 && !is_stuck;
             failures = if estimate < least / 2.0 || is_forming { 0 } else { failures + 1 };
-            accuracy = self.next_accuracy(&rung);
+            // A field with a large offset, or a sensitive report, magnifies what truncation drops.
+            let dropped = last.as_ref().map(|(last, _)| last.accuracy.max(last.tail())).filter(|_| change.is_finite());
+            accuracy = self.next_accuracy(&rung, dropped.map_or(1.0, |dropped| (change / dropped).max(1.0)));
             bases = self.refined(&rung, accuracy, is_stuck);
             let is_out_of_rank = rung.found.discarded.max(rung.shortfall) > 2.0 * self.goal();
             let is_exhausted =
@@ -230,13 +213,13 @@ impl<'a> Ladder<'a> {
         }
     }
 
-    fn next_accuracy(&self, rung: &Rung) -> f64 {
+    fn next_accuracy(&self, rung: &Rung, magnification: f64) -> f64 {
+        let goal = self.goal() / magnification.min(1e3);
         // Ranks are not raised far beyond what the degrees resolve, nor held back when the residual is already small.
         let reached = rung.tail().max(rung.accuracy.min(rung.found.residual));
-        let wanted =
-            Some(reached * LARGEST_STRIDE).filter(|&wanted| wanted > 50.0 * self.goal()).unwrap_or(self.goal());
+        let wanted = Some(reached * LARGEST_STRIDE).filter(|&wanted| wanted > 50.0 * goal).unwrap_or(goal);
         let stride = if rung.tail() > rung.accuracy { 0.5 } else { LEAST_STRIDE };
-        wanted.min(rung.accuracy * stride).max(self.goal() * 1e-3).max(FINEST_ACCURACY)
+        wanted.min(rung.accuracy * stride).max(self.goal() * 1e-4).max(FINEST_ACCURACY)
     }
 
     fn refined(&self, rung: &Rung, accuracy: f64, is_stuck: bool) -> Vec<Basis> {

@@ -293,7 +293,13 @@ impl<'a> Level<'a> {
             Some(_) => [field.norm().max(floor); 2],
             None => [floor, f64::INFINITY],
         });
-        Goal { accuracy: self.accuracy, sizes: sizes.collect(), largest_rank: self.largest_rank, control: self.control }
+        // Fields are not resolved far beyond data that fell short.
+        Goal {
+            accuracy: self.accuracy.max(self.assembly.shortfall / 3.0),
+            sizes: sizes.collect(),
+            largest_rank: self.largest_rank,
+            control: self.control,
+        }
     }
 }
 

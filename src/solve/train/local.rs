@@ -13,8 +13,6 @@ const REDUCTION: f64 = 3e-3;
 const ITERATIONS: usize = 300;
 /// Iterating rarely takes fewer products than this, so a factoring that costs less is done at once.
 const FEWEST_PRODUCTS: f64 = 10.0;
-/// A factoring of this size takes about half a second.
-const LARGEST_FACTORED: usize = 3000;
 /// Shares of the diagonal that are added, in turn, until a singular matrix can be factored.
 const RIDGES: [f64; 3] = [1e-14, 1e-11, 1e-8];
 
@@ -43,9 +41,9 @@ impl<'a> Local<'a> {
             return step;
         }
         let budget = match self.curvature.products_per_factoring() {
-            _ if step.len() > LARGEST_FACTORED => ITERATIONS,
-            cost if cost < FEWEST_PRODUCTS * if *is_hard { 5.0 } else { 1.0 } => 0,
-            cost => cost as usize,
+            None => ITERATIONS,
+            Some(cost) if cost < FEWEST_PRODUCTS * if *is_hard { 5.0 } else { 1.0 } => 0,
+            Some(cost) => cost as usize,
         };
         if budget == 0 {
             self.factorize();
@@ -98,15 +96,13 @@ impl<'a> Local<'a> {
         let shift = levels[0].min(stiff / heavy) - gap / 4.0;
         let shifted = |(stiffness, mass): (&f64, &f64)| (stiffness - shift * mass).abs().max(1e-300);
         self.divisors = stiffness.iter().zip(mass).map(shifted).collect();
-        if levels.len() <= LARGEST_FACTORED
-            && self.curvature.products_per_factoring() < 2.0 * FEWEST_PRODUCTS * count as f64
-        {
+        if self.curvature.products_per_factoring().is_some_and(|cost| cost < 2.0 * FEWEST_PRODUCTS * count as f64) {
             let [stiffness, mass] = [false, true].map(|mass| self.curvature.dense(mass));
             let symmetric = (&stiffness + stiffness.transpose()) / 2.0;
             let lowered = |times: i32| {
                 (&symmetric - (shift - gap * (4f64.powi(times) - 1.0)) * &mass).llt(faer::Side::Lower).ok()
             };
-            self.factor = (0..8).find_map(lowered);
+            self.factor = (0..8).take_while(|_| !control.stopped()).find_map(lowered);
         }
         let spare = if count == 1 { 0 } else { 2 + count / 8 };
         for _ in 0..spare.max(1) {

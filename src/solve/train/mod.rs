@@ -6,6 +6,7 @@
 mod energy;
 mod equations;
 mod estimate;
+mod faces;
 mod frame;
 mod ladder;
 mod level;

@@ -7,6 +7,7 @@ use crate::expr::{AxisId, Expr, FieldId, Graph, Node, Real};
 use crate::loss::train::{Form, Formulation, Helper, Monomial, Role};
 use crate::problem::{FieldKind, Problem};
 use crate::rewrite::{self, Flux, Letter, Place};
+use std::collections::BTreeMap;
 
 pub struct Statement {
     /// Its fields are the problem's without the eigenvalue.
@@ -196,11 +197,15 @@ impl Statement {
 
         let mut formulation = Formulation::new(graph, problem, fields);
         let (mut conditions, mut rest, mut forms) = (Vec::new(), Vec::new(), Vec::new());
+        let mut held = BTreeMap::new();
         for relation in &relations {
             let form = formulation.form(relation.residual).map_err(|fault| fault.at(relation.span))?;
             if let Some(condition) =
                 as_condition(&formulation, &form, relation.span).filter(|_| relation.mass.is_none())
             {
+                if !matches!(relation.source, Source::Flux { .. }) {
+                    held.insert(relation.residual, condition.axis);
+                }
                 conditions.push(condition);
             } else {
                 rest.push(relation);
@@ -212,7 +217,7 @@ impl Statement {
             Some((objective, span)) => {
                 Task::Energy(energy(&mut formulation, objective, span, stated).map_err(|fault| fault.at(span))?)
             }
-            None if has_eigenvalue => Task::Modes(weak::pencil(&mut formulation, &rest)?),
+            None if has_eigenvalue => Task::Modes(weak::pencil(&mut formulation, &rest, held.into_values().collect())?),
             None => {
                 let equations = stated.map(|(relation, form)| equation(&mut formulation, relation, form));
                 let equations: Vec<Equation> = equations.collect::<Result<_, _>>()?;

@@ -3,15 +3,13 @@
 //! Eigenproblems need them. Elliptic equations gain by them: nothing is squared, and a condition on a flux is
 //! part of the form instead of a penalty.
 
+use super::faces;
 use super::statement::{Derivatives, Energy, Pencil, Relation, Source};
 use crate::diagnostic::Diagnostic;
-use crate::expr::{Expr, FieldId, Graph, Jet, Node, Real};
+use crate::expr::{AxisId, Expr, FieldId, Graph, Jet, Node, Real};
 use crate::loss::train::{Formulation, Role};
 use crate::problem::{AxisKind, FieldKind, Problem};
 use std::collections::HashMap;
-
-/// How close to a face, as a share of the axis, the coefficients' powers are measured.
-const NEAR: f64 = 1e-7;
 
 /// The same problem with its eigenvalue, if it has one, as the last field.
 pub fn with_eigenvalue_last(problem: &Problem) -> Problem {
@@ -110,8 +108,13 @@ fn with_trials(formulation: &mut Formulation, terms: Vec<Expr>) -> Result<[Expr;
     Ok([sum, replace_jets(&mut formulation.graph, sum, trial)])
 }
 
-/// Tests each equation with the field that its eigenvalue multiplies.
-pub fn pencil(formulation: &mut Formulation, relations: &[&Relation]) -> Result<Pencil, Diagnostic> {
+/// Tests each equation with the field that its eigenvalue multiplies. `conditions` has the axis of each distinct
+/// condition that a frame holds.
+pub fn pencil(
+    formulation: &mut Formulation,
+    relations: &[&Relation],
+    mut conditions: Vec<AxisId>,
+) -> Result<Pencil, Diagnostic> {
     let (mut stiffness, mut masses, mut tested) = (Vec::new(), Vec::new(), Vec::<Tested>::new());
     for relation in relations {
         let (Source::Interior(equation), Some(mass)) = (relation.source, relation.mass) else { continue };
@@ -119,7 +122,7 @@ pub fn pencil(formulation: &mut Formulation, relations: &[&Relation]) -> Result<
         let field = |part: Expr| if let Node::Jet(jet) = &graph[part] { Some(jet.field) } else { None };
         let fields = graph.reachable(&[mass]).into_iter().filter_map(field);
         let field = fields.min_by_key(|&field| (tested.iter().any(|other| other.field == field), field)).unwrap_or(0);
-        let factors = [formulation.value(Role::Test(field)), face_weight(formulation, relation.residual, field)];
+        let factors = [formulation.value(Role::Test(field)), faces::weight(formulation, relation.residual, field)];
         let test = formulation.graph.product(factors);
         stiffness.push(integral(formulation, test, relation.residual));
         masses.push(integral(formulation, test, mass));
@@ -137,6 +140,11 @@ pub fn pencil(formulation: &mut Formulation, relations: &[&Relation]) -> Result<
         let field = &formulation.problem.fields[field];
         return Err(Diagnostic::new(format!("no equation has the eigenvalue times `{}`", field.name)).at(field.span));
     }
+    conditions.extend(
+        relations.iter().filter_map(|each| if let Source::Face { axis, .. } = each.source { Some(axis) } else { None }),
+    );
+    let equations: Vec<(FieldId, Expr)> = tested.iter().map(|each| (each.field, each.residual)).collect();
+    faces::count_conditions(formulation, &equations, &conditions)?;
     let [stiffness, mass] = [with_trials(formulation, stiffness)?[1], with_trials(formulation, masses)?[1]];
     Ok(Pencil {
         stiffness: formulation.weak_form(stiffness)?,
@@ -186,40 +194,4 @@ pub fn energy(formulation: &mut Formulation, rest: &[&Relation]) -> Result<Optio
     let [value, gradient, hessian] = [zero, gradient, hessian].map(|expr| formulation.weak_form(expr));
     let lagrangian = Derivatives { value: value?, gradient: gradient?, hessian: hessian? };
     Ok(Some(Energy { lagrangian, constraints: Vec::new(), is_quadratic: true, span: interior.span }))
-}
-
-/// Powers of the distances to the faces that make a singular second-order operator symmetric there.
-///
-/// Near a face at distance `s`, `a·u″ + b·u′` with `a ~ sᵐ` and `b/a ~ c/s` needs the weight `s^(c − m)`: `r` for
-/// `u″ + u′/r`. Without it, spurious modes appear below the true ones.
-fn face_weight(formulation: &mut Formulation, residual: Expr, field: FieldId) -> Expr {
-    let Formulation { graph, problem, orders, .. } = formulation;
-    let mut factors = Vec::new();
-    for (axis, range) in
-        problem.axes.iter().enumerate().filter(|(axis, range)| orders[field][*axis] == 2 && !range.periodic)
-    {
-        let operator = graph.evaluator(residual);
-        let coefficient = |order: usize, x: f64| {
-            operator.value(|node, operands| match node {
-                Node::Jet(jet) => f64::from(jet.field == field && jet.orders == [(axis, order)]),
-                Node::Axis(other) if *other == axis => x,
-                Node::Axis(other) => problem.axes[*other].low + 0.43 * problem.axes[*other].length(),
-                Node::Table { table, orders, .. } => problem.tables[*table].value(orders, operands),
-                _ => 0.0,
-            })
-        };
-        let powers = [(range.low, 1.0), (range.high, -1.0)].map(|(face, inward)| {
-            let step = inward * NEAR * range.length();
-            let [near, far] = [step, 2.0 * step].map(|step| coefficient(2, face + step));
-            let power = step * coefficient(1, face + step) / near - (far / near).log2();
-            (face, inward, (power * 1e3).round() / 1e3)
-        });
-        for (face, inward, power) in powers.into_iter().filter(|(.., power)| power.is_normal()) {
-            let parts = [graph.axis(axis), graph.number(-face)];
-            let offset = graph.sum(parts);
-            let distance = graph.scaled(inward / range.length(), offset);
-            factors.push(graph.power(distance, power));
-        }
-    }
-    graph.product(factors)
 }
