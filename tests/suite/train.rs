@@ -27,7 +27,7 @@ pub fn number(solved: &Solved, name: &str) -> f64 {
 }
 
 pub fn refusal(text: &str) -> String {
-    lorfsc::solve(spec(text), &options(1e-6)).err().expect("it must be refused").to_string()
+    lorfsc::solve(spec(text), &options(1e-6)).expect_err("it must be refused").to_string()
 }
 
 #[test]

@@ -100,7 +100,7 @@ impl<'a> Ladder<'a> {
             let is_out_of_rank = rung.found.discarded.max(rung.shortfall) > 2.0 * self.goal();
             let is_exhausted =
                 is_out_of_rank || setup::too_fine(&bases, 1).is_some() || failures >= PATIENCE || count >= LEVELS;
-            let is_last = estimate <= self.tolerance || (is_exhausted && count > 0) || rung.shortfall > 0.1;
+            let mut is_last = estimate <= self.tolerance || (is_exhausted && count > 0) || rung.shortfall > 0.1;
             if let (Task::Equations(equations), true) =
                 (&self.statement.task, rung.is_least_squares && !self.control.stopped())
             {
@@ -109,6 +109,7 @@ impl<'a> Ladder<'a> {
                 if (is_last && !is_known) || (count == 1 && equations.iter().all(|equation| equation.is_linear)) {
                     let factor =
                         *sensitivity.insert(stability::sensitivity(&mut level, self.problem, equations, &rung.found)?);
+                    is_last |= factor == f64::INFINITY;
                     estimate = estimate.max(if is_last { factor * rung.found.residual.max(f64::EPSILON) } else { 0.0 });
                 }
             }

@@ -58,12 +58,15 @@ impl Subspace {
 
 /// A line for each axis. Equal axes share one.
 pub fn lines(statement: &Statement, bases: &[Basis]) -> Vec<Rc<Line>> {
-    let mut made: Vec<((&Basis, usize, usize), Rc<Line>)> = Vec::new();
-    let line = |(axis, basis): (AxisId, _)| {
+    let mut made: Vec<(_, Rc<Line>)> = Vec::new();
+    let line = |(axis, basis): (AxisId, &Basis)| {
         let order = statement.order(axis);
-        let key = (basis, if order > 0 && statement.formulation.is_variable[axis] { 3 } else { 2 }, order);
+        let key = (basis.clone(), if order > 0 && statement.formulation.is_variable[axis] { 3 } else { 2 }, order);
         let found = made.iter().find(|(other, _)| *other == key).map(|(_, line)| line.clone());
-        found.unwrap_or_else(|| made.push_mut((key, Rc::new(Line::new(basis.clone(), key.1, order)))).1.clone())
+        found.unwrap_or_else(|| {
+            let line = Rc::new(Line::new(basis.clone(), key.1, order));
+            made.push_mut((key, line)).1.clone()
+        })
     };
     bases.iter().enumerate().map(line).collect()
 }

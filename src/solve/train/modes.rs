@@ -18,14 +18,12 @@ const COMPLEX: f64 = 1e-6;
 pub fn blocks(level: &mut Level, pencil: &Pencil) -> Result<(Vec<Block>, [f64; 2]), Diagnostic> {
     let probes = level.probes();
     let (mut blocks, mut scale, mut heaviest) = (Vec::new(), 0.0, 0.0);
-    for field in 0..level.fields() {
+    for (field, probe) in probes.iter().enumerate() {
         let [stiffness, mass] =
             [&pencil.stiffness, &pencil.mass].map(|form| level.parts(form, Some(field), level.assembly.accuracy));
         let (stiffness, mass) = (stiffness?, mass?);
-        let own = |parts: &[Part]| {
-            parts.iter().find(|part| part.field == field).map(|part| part.operator.apply(&probes[field]))
-        };
-        let weight = own(&mass).map_or(0.0, |result| result.dot(&probes[field]));
+        let own = |parts: &[Part]| parts.iter().find(|part| part.field == field).map(|part| part.operator.apply(probe));
+        let weight = own(&mass).map_or(0.0, |result| result.dot(probe));
         scale = own(&stiffness).map_or(0.0, |result| result.norm() / weight.abs()).max(scale);
         let mut parts: Vec<Part> =
             stiffness.into_iter().chain(mass.into_iter().map(|part| Part { is_mass: true, ..part })).collect();

@@ -44,7 +44,7 @@ pub fn compile(problem: &Problem, options: &Options) -> Result<Box<dyn Program>,
     let is_weak = blocks.iter().any(|block| block.test.is_some());
     let mut random = Rng::with_seed(options.seed);
     let mut train = |probe: &Train| {
-        let rank = |bond: usize| if bond % probe.cores.len() == 0 { 1 } else { rank };
+        let rank = |bond: usize| if bond.is_multiple_of(probe.cores.len()) { 1 } else { rank };
         let core = |(axis, core): (usize, &Core)| {
             Core::from_fn(rank(axis), core.size, rank(axis + 1), |_, k, _| (random.f64() - 0.5) / (1 + k * k) as f64)
         };
