@@ -21,7 +21,7 @@ const SEEDS: u64 = 5;
 const NONLINEAR: &str = "axis x[1..5] in [0, 1] periodic\nfield u\nsin(u) - lap(u) = 1";
 /// The shorter side of the Jacobian, and the longer ones.
 const SHORT: usize = 105;
-const LONG: [usize; 5] = [2100, 4200, 8400, 16_800, 33_600];
+const LONG: [usize; 5] = [4200, 8400, 16_800, 33_600, 67_200];
 /// The largest power of the longer side that counts as linear.
 const LINEAR: f64 = 1.25;
 

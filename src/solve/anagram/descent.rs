@@ -8,13 +8,15 @@ use crate::optimize::natural::{self, Batch, NaturalGradient, ROUNDING};
 use crate::solve::{Control, Options};
 use crate::tensor::Tensor;
 use fastrand::Rng;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 /// The most parameters in one step. Their SVD takes about a second, during which nothing can stop it.
 const MOST_PARAMETERS: usize = 1100;
 /// The candidates for each point that is chosen, and the fewest in all.
 const CANDIDATES: usize = 2;
 const FEWEST_CANDIDATES: usize = 600;
+/// Pools that prove too small double, up to this many times their first size. A peak in ten axes needed 13.
+const MOST_SURPLUS: usize = 16;
 /// The truncations that the line search tries in turn, until a whole step lowers the loss.
 const CUTOFFS: [f64; 7] = [ROUNDING, 1e-8, 1e-6, 1e-4, 1e-3, 1e-2, 1e-1];
 /// Steps with the same SVD, which follow a curved valley; and halvings of a step that fails.
@@ -37,6 +39,7 @@ pub struct Descent<'a> {
     pub(super) control: &'a Control,
     options: &'a Options,
     pub(super) random: RefCell<Rng>,
+    surplus: Cell<usize>,
 }
 
 /// When to stop.
@@ -75,7 +78,12 @@ impl Trial {
 
 impl<'a> Descent<'a> {
     pub(super) fn new(equations: Equations<'a>, options: &'a Options, control: &'a Control) -> Self {
-        Self { equations, control, options, random: Rng::with_seed(options.seed).into() }
+        Self { equations, control, options, random: Rng::with_seed(options.seed).into(), surplus: 1.into() }
+    }
+
+    /// Doubles the candidates of all later steps, and says whether there was room.
+    pub fn enlarge(&self) -> bool {
+        self.surplus.replace(MOST_SURPLUS.min(2 * self.surplus.get())) < MOST_SURPLUS
     }
 
     /// The rows' weights for fields of these sizes. With `--penalty`, conditions weigh so much more than the
@@ -101,14 +109,22 @@ impl<'a> Descent<'a> {
         self.equations.pool(functions, fields, weights, count, random, &|| self.control.stopped())
     }
 
-    /// Moves the runs' parameters until the goal is met, or progress is slow.
-    pub fn minimize(&self, functions: &Functions, fields: &mut Vec<Tensor>, sizes: &[f64], runs: &[Run], goal: Goal) {
+    /// Moves the runs' parameters until the goal is met, or progress is slow. Returns the share of the
+    /// residual that is left at the candidates.
+    pub fn minimize(
+        &self,
+        functions: &Functions,
+        fields: &mut Vec<Tensor>,
+        sizes: &[f64],
+        runs: &[Run],
+        goal: Goal,
+    ) -> f64 {
         let mut axes: Vec<usize> = Vec::new();
         runs.iter().for_each(|run| axes.extend((!axes.contains(&run.axis)).then_some(run.axis)));
         let on_axis = |&axis: &usize| groups(runs.iter().filter(move |run| run.axis == axis));
         let (mut sweep, mut joint): (Vec<Group>, _) = (axes.iter().flat_map(on_axis).collect(), groups(runs.iter()));
         let used = if goal.most_steps > goal.sweeps { &joint } else { &sweep };
-        let Some(widest) = used.iter().map(|group| Run::parameters(&group.runs)).max() else { return };
+        let Some(widest) = used.iter().map(|group| Run::parameters(&group.runs)).max() else { return 1.0 };
         let count = natural::sample_count(self.options.samples, widest).max(natural::sample_count(None, widest));
         let width = widest.max(runs.iter().map(|run| run.functions).sum::<usize>() * 3);
         let weights = self.weights(functions, fields, sizes);
@@ -118,7 +134,8 @@ impl<'a> Descent<'a> {
             (0..run.factors * functions).map(move |index| if index % functions == 0 { size } else { 0.0 })
         };
         let nudged = Run::moved(&leading, fields, NUDGE, &leading.iter().flat_map(smoothest).collect::<Vec<_>>());
-        let pool = self.pool(functions, &nudged, &weights, (CANDIDATES * count).min(MOST_ENTRIES / width));
+        let count = (CANDIDATES * count).max(self.surplus.get() * FEWEST_CANDIDATES.max(CANDIDATES * widest));
+        let pool = self.pool(functions, &nudged, &weights, count.min(MOST_ENTRIES / width));
 
         let mut best = Trial::new(&pool, fields.clone());
         let mut history = vec![best.norm];
@@ -136,6 +153,7 @@ impl<'a> Descent<'a> {
             }
         }
         *fields = best.fields;
+        best.norm / history[0]
     }
 
     /// One step, with a search over its truncation and its length by the loss at all the candidates.

@@ -81,6 +81,9 @@ pub fn solve(descent: &Descent, options: &Options) -> Result<Outcome, Diagnostic
             _ if poor_rounds == PATIENCE => break Some(Obstacle::Cause(growth.stalled(best.residual))),
             _ => reduction = (tolerance / estimate / 10.0).min(0.01),
         }
+        if poor_rounds > 0 {
+            descent.enlarge();
+        }
         let coarse =
             if residual > GROSS && poor_rounds == 0 { Vec::new() } else { growth.coarse_axes(&checks, residual) };
         if coarse.is_empty() || poor_rounds > 0 || residual > GROSS {

@@ -5,6 +5,11 @@ use crate::loss::sampled::{Functions, Run};
 use crate::solve::anagram::{Descent, Goal};
 use crate::tensor::Tensor;
 
+/// The points were too few if the exact loss confirms less than half of the digits gained at them, by this margin.
+const OVERFITTED: f64 = 1.05;
+/// Below this, the two losses differ by their rounding errors.
+const ROUNDING: f64 = 1e-12;
+
 /// Lowers the residual until it is below `target`, or progress is slow.
 pub fn minimize(
     descent: &Descent,
@@ -25,19 +30,26 @@ pub fn minimize(
     };
     let mut axes = scope.axes.clone();
     axes.sort_by_key(|&axis| axis != lead);
-    let mut fields: Vec<Tensor> = fit.fields.iter().cloned().map(Tensor::Sum).collect();
-    let runs = Run::all(&fields, &axes, |field| scope.first[field]);
-    let goal = Goal { reduction: target / fit.residual / 2.0, sweeps, most_steps };
-    descent.minimize(&functions, &mut fields, &meter.setup.sizes, &runs, goal);
+    loop {
+        let mut fields: Vec<Tensor> = fit.fields.iter().cloned().map(Tensor::Sum).collect();
+        let runs = Run::all(&fields, &axes, |field| scope.first[field]);
+        let goal = Goal { reduction: target / fit.residual / 2.0, sweeps, most_steps };
+        let promised = descent.minimize(&functions, &mut fields, &meter.setup.sizes, &runs, goal);
 
-    let mut trial = fit.clone();
-    for (sum, field) in trial.fields.iter_mut().zip(fields) {
-        if let Tensor::Sum(moved) = field {
-            *sum = moved;
-            sum.normalize(lead);
+        let mut trial = fit.clone();
+        for (sum, field) in trial.fields.iter_mut().zip(fields) {
+            if let Tensor::Sum(moved) = field {
+                *sum = moved;
+                sum.normalize(lead);
+            }
         }
-    }
-    if meter.measure(&mut trial) < fit.residual {
-        *fit = trial;
+        let kept = meter.measure(&mut trial) / fit.residual;
+        if kept < 1.0 {
+            *fit = trial;
+        }
+        let is_overfitted = kept > OVERFITTED * promised.sqrt() && fit.residual > target.max(ROUNDING);
+        if !is_overfitted || meter.control.stopped() || !descent.enlarge() {
+            return;
+        }
     }
 }
