@@ -53,11 +53,8 @@ fn refuse_other_kinds(problem: &Problem, options: &Options) -> Result<(), Diagno
             .hint("leave out `--optimizer anagram`")
     };
     let eigenvalue = problem.fields.iter().find(|field| field.kind == FieldKind::Eigenvalue);
-    let statements = [
-        ("`minimize`", problem.objective.map(|(_, span)| span)),
-        ("`eigenvalue`", eigenvalue.map(|field| field.span)),
-        ("`observe`", problem.observations.first().map(|readings| readings.span)),
-    ];
+    let statements =
+        [("`minimize`", problem.objective.map(|(_, span)| span)), ("`eigenvalue`", eigenvalue.map(|field| field.span))];
     match statements.into_iter().find_map(|(what, span)| Some(refusal(what).at(span?))) {
         Some(fault) => Err(fault),
         None if options.ends == Some(Ends::Window) => Err(refusal("`--ends window`: its points lie in the box")),
