@@ -21,7 +21,6 @@ pub struct Table {
     arguments: Vec<(String, Interpolant)>,
     /// Row-major.
     coefficients: Vec<f64>,
-    extremes: (f64, f64),
     /// Tells tables apart in [`FIBRES`].
     identity: u64,
 }
@@ -42,8 +41,6 @@ impl Table {
     pub fn read(name: &str, arguments: &[Argument], file: &str, bytes: &[u8]) -> Result<Self, Diagnostic> {
         static TABLES: AtomicU64 = AtomicU64::new(0);
         let Grid { nodes, mut values } = Grid::read(name, arguments, file, bytes)?;
-        let extremes =
-            values.iter().fold((f64::MAX, f64::MIN), |(low, high), &value| (low.min(value), high.max(value)));
         // Each step fits the last index and moves it to the front, so the order comes full circle.
         let mut fitted = Vec::new();
         for (argument, nodes) in arguments.iter().zip(nodes).rev() {
@@ -57,7 +54,7 @@ impl Table {
             return Err(Diagnostic::new(format!("{file}: its numbers are too large to interpolate")));
         }
         let identity = TABLES.fetch_add(1, Ordering::Relaxed);
-        Ok(Self { name: name.into(), arguments: fitted, coefficients: values, extremes, identity })
+        Ok(Self { name: name.into(), arguments: fitted, coefficients: values, identity })
     }
 
     /// The interpolant at `arguments`, differentiated `orders[i]` times in argument `i`.
@@ -124,11 +121,6 @@ impl Table {
             [first, .., last] => (*first, *last),
             _ => (f64::NEG_INFINITY, f64::INFINITY),
         }
-    }
-
-    /// The least and the greatest sample.
-    pub fn extremes(&self) -> (f64, f64) {
-        self.extremes
     }
 }
 
