@@ -8,4 +8,4 @@ mod probe;
 mod survey;
 
 pub use axis::{Projection, Resolution, one_axis};
-pub use survey::{Survey, survey};
+pub use survey::{Survey, refuse_integrated_jumps, survey};

@@ -6,6 +6,7 @@ use crate::jit::Evaluator;
 use crate::model::{Sampler, Sites, Solution};
 use crate::problem::Problem;
 use crate::program::Kernel;
+use crate::project::refuse_integrated_jumps;
 use crate::rewrite;
 use std::collections::HashMap;
 
@@ -21,6 +22,7 @@ impl<'a> Planner<'a> {
     }
 
     pub fn query(&mut self, expr: Expr) -> Result<Query<'a>> {
+        refuse_integrated_jumps(&mut self.graph, self.problem, expr)?;
         let expr = self.expanded(expr)?;
         let expr = self.folded(expr)?;
         self.plan(expr)

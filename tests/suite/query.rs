@@ -111,6 +111,19 @@ fn what_has_no_value_is_refused() {
 }
 
 #[test]
+fn an_integral_takes_the_derivative_of_a_kink_but_not_of_a_jump() {
+    assert_numbers(
+        &ramp(),
+        &[("integral(diff(abs(x - 0.25), x))", 0.5), ("integral(diff(if(y > 0.5, u, 0), x))", 0.5)],
+    );
+    for operand in
+        ["if(x > 0.5, 1, 0)", "floor(3*x)*u", "if(x + y < 1, u, 2)", "diff(abs(x - 0.4), x)", "sign(u - 0.5)"]
+    {
+        assert_refused(&ramp(), &format!("integral(diff({operand}, x)*u)"), "the derivative of a jump");
+    }
+}
+
+#[test]
 fn extremes_are_global_and_polished() {
     assert_numbers(
         &ramp(),

@@ -1,7 +1,7 @@
 //! The places on each axis where the data or the conditions call for a cut.
 
 use super::gather::{Switch, SwitchKind};
-use super::uncut::Straddle;
+use super::uncut::{Straddle, straddle};
 use crate::diagnostic::Diagnostic;
 use crate::expr::AxisId;
 use crate::problem::Problem;
@@ -69,11 +69,7 @@ impl<'a> Breaks<'a> {
                     if beside.iter().any(|other| (other - place).abs() <= near) {
                         self.add(axis, place);
                     } else {
-                        let step = 1e-5 * self.problem.axes[axis].length();
-                        oblique.push(
-                            [-step, 0.7 * step]
-                                .map(|step| [&point[..axis], &[place + step], &point[axis + 1..]].concat()),
-                        );
+                        oblique.push(straddle(self.problem, &point, axis, place));
                     }
                 }
                 if self.places[axis].len() > BREAK_LIMIT {

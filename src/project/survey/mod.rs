@@ -2,8 +2,11 @@
 
 mod breaks;
 mod gather;
+mod integrand;
 mod pieces;
 mod uncut;
+
+pub use integrand::refuse_integrated_jumps;
 
 use super::curve::{Curve, Datum};
 use super::fit::Probed;

@@ -9,6 +9,12 @@ use crate::rewrite;
 /// Two points of the box, on either side of a switch.
 pub(super) type Straddle = [Vec<f64>; 2];
 
+/// Either side of `place`, on the line through `point` along `axis`.
+pub(super) fn straddle(problem: &Problem, point: &[f64], axis: AxisId, place: f64) -> Straddle {
+    let step = 1e-5 * problem.axes[axis].length();
+    [-step, 0.7 * step].map(|step| [&point[..axis], &[place + step], &point[axis + 1..]].concat())
+}
+
 /// Fails if a statement differentiates something that jumps, and does not merely kink, at this switch.
 ///
 /// A test of the data alone comes with `straddles`. For one of the fields, values are tried at random.
@@ -23,21 +29,8 @@ pub(super) fn refuse_derivatives(
     let axes = problem.free_axes(graph, switch.test);
     let brackets = brackets(graph, problem, switch, straddles);
     for (statement, span) in statements {
-        let operand = |expr: Expr| match graph[expr] {
-            Node::Diff(inner, axis) if axes.contains(&axis) => Some((inner, axis)),
-            _ => None,
-        };
-        let (operands, along): (Vec<Expr>, Vec<AxisId>) =
-            graph.reachable(&[statement]).into_iter().filter_map(operand).unzip();
-        for (operand, axis) in rewrite::expand(graph, problem, &operands)?.into_iter().zip(along) {
-            let values = graph.evaluator(operand);
-            let jumps = |[wide, narrow]: &[[State; 2]; 2]| {
-                let [wide, narrow] = [wide, narrow].map(|ends| ends.each_ref().map(|end| end.value(problem, &values)));
-                // Across a kink the gap is less than the change on either side.
-                let explained = (wide[0] - narrow[0]).abs() + (wide[1] - narrow[1]).abs() + 1e-12 * narrow[0].abs();
-                (narrow[1] - narrow[0]).abs() > explained
-            };
-            if problem.free_axes(graph, operand).contains(&axis) && brackets.iter().any(jumps) {
+        for (operand, axis) in differentiated(graph, problem, statement, &axes)? {
+            if jumps(graph, problem, operand, axis, &brackets) {
                 let cause =
                     if graph.has_field(switch.test) { "moves with the solution" } else { "is oblique to the axes" };
                 let message = format!("the derivative of a jump that {cause} is not supported");
@@ -51,9 +44,39 @@ pub(super) fn refuse_derivatives(
     Ok(())
 }
 
+/// What `root` differentiates along one of `axes`, expanded, each with its axis.
+pub(super) fn differentiated(
+    graph: &mut Graph,
+    problem: &Problem,
+    root: Expr,
+    axes: &[AxisId],
+) -> Result<Vec<(Expr, AxisId)>, Diagnostic> {
+    let operand = |expr: Expr| match graph[expr] {
+        Node::Diff(inner, axis) if axes.contains(&axis) => Some((inner, axis)),
+        _ => None,
+    };
+    let (operands, along): (Vec<Expr>, Vec<AxisId>) = graph.reachable(&[root]).into_iter().filter_map(operand).unzip();
+    Ok(rewrite::expand(graph, problem, &operands)?.into_iter().zip(along).collect())
+}
+
+/// Whether `operand` varies along `axis`, and jumps inside one of the brackets.
+pub(super) fn jumps(graph: &Graph, problem: &Problem, operand: Expr, axis: AxisId, brackets: &[Bracket]) -> bool {
+    let values = graph.evaluator(operand);
+    let jumps = |[wide, narrow]: &Bracket| {
+        let [wide, narrow] = [wide, narrow].map(|ends| ends.each_ref().map(|end| end.value(problem, &values)));
+        // Across a kink the gap is less than the change on either side.
+        let explained = (wide[0] - narrow[0]).abs() + (wide[1] - narrow[1]).abs() + 1e-12 * narrow[0].abs();
+        (narrow[1] - narrow[0]).abs() > explained
+    };
+    problem.free_axes(graph, operand).contains(&axis) && brackets.iter().any(jumps)
+}
+
+/// Two pairs of states around a switch: a wide one, then one that is a thousand times narrower.
+type Bracket = [[State; 2]; 2];
+
 /// A point of the box, and values for some of the jets. The other jets are 0.7.
 #[derive(Clone)]
-struct State {
+pub(super) struct State {
     jets: Vec<Node>,
     /// The coordinates, then the jets' values.
     numbers: Vec<f64>,
@@ -73,8 +96,7 @@ impl State {
     }
 }
 
-/// Pairs of states around the switch: each a narrow one, with one that is a thousand times wider.
-fn brackets(graph: &Graph, problem: &Problem, switch: &Switch, straddles: &[Straddle]) -> Vec<[[State; 2]; 2]> {
+pub(super) fn brackets(graph: &Graph, problem: &Problem, switch: &Switch, straddles: &[Straddle]) -> Vec<Bracket> {
     const TRIES: usize = 256;
     const WANTED: usize = 16;
     /// Enough to get from 1e30 to within 1e-40 of a switch at zero.
