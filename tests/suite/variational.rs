@@ -1,5 +1,6 @@
 //! Energies and eigenvalues, against closed forms and tabulated constants.
 
+use crate::support::spec;
 use crate::train::{number, options, refusal, solved};
 use lorfsc::{Options, Solved, Value};
 use std::f64::consts::PI;
@@ -101,6 +102,17 @@ fn a_saddle_is_no_minimum() {
     let text = "axis x in [0, 1]\n axis y in [0, 2]\n field u
         minimize integral(dot(grad(u), grad(u))/2 + (1 - u^2)^2/4)\n report size = integral(u^2)";
     assert!((number(&solved(text, &options(1e-9)), "size") - 2.0).abs() < 1e-9);
+}
+
+#[test]
+fn a_flat_minimum_does_not_converge() {
+    let free_constant = "axis x in [0, 1]\n field u\n minimize integral(sqrt(1 + u_x^2) - cos(pi*x)*u)";
+    let sliding_front = "axis x in [-10, 10]\n field u\n minimize integral(u_x^2/2 + (1 - u^2)^2/4)
+        u = tanh(x/sqrt(2)) on boundary";
+    for text in [free_constant, sliding_front] {
+        let summary = lorfsc::solve(spec(text), &options(1e-2)).unwrap().model.summary;
+        assert!(summary.obstacle.as_ref().is_some_and(|cause| cause.contains("flat")), "{summary:?}");
+    }
 }
 
 #[test]

@@ -263,6 +263,8 @@ impl<'a, 'b> Newton<'a, 'b> {
             };
             let (least, direction) = self.flattest()?;
             if control.stopped() || (is_settled && least > FLAT && !was_shifted) {
+                // Along a nearly flat direction, this level's own error in the objective can hold the minimum.
+                found.change = found.change.max(self.level.accuracy.powi(2) / least);
                 break;
             }
             if self.energy.is_quadratic {
@@ -278,7 +280,8 @@ impl<'a, 'b> Newton<'a, 'b> {
                 self.shift = 0.0;
                 continue;
             } else if is_settled && !self.descend_along(&direction) && least > -1e3 * FLAT {
-                // A minimum may be flat along a symmetry, so long as that leads no lower.
+                // Nothing is lower, but rounding alone decides where along this direction the fields lie.
+                (found.change, found.is_flat) = (f64::INFINITY, true);
                 break;
             } else {
                 self.shift = (4.0 * self.shift).max(self.curvature * (-2.0 * least).max(1e-5));

@@ -87,7 +87,10 @@ impl Rung {
         let rank = found.modes.iter().flatten().map(Train::rank).max().unwrap_or(1);
         let tails = self.spectra.iter().map(|pieces| pieces.iter().map(Spectrum::tail).fold(0.0, f64::max));
         let axis = &problem.axes[tails.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(axis, _)| axis)];
-        if self.shortfall > found.discarded.max(goal) {
+        if found.is_flat {
+            let hint = "a constant may be free, or a symmetry may move the solution; fix it by a condition";
+            Diagnostic::new("the objective is flat at its minimum, so it has no unique solution").hint(hint)
+        } else if self.shortfall > found.discarded.max(goal) {
             let hint = "fast waves, kinks and jumps that are oblique to the axes have no low rank";
             Diagnostic::new("the data need a higher rank than is within reach").hint(hint)
         } else if found.discarded > goal {

@@ -98,8 +98,11 @@ impl<'a> Ladder<'a> {
             accuracy = self.next_accuracy(&rung, dropped.map_or(1.0, |dropped| (change / dropped).max(1.0)));
             bases = self.refined(&rung, accuracy, is_stuck);
             let is_out_of_rank = rung.found.discarded.max(rung.shortfall) > 2.0 * self.goal();
-            let is_exhausted =
-                is_out_of_rank || setup::too_fine(&bases, 1).is_some() || failures >= PATIENCE || count >= LEVELS;
+            let is_exhausted = is_out_of_rank
+                || rung.found.is_flat
+                || setup::too_fine(&bases, 1).is_some()
+                || failures >= PATIENCE
+                || count >= LEVELS;
             let mut is_last = estimate <= self.tolerance || (is_exhausted && count > 0) || rung.shortfall > 0.1;
             if let (Task::Equations(equations), true) =
                 (&self.statement.task, rung.is_least_squares && !self.control.stopped())

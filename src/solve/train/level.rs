@@ -326,6 +326,8 @@ pub struct Found {
     pub floors: Vec<f64>,
     /// The last relative step of the iteration.
     pub change: f64,
+    /// The objective has no curvature along some direction.
+    pub is_flat: bool,
     /// The relative size of what a limit on rank cut off.
     pub discarded: f64,
 }
