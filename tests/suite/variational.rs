@@ -110,7 +110,7 @@ fn a_flat_minimum_does_not_converge() {
     let sliding_front = "axis x in [-10, 10]\n field u\n minimize integral(u_x^2/2 + (1 - u^2)^2/4)
         u = tanh(x/sqrt(2)) on boundary";
     for text in [free_constant, sliding_front] {
-        let summary = lorfsc::solve(spec(text), &options(1e-2)).unwrap().model.summary;
+        let summary = lorfsc::solve(spec(text), &options(0.1)).unwrap().model.summary;
         assert!(summary.obstacle.as_ref().is_some_and(|cause| cause.contains("flat")), "{summary:?}");
     }
 }

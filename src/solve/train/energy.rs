@@ -263,8 +263,6 @@ impl<'a, 'b> Newton<'a, 'b> {
             };
             let (least, direction) = self.flattest()?;
             if control.stopped() || (is_settled && least > FLAT && !was_shifted) {
-                // Along a nearly flat direction, this level's own error in the objective can hold the minimum.
-                found.change = found.change.max(self.level.accuracy.powi(2) / least);
                 break;
             }
             if self.energy.is_quadratic {

@@ -50,7 +50,10 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
     let setup = &Setup::new(problem, options, control)?;
     let (statement, tolerance) = (&setup.statement, options.tolerance(problem));
     let energy = if let Task::Energy(energy) = &statement.task { Some(energy) } else { setup.energy.as_ref() };
-    let mut ladder = Ladder { problem, options, control, setup, statement, energy, tolerance, evaluations: 0 };
+    // At a coarse level, the basis itself can hold a front in place that the objective leaves free.
+    let sought =
+        if energy.is_some_and(|energy| !energy.is_quadratic) { tolerance.min(FIRST_ACCURACY) } else { tolerance };
+    let mut ladder = Ladder { problem, options, control, setup, statement, energy, tolerance: sought, evaluations: 0 };
     let Best { solutions, estimate, residual, obstacle, is_out_of_rank } = ladder.climb()?;
     let obstacle = if control.stopped() && !is_out_of_rank { Obstacle::Stopped } else { Obstacle::Cause(obstacle) };
     Ok(Outcome {
@@ -137,7 +140,10 @@ impl<'a> Ladder<'a> {
             };
             let kept = match best.take() {
                 Some(old) if is_stopped && !is_out_of_rank && estimate > old.estimate / 2.0 => old,
-                Some(old) if estimate > old.estimate && (is_stopped || (old.estimate < 0.1 && !is_stuck)) => {
+                Some(old)
+                    if estimate > old.estimate
+                        && (is_stopped || (old.estimate < 0.1 && !is_stuck && !rung.found.is_flat)) =>
+                {
                     Best { obstacle: new.obstacle, is_out_of_rank, ..old }
                 }
                 _ => new,
