@@ -8,7 +8,7 @@ use super::local::Local;
 use super::system::March;
 use crate::basis::{Basis, Piece};
 use crate::linalg;
-use crate::loss::grid::Arrays;
+use crate::loss::grid::{Arrays, Probe};
 
 /// A window may span this many times of growth.
 pub const MOST_GROWTH_TIMES: f64 = 8.0;
@@ -30,7 +30,19 @@ pub fn growth_rate(local: &Local, march: March) -> f64 {
             terms.filter(|(probe, order, _)| probe.actions.iter().map(|act| act.order).sum::<usize>() == *order)
         };
         let Some((moving, order @ 1.., inertia)) = in_time_alone().max_by_key(|(_, order, _)| *order) else { continue };
-        for (_, _, force) in in_time_alone().filter(|(probe, order, _)| probe.field == moving.field && *order == 0) {
+        // The slope of `u*u_x` by `u` is steep at a front, but what it carries along does not grow.
+        let is_reaction = |index: usize| {
+            let is_derivative =
+                |probe: &Probe| probe.actions.iter().enumerate().any(|(a, act)| a != march.axis && act.order > 0);
+            let used = each.patch.kernel.keeping(&[1 + index]).used_inputs();
+            !used.iter().filter_map(|&input| each.patch.probes.get(input)).any(is_derivative)
+        };
+        let is_own_value =
+            |probe: &Probe| probe.field == moving.field && probe.actions.iter().all(|act| act.order == 0);
+        for index in
+            (0..each.slopes.len()).filter(|&index| is_own_value(&each.patch.probes[index]) && is_reaction(index))
+        {
+            let force = each.slopes[index];
             let at =
                 |node: usize| -forward.powi(order as i32) * force[node % force.len()] / inertia[node % inertia.len()];
             let largest =

@@ -60,7 +60,10 @@ impl Pass {
             let floors =
                 persistent.iter().map(|(_, imbalance)| *imbalance).chain([tail, f64::EPSILON * context.amplification]);
             let counted = last.as_ref().map_or(Ok(0.0), |last| counting_error(system, &last.arrays.bases))?;
-            estimate = floors.fold(distance.max(counted), f64::max);
+            estimate = floors
+                .chain([distance, counted])
+                .map(|term| if term.is_nan() { f64::INFINITY } else { term })
+                .fold(0.0, f64::max);
             control.report(Progress { stage: "checking", time: None, estimate: Some(estimate) });
         }
         let end = setback.map_or_else(|| found.zip(last).map(Into::into).ok_or(Setback::Stopped), Err);

@@ -61,7 +61,12 @@ impl Refiner<'_> {
     /// `threshold` count.
     pub fn refined(&self, spectra: &[Spectrum], threshold: f64) -> Basis {
         // A cut axis is factored piece by piece, at a cost that grows with the cube of their sizes.
-        let most = if spectra.len() > 1 && self.system.problem.axes.len() > 1 { 16 } else { 40 };
+        // With no derivative along the axis, the pieces do not even couple.
+        let most = match (self.system.problem.axes.len(), spectra.len()) {
+            (2, _) if self.system.orders.iter().all(|orders| orders[self.axis] == 0) => 10,
+            (2.., 2..) => 16,
+            _ => 40,
+        };
         let refine = |spectrum: &Spectrum| {
             let (piece, needed) = (spectrum.piece, spectrum.degree_for(self.target / 2.0));
             let raised = vec![piece.with_degree(needed.clamp(piece.degree + 1, 2 * piece.degree))];
