@@ -22,7 +22,10 @@ use crate::problem::{AxisKind, FieldKind, Problem};
 /// Solves `problem` to the tolerance, or as far as it can.
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
     let outcome = match Solver::choose(problem, options) {
-        Solver::Anagram => anagram::solve(problem, options, control),
+        Solver::Anagram => anagram::solve(problem, options, control, |descent| {
+            let is_sum = options.form != Some(Form::Train) && sum::supports(problem, options);
+            is_sum.then(|| sum::solve_by(problem, options, control, Some(descent)))
+        }),
         Solver::Fit => fit::solve(problem, options, control),
         Solver::Grid => grid::solve(problem, options, control),
         Solver::Sum => sum::solve(problem, options, control),

@@ -10,6 +10,8 @@ pub use tangents::Tangents;
 
 use crate::linalg::{self, Matrix};
 
+/// The most entries of a Jacobian: 200 MB, of which choosing points needs three copies.
+pub const MOST_ENTRIES: usize = 25_000_000;
 /// Singular values below this share of the largest are noise: faer's QR drops what is under 16 ulps a row.
 pub const ROUNDING: f64 = 1e-11;
 /// The points for each parameter, unless their number is given. With one, the step interpolates; with two, the

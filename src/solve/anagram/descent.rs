@@ -1,10 +1,9 @@
 //! Steps on the factors of a low-rank model: on one axis at a time at first, and then on as many as fit.
 
-use super::MOST_ENTRIES;
 use super::equations::Equations;
 use crate::linalg::{self, Matrix};
 use crate::loss::sampled::{Functions, Run, SampledLoss};
-use crate::optimize::natural::{self, Batch, NaturalGradient, ROUNDING};
+use crate::optimize::natural::{self, Batch, MOST_ENTRIES, NaturalGradient, ROUNDING};
 use crate::solve::{Control, Options};
 use crate::tensor::Tensor;
 use fastrand::Rng;

@@ -1,14 +1,14 @@
 //! The kernels of a model's tangent space, which is spanned by the derivatives `∂u` by its factors' coefficients.
 
 use super::equations::Equations;
-use super::{MOST_ENTRIES, parameters};
+use super::parameters;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, FieldId, Jet};
 use crate::linalg::{self, Matrix};
 use crate::loss::grid::{Patch, outer_product};
 use crate::loss::sampled::{Density, Functions, Points, Residual, Run, Sampled, SampledLoss};
 use crate::model::{Sites, Solution};
-use crate::optimize::natural::{self, Pseudoinverse, Tangents};
+use crate::optimize::natural::{self, MOST_ENTRIES, Pseudoinverse, Tangents};
 use crate::problem::Problem;
 use crate::solve::grid::system::System;
 use crate::tensor::Tensor;

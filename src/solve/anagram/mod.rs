@@ -4,7 +4,6 @@
 //! and estimate, and in more the plain sum keeps its seeds and its exact loss as the judge. What neither can
 //! express, [`growth`] solves at sampled points alone.
 
-mod array;
 mod descent;
 mod equations;
 mod estimate;
@@ -12,31 +11,29 @@ mod growth;
 mod kernel;
 mod parameters;
 
-pub use array::Sampling;
 pub(super) use descent::{Descent, Goal};
 pub use kernel::{Kernels, Kind};
 
 use super::grid::system::System;
-use super::{Control, Ends, Form, Options, Outcome, grid, sum};
+use super::{Control, Ends, Form, Options, Outcome, grid};
 use crate::diagnostic::Diagnostic;
 use crate::problem::{FieldKind, Problem};
 use equations::Equations;
 
-/// The most entries of a Jacobian: 200 MB, of which choosing points needs three copies.
-const MOST_ENTRIES: usize = 25_000_000;
-
-pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
+/// `as_sum` fits a plain sum with the given steps, if its exact loss can judge the problem.
+pub fn solve(
+    problem: &Problem,
+    options: &Options,
+    control: &Control,
+    as_sum: impl FnOnce(&Descent) -> Option<Result<Outcome, Diagnostic>>,
+) -> Result<Outcome, Diagnostic> {
     refuse_other_kinds(problem, options)?;
-    let is_train = options.form == Some(Form::Train);
     if uses_grid(problem, options) {
         return grid::solve(problem, options, control);
     }
     let system = System::new(problem, options.tolerance(problem))?;
     let descent = Descent::new(Equations::new(&system)?, options, control);
-    let mut outcome = match !is_train && sum::supports(problem, options) {
-        true => sum::solve_by(problem, options, control, Some(&descent))?,
-        false => growth::solve(&descent, options)?,
-    };
+    let mut outcome = as_sum(&descent).unwrap_or_else(|| growth::solve(&descent, options))?;
     outcome.evaluations += descent.equations.runs();
     Ok(outcome)
 }

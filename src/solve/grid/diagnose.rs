@@ -108,7 +108,10 @@ pub fn not_finite(local: &Local) -> Diagnostic {
     };
     match local.rows.iter().enumerate().find_map(fault) {
         Some((span, place)) => Diagnostic::new(format!("this equation is not finite{place}")).at(span),
-        None => Diagnostic::new("the solution leaves the domain of a function, where the equations are not finite"),
+        None => Diagnostic {
+            span: local.rows.iter().find(|row| !row.patch.is_linear(&[])).map(|row| row.span),
+            ..Diagnostic::new("the solution leaves the domain of a function, where the equations are not finite")
+        },
     }
     .hint(match problem.fields.first() {
         Some(field) if !local.context.system.is_linear && local.context.system.march.is_none() => {

@@ -108,10 +108,15 @@ impl Ladder {
         self.built.is_some()
     }
 
-    /// Returns whether `build` gave a preconditioner for the chosen axes.
-    pub fn build(&mut self, build: impl FnOnce(&[AxisId]) -> Option<Preconditioner>) -> bool {
+    /// Returns whether `build` gave a preconditioner. A choice of axes for which it gives none is dropped.
+    pub fn build(&mut self, build: impl Fn(&[AxisId]) -> Option<Preconditioner>) -> bool {
         (self.built, self.on_build, self.is_stale) = (build(&self.rungs[self.current].0), 0.0, false);
-        self.is_built()
+        if self.is_built() || self.rungs.len() == 1 {
+            return self.is_built();
+        }
+        self.rungs.remove(self.current);
+        self.current = self.cheapest(None).unwrap_or(0);
+        self.build(build)
     }
 
     pub fn apply(&mut self, gradient: &[f64], out: &mut [f64]) {

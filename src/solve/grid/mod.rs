@@ -14,6 +14,7 @@ mod pass;
 mod program;
 mod refine;
 mod rescue;
+mod sampling;
 mod spectrum;
 pub(super) mod start;
 pub(super) mod system;
@@ -22,13 +23,13 @@ mod weights;
 
 pub use program::compile;
 
-use super::anagram::Sampling;
 use super::{Control, Form, Obstacle, Optimizer, Options, Outcome};
 use crate::diagnostic::Diagnostic;
 use crate::model::Solution;
 use crate::problem::Problem;
 use adapt::Setback;
 use pass::{Pass, Plan};
+use sampling::Sampling;
 use system::System;
 
 /// The first target as a share of the tolerance. A march needs more room, since errors add up along it.

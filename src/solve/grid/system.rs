@@ -1,5 +1,6 @@
 //! The problem as blocks of residuals: its equations, the joins at its breaks, and what a march carries on.
 
+use super::sampling::Sampling;
 use crate::basis::{Basis, Space};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::{AxisId, Expr, FieldId, Function, Graph, Jet, Node, Real};
@@ -7,7 +8,6 @@ use crate::loss::grid::{Action, Arrays, Patch, Probe, Spaces};
 use crate::problem::{Axis, Equation, Problem};
 use crate::project::{self, Survey};
 use crate::rewrite;
-use crate::solve::anagram::Sampling;
 
 pub struct Row {
     pub patch: Patch,

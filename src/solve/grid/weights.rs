@@ -72,18 +72,20 @@ impl<'a> Symbols<'a> {
             let both = sizes[field].hypot(sizes[field + 1]);
             sizes[field..field + 2].fill(both);
         }
-        let matching = |field: usize, rest: &dyn Fn(usize) -> f64| -> Vec<f64> {
-            let own = |row: usize| self.symbol(row, &self.longest, |other| f64::from(other == field));
+        let matching = |field: usize, wavenumbers: &[f64], rest: &dyn Fn(usize) -> f64| -> Vec<f64> {
+            let own = |row: usize| self.symbol(row, wavenumbers, |other| f64::from(other == field));
             (0..self.rows.len()).map(|row| rest(row) / own(row)).filter(|size| size.is_normal()).collect()
         };
+        // Over the whole box: in a short time window every coupling looks weak.
+        let slowest: Vec<f64> = self.system.problem.axes.iter().map(|axis| PI / axis.length()).collect();
         let balancing = |field: usize, sizes: &[f64]| {
-            let others = |row| self.symbol(row, &self.longest, |other| if other == field { 0.0 } else { sizes[other] });
-            matching(field, &others).into_iter().reduce(f64::min).unwrap_or(0.0)
+            let others = |row| self.symbol(row, &slowest, |other| if other == field { 0.0 } else { sizes[other] });
+            matching(field, &slowest, &others).into_iter().reduce(f64::min).unwrap_or(0.0)
         };
         let mut scales = sizes.clone();
         for (field, scale) in scales.iter_mut().enumerate() {
             *scale = match *scale {
-                0.0 => matching(field, &residuals).into_iter().fold(0.0, f64::max),
+                0.0 => matching(field, &self.longest, &residuals).into_iter().fold(0.0, f64::max),
                 size => size.max(NEGLIGIBLE_FIELD * balancing(field, &sizes)),
             };
         }

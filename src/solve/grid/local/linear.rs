@@ -66,6 +66,7 @@ impl Local<'_, '_> {
     fn prepare(&mut self) -> Option<bool> {
         let Context { ladder, control, .. } = &mut *self.context;
         let build = |kept: &[usize]| {
+            (!control.stopped()).then_some(())?;
             Preconditioner::new(&self.loss, &self.arrays, &self.spaces, &self.scales, kept, &|| control.stopped())
         };
         let is_new = !ladder.is_built();

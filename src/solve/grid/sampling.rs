@@ -1,12 +1,11 @@
 //! The step for the whole coefficient array of one mesh. The grid's nodes are the candidate points.
 
-use super::MOST_ENTRIES;
+use super::local::Local;
+use super::system::Row;
 use crate::linalg::{self, Matrix};
 use crate::loss::grid::{Arrays, Nodes, outer_product};
-use crate::optimize::natural::{self, NaturalGradient, ROUNDING};
+use crate::optimize::natural::{self, MOST_ENTRIES, NaturalGradient, ROUNDING};
 use crate::optimize::newton::{LeastSquares, Step, Stop, newton};
-use crate::solve::grid::local::Local;
-use crate::solve::grid::system::Row;
 use crate::solve::{Optimizer, Options};
 use std::cmp::Reverse;
 
