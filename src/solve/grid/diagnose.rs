@@ -139,7 +139,11 @@ pub fn unresolved(system: &System, last: &Window, tail: f64, estimate: f64) -> D
         Diagnostic::new("this jump does not lie along an axis, so no mesh resolves it")
             .at(span)
             .hint("smooth it, for example with `tanh`")
-    } else if tail > 1e-3 * estimate && tail > 1e-14 {
+    } else if estimate.is_infinite() {
+        Diagnostic::new(
+            "the solution could not be checked: a finer mesh is beyond the memory limit, or its solve failed",
+        )
+    } else if (tail > 1e-3 * estimate && last.tail() > 1e-14) || (system.march.is_none() && estimate > 1e-6) {
         Diagnostic::new(format!("the solution is too rough{} to resolve further", roughest(system, last)))
     } else if system.march.is_some() && estimate > 1e-10 {
         Diagnostic::new("errors grow so fast in time that rounding decides the result")

@@ -54,6 +54,7 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
         start: None,
         experience: Default::default(),
         follows_decay: false,
+        distance: 0.0,
     };
     let mut system = System::new(problem, plan.target)?;
     system.sampling = Sampling::of(options);

@@ -14,6 +14,9 @@ use crate::model::Solution;
 use crate::query;
 use crate::solve::{Control, Progress};
 
+/// Tails under this share of a distance cannot be its cause.
+const NOISE: f64 = 1e-4;
+
 pub struct Plan {
     /// The tail to reach.
     pub target: f64,
@@ -21,6 +24,8 @@ pub struct Plan {
     pub start: Option<Arrays>,
     pub experience: Experience,
     pub follows_decay: bool,
+    /// The last pass's distance between its two solutions.
+    pub distance: f64,
 }
 
 pub struct Pass {
@@ -59,6 +64,12 @@ impl Pass {
             let distance = caution * query::distance(system.problem, &coarse, &solution)?.largest(tolerance);
             let floors =
                 persistent.iter().map(|(_, imbalance)| *imbalance).chain([tail, f64::EPSILON * context.amplification]);
+            let before = std::mem::replace(&mut plan.distance, distance);
+            // Far above the tails and no longer falling, a distance is one draw of the rounding in the data. Drawing
+            // until one is small would be cheating.
+            let is_noise =
+                found.as_ref().is_some_and(|found| found.tail() < NOISE * distance) && distance > before / 10.0;
+            let distance = if is_noise && system.march.is_none() { 2.0 * distance.max(before) } else { distance };
             let counted = last.as_ref().map_or(Ok(0.0), |last| counting_error(system, &last.arrays.bases))?;
             estimate = floors
                 .chain([distance, counted])
