@@ -86,11 +86,12 @@ pub fn survey(graph: &mut Graph, problem: &Problem, tolerance: f64) -> Result<Su
             goals[axis].push(pieces::Goal {
                 data: probed.map_err(|fault| fault.at(span))?,
                 accuracy: accuracy(axis),
+                is_source: !is_condition && accuracy(axis) == tolerance,
                 span,
             });
         }
     }
     let breaks = breaks.places;
-    let basis = |axis: usize| pieces::choose(&problem.axes[axis], &breaks[axis], &goals[axis]);
+    let basis = |axis: usize| pieces::choose(&problem.axes[axis], &breaks[axis], &mut goals[axis]);
     Ok(Survey { bases: (0..problem.axes.len()).map(basis).collect::<Result<_, _>>()?, breaks, uncut })
 }

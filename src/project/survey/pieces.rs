@@ -16,11 +16,16 @@ const NARROWEST: f64 = 1e-9;
 const MANY_PIECES: usize = 64;
 const SEEN: f64 = 1e-4;
 const PIECE_LIMIT: usize = 512;
+/// A source with a peak narrower than this share of the axis is resolved to this share of the tolerance. Its skirt
+/// would hide between a wide neighbour's end and first node, and it can be far larger than the solution that it makes.
+const PEAK: (f64, f64) = (0.1, 1e-3);
 
 /// A curve that the basis must resolve.
 pub(super) struct Goal<'a> {
     pub data: Probed<'a>,
     pub accuracy: f64,
+    /// Whether it is smooth data of an equation of at most second order, held to the plain tolerance.
+    pub is_source: bool,
     pub span: Span,
 }
 
@@ -30,7 +35,19 @@ struct Trial<'a> {
     failure: Option<(&'a Goal<'a>, f64)>,
 }
 
-pub(super) fn choose(axis: &Axis, breaks: &[f64], goals: &[Goal]) -> Result<Basis, Diagnostic> {
+pub(super) fn choose(axis: &Axis, breaks: &[f64], goals: &mut [Goal]) -> Result<Basis, Diagnostic> {
+    let basis = resolve(axis, breaks, goals)?;
+    let is_free = |end: &f64| *end != axis.low && *end != axis.high && !breaks.contains(end);
+    let holds_peak =
+        |piece: &Piece| piece.width() < PEAK.0 * axis.length() && is_free(&piece.low) && is_free(&piece.high);
+    if !basis.pieces.iter().any(holds_peak) || basis.pieces.len() >= MANY_PIECES {
+        return Ok(basis);
+    }
+    goals.iter_mut().filter(|goal| goal.is_source).for_each(|goal| goal.accuracy = (PEAK.1 * goal.accuracy).max(1e-14));
+    resolve(axis, breaks, goals)
+}
+
+fn resolve(axis: &Axis, breaks: &[f64], goals: &[Goal]) -> Result<Basis, Diagnostic> {
     if !(axis.periodic && breaks.is_empty() && goals.iter().all(meets_itself)) {
         return arcs(axis, breaks, goals);
     }
