@@ -27,4 +27,5 @@ mod sum_loss;
 mod support;
 mod tensor;
 mod train;
+mod traps;
 mod variational;

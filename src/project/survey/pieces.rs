@@ -37,10 +37,16 @@ struct Trial<'a> {
 
 pub(super) fn choose(axis: &Axis, breaks: &[f64], goals: &mut [Goal]) -> Result<Basis, Diagnostic> {
     let basis = resolve(axis, breaks, goals)?;
-    let is_free = |end: &f64| *end != axis.low && *end != axis.high && !breaks.contains(end);
-    let holds_peak =
-        |piece: &Piece| piece.width() < PEAK.0 * axis.length() && is_free(&piece.low) && is_free(&piece.high);
-    if !basis.pieces.iter().any(holds_peak) || basis.pieces.len() >= MANY_PIECES {
+    // Grading towards a face or a break ends there, so its pieces are never narrower than all beside them.
+    let is_free = |piece: &Piece| {
+        [piece.low, piece.high].iter().all(|end| ![axis.low, axis.high].contains(end) && !breaks.contains(end))
+    };
+    let holds_peak = |row: &[Piece]| {
+        let width = row[1].width();
+        let is_wider = |other: &Piece| other.width() > width * if is_free(other) { 0.9 } else { 1.1 };
+        width < PEAK.0 * axis.length() && is_free(&row[1]) && is_wider(&row[0]) && is_wider(&row[2])
+    };
+    if !basis.pieces.windows(3).any(holds_peak) || basis.pieces.len() >= MANY_PIECES {
         return Ok(basis);
     }
     goals.iter_mut().filter(|goal| goal.is_source).for_each(|goal| goal.accuracy = (PEAK.1 * goal.accuracy).max(1e-14));
