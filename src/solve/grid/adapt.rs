@@ -1,7 +1,7 @@
 //! Solves on one time window, or on the whole box, refining the mesh until it is resolved.
 
 use super::diagnose;
-use super::instability::{MOST_GROWTH_TIMES, growth_rate};
+use super::instability::{AIMED_GROWTH_TIMES, MOST_GROWTH_TIMES, SHORTEST_SHARE, growth_rate};
 use super::ladder::Experience;
 use super::local::{Context, Local};
 use super::refine::Refiner;
@@ -163,10 +163,9 @@ pub fn adapt(
         let (tail, reachable) = (window.tail(), target.max(window.unsolved.min(1e-4)));
         if let Some(march) = system.march {
             let spectrum = &window.spectra[march.axis][0];
-            // A rate that is infinite at the start, as that of `1/t` is, would never let a window be short enough.
             let times = window.growth_rate * spectrum.piece.width();
-            if times > MOST_GROWTH_TIMES && spectrum.piece.width() > 1e-4 * (march.end - march.start).abs() {
-                return Err(Setback::Shorten((0.8 * MOST_GROWTH_TIMES / times).max(0.2), None));
+            if times > MOST_GROWTH_TIMES && spectrum.piece.width() > SHORTEST_SHARE * (march.end - march.start).abs() {
+                return Err(Setback::Shorten((AIMED_GROWTH_TIMES / times).max(0.2), None));
             }
             if window.time_error(march) > TIME_SLACK * reachable
                 && spectrum.tail() > if tail > reachable { 0.3 * tail } else { 0.0 }

@@ -12,6 +12,10 @@ use crate::loss::grid::{Arrays, Probe};
 
 /// A window may span this many times of growth.
 pub const MOST_GROWTH_TIMES: f64 = 8.0;
+/// A new window aims a little lower, so that it is not rejected at once.
+pub const AIMED_GROWTH_TIMES: f64 = 0.8 * MOST_GROWTH_TIMES;
+/// Growth shortens no window below this share of the span: a rate such as `1/t` is infinite at the start.
+pub const SHORTEST_SHARE: f64 = 1e-4;
 /// The disturbance as a share of the target: about the error that Newton's method leaves.
 const DISTURBANCE: f64 = 0.02;
 const DISTURBED_DEGREE: usize = 6;

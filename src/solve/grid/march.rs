@@ -2,7 +2,7 @@
 
 use super::adapt::{Setback, Window, adapt, stretch};
 use super::diagnose;
-use super::instability::{MOST_GROWTH_TIMES, disturbed};
+use super::instability::{AIMED_GROWTH_TIMES, MOST_GROWTH_TIMES, SHORTEST_SHARE, disturbed};
 use super::local::Context;
 use super::refine::Refiner;
 use super::system::{March, System};
@@ -87,7 +87,7 @@ pub fn march(context: &mut Context, march: March, target: f64, accept: &mut dyn 
             return Err(Setback::Stuck(None, diagnose::breakdown(system, Some(&window), Some(first), now, None)));
         }
         length *= if STEADY.contains(&factor) { 1.0 } else { factor };
-        length = length.min((0.8 * MOST_GROWTH_TIMES / window.growth_rate).max(1e-4 * span));
+        length = length.min((AIMED_GROWTH_TIMES / window.growth_rate).max(SHORTEST_SHARE * span));
         bases = followed(system, &window.arrays.trace(axis, now, 0), &window);
         context.control.report(Progress { stage: "marching", time: Some(now), estimate: Some(window.tail()) });
         accept(window.clone());
