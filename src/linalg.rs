@@ -11,6 +11,21 @@ pub type Matrix = Mat<f64>;
 pub type View<'a> = MatRef<'a, f64>;
 pub type ViewMut<'a> = MatMut<'a, f64>;
 
+/// The item of an iterator with the largest or the least score. Each score is computed once.
+pub trait Extremes: Iterator + Sized {
+    /// Of equals, the last.
+    fn argmax(self, mut score: impl FnMut(&Self::Item) -> f64) -> Option<Self::Item> {
+        self.map(|item| (score(&item), item)).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, item)| item)
+    }
+
+    /// Of equals, the first.
+    fn argmin(self, mut score: impl FnMut(&Self::Item) -> f64) -> Option<Self::Item> {
+        self.map(|item| (score(&item), item)).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, item)| item)
+    }
+}
+
+impl<I: Iterator> Extremes for I {}
+
 /// `out = scale * left * right`, or `out +=` that.
 pub fn multiply_into(out: ViewMut, accumulate: bool, left: View, right: View, scale: f64) {
     matmul(out, if accumulate { Accum::Add } else { Accum::Replace }, left, right, scale, Par::Seq);

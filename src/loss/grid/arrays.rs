@@ -2,7 +2,7 @@
 
 use crate::basis::{AxisMap, Basis, Piece};
 use crate::expr::{AxisId, FieldId};
-use crate::linalg::Matrix;
+use crate::linalg::{Extremes, Matrix};
 use crate::model::State;
 use crate::problem::Problem;
 use crate::tensor::Tensor;
@@ -109,7 +109,7 @@ impl Arrays {
         let values = self.axes[field].iter().fold(self.field(field).to_vec(), |values, &axis| {
             AxisMap::at_nodes(&self.bases[axis], degree, 0).along(axis, &mut shape, &values)
         });
-        let node = (0..values.len()).max_by(|&a, &b| values[a].abs().total_cmp(&values[b].abs())).unwrap_or(0);
+        let node = (0..values.len()).argmax(|&node| values[node].abs()).unwrap_or(0);
         let coordinate = |&axis: &AxisId| {
             (axis, self.bases[axis].rule(degree).nodes[node / shape[..axis].iter().product::<usize>() % shape[axis]])
         };

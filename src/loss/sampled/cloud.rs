@@ -6,6 +6,7 @@
 use super::{Functions, Linearized, Points, Residual, Sampled};
 use crate::basis::Basis;
 use crate::expr::AxisId;
+use crate::linalg::Extremes;
 use crate::tensor::Tensor;
 use fastrand::Rng;
 
@@ -156,5 +157,5 @@ fn term_squares(Linearized { values, probes, slopes }: &Linearized) -> Vec<f64> 
 }
 
 fn largest(values: &[f64]) -> usize {
-    (0..values.len()).max_by(|&a, &b| values[a].total_cmp(&values[b])).unwrap_or(0)
+    (0..values.len()).argmax(|&i| values[i]).unwrap_or(0)
 }

@@ -3,7 +3,7 @@
 
 use super::strands::{Crossing, Strands};
 use super::{Line, System};
-use crate::linalg::{self, Matrix};
+use crate::linalg::{self, Extremes, Matrix};
 use crate::tensor::Sum;
 
 /// The norm, to within about `accuracy` or to rounding error. It is infinite if `stopped` says so first.
@@ -60,7 +60,7 @@ fn coordinates(mut columns: Matrix, tolerance: impl Fn(usize) -> f64) -> Matrix 
         }
     }
     let mut rows: Vec<Vec<f64>> = Vec::new();
-    while let Some(&(pivot, square)) = open.iter().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| rows.len() <= height) {
+    while let Some(&(pivot, square)) = open.iter().argmax(|(_, square)| *square).filter(|_| rows.len() <= height) {
         let direction: Vec<f64> = columns.col_as_slice(pivot).iter().map(|value| value / square.sqrt()).collect();
         let row = rows.push_mut(vec![0.0; count]);
         open.retain_mut(|(column, left)| {

@@ -4,7 +4,7 @@
 //! basis's values there. The next point is the one whose kernel takes most out of the gradient that is left.
 
 use super::{Pseudoinverse, ROUNDING};
-use crate::linalg::{self, Matrix, View};
+use crate::linalg::{self, Extremes, Matrix, View};
 use faer::ColRef;
 
 /// A point is eligible while what is new in its kernel has this share of the largest such square. Without the
@@ -126,7 +126,7 @@ fn take_best(columns: &mut Matrix, left: &mut [f64], least: f64) -> Option<(usiz
         let square = linalg::dot(column, column);
         (square > least).then(|| (index, square, linalg::dot(column, left).powi(2) / square))
     });
-    let (best, square, _) = gains.max_by(|a, b| a.2.total_cmp(&b.2))?;
+    let (best, square, _) = gains.argmax(|&(_, _, gain)| gain)?;
     let direction: Vec<f64> = columns.col_as_slice(best).iter().map(|value| value / square.sqrt()).collect();
     let remove = |vector: &mut [f64]| linalg::add_scaled(vector, -linalg::dot(vector, &direction), &direction);
     (0..columns.ncols()).for_each(|index| remove(columns.col_as_slice_mut(index)));

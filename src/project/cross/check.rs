@@ -4,7 +4,7 @@
 //! points drawn from the square of the train itself.
 
 use super::{Fibers, Weighted};
-use crate::linalg::{self, Matrix};
+use crate::linalg::{self, Extremes, Matrix};
 use crate::tensor::Train;
 use fastrand::Rng;
 
@@ -28,7 +28,7 @@ pub fn error<F: FnMut(&Fibers) -> Vec<f64>>(
         let (mut misfit, fitted) = (function.on(&fibers)?.values, fibers.of(train).values);
         linalg::add_scaled(&mut misfit, -1.0, &fitted);
         let chance = (typical * (misfit.len() as f64).sqrt()).hypot(linalg::norm(&fitted)) / 2f64.sqrt();
-        point[axis] = (0..misfit.len()).max_by(|&i, &j| misfit[i].abs().total_cmp(&misfit[j].abs())).unwrap_or(0);
+        point[axis] = (0..misfit.len()).argmax(|&i| misfit[i].abs()).unwrap_or(0);
         let misfit = linalg::norm(&misfit);
         lines.push((if misfit == 0.0 { 0.0 } else { misfit / chance }, point));
     }

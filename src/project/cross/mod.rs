@@ -6,7 +6,7 @@ mod pointwise;
 pub use pointwise::{Pointwise, landmarks};
 
 use crate::basis::Rule;
-use crate::linalg::{self, Matrix};
+use crate::linalg::{self, Extremes, Matrix};
 use crate::tensor::{Core, Train, compress};
 use fastrand::Rng;
 
@@ -125,11 +125,7 @@ fn sweep_until_met<F: FnMut(&Fibers) -> Vec<f64>>(
 ) -> Result<(Train, f64), Vec<f64>> {
     let rules = function.rules;
     let mut random = Rng::with_seed(0);
-    let nearest = |(rule, x): (&Rule, &f64)| {
-        (0..rule.nodes.len())
-            .min_by(|&i, &j| (rule.nodes[i] - x).abs().total_cmp(&(rule.nodes[j] - x).abs()))
-            .unwrap_or(0)
-    };
+    let nearest = |(rule, x): (&Rule, &f64)| (0..rule.nodes.len()).argmin(|&i| (rule.nodes[i] - x).abs()).unwrap_or(0);
     let mut points: Vec<Vec<usize>> =
         goal.landmarks.iter().map(|x| rules.iter().zip(x).map(nearest).collect()).collect();
     points.extend((0..4).map(|_| rules.iter().map(|rule| random.usize(..rule.nodes.len())).collect()));

@@ -5,6 +5,7 @@ use crate::basis::Rule;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr, Extent, Graph, Node};
 use crate::jit::Evaluator;
+use crate::linalg::Extremes;
 use crate::problem::Problem;
 use crate::program::Kernel;
 use crate::tensor::Train;
@@ -79,7 +80,7 @@ impl Pointwise {
                 let step = (high - low) / SCAN as f64;
                 let places: Vec<f64> = (0..SCAN).map(|i| low + (i as f64 + 0.5) * step).collect();
                 let scores = self.along(&point, axis, &places).into_iter().map(score).zip(&places);
-                let Some((_, &best)) = scores.filter(|s| !s.0.is_nan()).max_by(|a, b| a.0.total_cmp(&b.0)) else {
+                let Some((_, &best)) = scores.filter(|s| !s.0.is_nan()).argmax(|s| s.0) else {
                     break;
                 };
                 (point[axis], low, high) = (best, low.max(best - step), high.min(best + step));

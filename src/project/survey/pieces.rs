@@ -2,6 +2,7 @@
 
 use crate::basis::{Basis, Piece};
 use crate::diagnostic::{Diagnostic, Span};
+use crate::linalg::Extremes;
 use crate::problem::Axis;
 use crate::project::fit::Probed;
 use std::f64::consts::PI;
@@ -74,8 +75,7 @@ fn arcs(axis: &Axis, breaks: &[f64], goals: &[Goal]) -> Result<Basis, Diagnostic
     let narrowest = (NARROWEST * axis.length()).max(1e3 * axis.resolution());
     while trials.len() < breaks.len() + PIECE_LIMIT {
         let failing = trials.iter().enumerate().filter(|(_, trial)| trial.piece.width() > 4.0 * narrowest);
-        let worst =
-            failing.filter_map(|(index, trial)| Some((index, trial.failure?))).max_by(|a, b| a.1.1.total_cmp(&b.1.1));
+        let worst = failing.filter_map(|(index, trial)| Some((index, trial.failure?))).argmax(|(_, failure)| failure.1);
         let Some((index, (goal, error))) = worst else { break };
         if trials.len() >= breaks.len() + MANY_PIECES && error < SEEN {
             break;
@@ -118,7 +118,7 @@ fn place_to_cut(axis: &Axis, piece: Piece, goal: &Goal) -> Result<f64, Diagnosti
     };
     let knots = goal.data.curve.datum.knots(goal.data.curve.axis).into_iter();
     let inside = knots.filter(|&knot| piece.local(knot).abs() < 0.99);
-    Ok(inside.min_by(|a, b| (a - cut).abs().total_cmp(&(b - cut).abs())).unwrap_or(cut))
+    Ok(inside.argmin(|x| (x - cut).abs()).unwrap_or(cut))
 }
 
 /// Whether the jump and the kink across the ends leave a periodic series of modest degree accurate enough.

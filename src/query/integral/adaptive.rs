@@ -2,7 +2,7 @@
 
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Real};
-use crate::linalg::{self, Matrix, View};
+use crate::linalg::{self, Extremes, Matrix, View};
 use crate::model::Sites;
 use crate::query::mesh::{self, Panel};
 use crate::query::{Query, Result};
@@ -161,7 +161,7 @@ pub fn mean(integrand: &Query, lines: &mut [Line], sites: &Sites) -> Result<Vec<
     }
     let narrowest = lines.iter().flat_map(|line| line.panels.iter().map(move |panel| (line, panel)));
     let share = |(line, panel): &(&Line, &Panel)| panel.width() / line.length();
-    let (line, panel) = narrowest.min_by(|a, b| share(a).total_cmp(&share(b))).expect("an integral has a panel");
+    let (line, panel) = narrowest.argmin(share).expect("an integral has a panel");
     let name = &integrand.problem.axes[line.axis].name;
     Err(Diagnostic::new(format!("the integral does not converge near {name} = {:.6}", panel.low)))
 }

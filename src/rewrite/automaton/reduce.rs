@@ -5,6 +5,7 @@
 //! added to make it. The states that stay are the original ones, so the steps stay sparse.
 
 use super::{Automaton, Edge, Step};
+use crate::linalg::Extremes;
 use std::mem::{swap, take};
 
 /// A sum this far below its terms is rounding error. Products over hundreds of axes gather about a tenth of it.
@@ -128,7 +129,7 @@ fn dependencies(mut columns: Vec<Vec<Entry>>, rows: usize) -> Vec<Option<Vec<Ent
             column.retain(|other| other.index != entry.index);
             add_scaled(&mut shares, entry.value / pivot.value, &pivot.recipe);
         }
-        match column.iter().copied().max_by(|a, b| a.quality().total_cmp(&b.quality())) {
+        match column.iter().copied().argmax(|entry| entry.quality()) {
             None => combinations[state] = Some(shares),
             Some(best) if best.quality() >= LEAST_PIVOT => {
                 let mut recipe = vec![Entry::exact(state, 1.0)];

@@ -3,7 +3,7 @@
 use super::descent::{Descent, MOST_STEPS, Point};
 use super::{resolution, verdict};
 use crate::diagnostic::Diagnostic;
-use crate::linalg;
+use crate::linalg::{self, Extremes};
 use crate::model::Solution;
 use crate::query::{self, Distance};
 use crate::solve::grid::adapt::Setback;
@@ -133,7 +133,7 @@ fn measure(descent: &Descent) -> Result<Errors, Diagnostic> {
     let distances: Vec<Distance> = others.iter().map(from_best).collect::<Result<_, _>>()?;
     let step = from_best(&solution(descent, point, &[]))?;
     let gaps = distances.iter().chain([&step]).flat_map(Distance::gaps);
-    let worst = gaps.max_by(|a, b| a.relative(job.tolerance).total_cmp(&b.relative(job.tolerance)));
+    let worst = gaps.argmax(|gap| gap.relative(job.tolerance));
     Ok(Errors {
         mesh: distances.iter().map(|distance| distance.largest(job.tolerance)).sum(),
         step: descent.boost.max(1.0) * step.largest(job.tolerance),

@@ -3,6 +3,7 @@
 use super::descent::Point;
 use super::parameters::Parameters;
 use super::readings::Readings;
+use crate::linalg::Extremes;
 
 /// The highest degree of a sought function.
 const MOST_LEVEL: usize = 96;
@@ -49,7 +50,7 @@ pub fn score(point: &Point, level: usize, floor: f64, readings: &Readings) -> f6
 
 pub fn lowest_that_fits(point: &Point, readings: &Readings) -> usize {
     let scores = (0..=point.parameters.reach).map(|level| (level, score(point, level, point.linear.floor(), readings)));
-    scores.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(level, _)| level)
+    scores.argmin(|&(_, score)| score).map_or(0, |(level, _)| level)
 }
 
 /// Whether the misfit is the solution's own error, or within the stated noise.

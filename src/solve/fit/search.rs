@@ -6,6 +6,7 @@ use super::plan::{Parts, Plan};
 use super::readings::Readings;
 use super::{Job, resolution, start};
 use crate::expr::AxisId;
+use crate::linalg::Extremes;
 use crate::solve::grid::adapt::Setback;
 use crate::solve::grid::system::System;
 
@@ -70,7 +71,7 @@ pub fn plan(job: &Job, system: &System) -> Result<Plan, Setback> {
         let declared = plan.sought.iter().zip(&start.values).filter(|(field, _)| **field < plan.declared());
         let released = declared.map(|(&field, &value)| plan.released(field, value));
         let tried = released.filter_map(|plan| Some((conflict(&plan).ok()?, plan)));
-        let Some(best) = tried.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0 < worst) else { break };
+        let Some(best) = tried.argmin(|trial| trial.0).filter(|best| best.0 < worst) else { break };
         (worst, plan) = best;
     }
     Ok(plan)
@@ -226,7 +227,7 @@ fn lengthened(job: &Job, system: &System, plan: &Plan, time: AxisId, first: &Par
         for parameters in [found.take(), Some(first.clone()), faster.clone()].into_iter().chain(scan).flatten() {
             let Ok(fit) = approach(job, &early, &parts, parameters) else { continue };
             let is_done = is_convincing(&fit);
-            best = best.into_iter().chain([fit.point]).min_by(|a, b| a.misfit().total_cmp(&b.misfit()));
+            best = best.into_iter().chain([fit.point]).argmin(|point| point.misfit());
             if is_done {
                 break;
             }

@@ -7,6 +7,7 @@ use super::system::{Role, System};
 use crate::basis::Basis;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::AxisId;
+use crate::linalg::Extremes;
 use crate::loss::grid::Arrays;
 
 /// Well-posed problems stay under this ratio of an error to its residual, unless they are near resonance.
@@ -50,7 +51,7 @@ pub fn check_uniqueness(mut local: Local, window: &Window) -> Result<f64, Setbac
 
 fn singular(system: &System, null: &Arrays, window: &Window) -> Diagnostic {
     let share = |field: &usize| null.size(*field) / window.scales[*field];
-    let field = (0..null.fields()).max_by(|a, b| share(a).total_cmp(&share(b))).unwrap_or(0);
+    let field = (0..null.fields()).argmax(share).unwrap_or(0);
     let (declared, scales) = (&system.problem.fields[field], vec![null.size(field); null.fields()]);
     let only = |other: usize| if other == field { scales[field] } else { f64::INFINITY };
     let varies = |axis: &AxisId| {
@@ -65,7 +66,7 @@ fn singular(system: &System, null: &Arrays, window: &Window) -> Diagnostic {
         _ => format!("a function can be added to `{name}` with no effect on any equation"),
     };
     let rows = system.rows.iter().filter(|row| !matches!(row.role, Role::Carried { .. }));
-    let (row, imbalance) = rows.zip(&window.imbalances).max_by(|a, b| a.1.total_cmp(b.1)).unzip();
+    let (row, imbalance) = rows.zip(&window.imbalances).argmax(|row| *row.1).unzip();
     if let (Some(row), true) = (row, imbalance.is_some_and(|imbalance| *imbalance > 1e-3)) {
         return Diagnostic::new(
             "the problem is singular and has no solution: its data are incompatible with its conditions",
@@ -86,7 +87,7 @@ fn singular(system: &System, null: &Arrays, window: &Window) -> Diagnostic {
 
 /// For rows whose residual stays however fine the mesh is.
 pub fn conflict(rows: &[(Span, f64)]) -> Diagnostic {
-    let (span, imbalance) = rows.iter().copied().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
+    let (span, imbalance) = rows.iter().copied().argmax(|row| row.1).unwrap_or_default();
     Diagnostic::new("the problem has no solution: its equations and conditions conflict")
         .at(span)
         .hint(format!("on every mesh the best fit misses this one by {imbalance:.0e} of its size"))
@@ -169,7 +170,7 @@ pub fn breakdown(
     let cause = match (last, first, fault) {
         (Some(window), Some(first), _) if growth(window, first) > 1e3 => {
             let relative = |field: &usize| window.arrays.peak(*field).0 / first[*field];
-            let field = (0..first.len()).max_by(|a, b| relative(a).total_cmp(&relative(b))).unwrap_or(0);
+            let field = (0..first.len()).argmax(relative).unwrap_or(0);
             let place = window.arrays.peak(field).1.into_iter().filter(|(axis, _)| !system.is_marched(*axis));
             let declared = &system.problem.fields[field];
             Diagnostic::new(format!("`{}` blows up{}", declared.name, near(system, place))).at(declared.span)
@@ -195,7 +196,7 @@ pub fn at_time(system: &System, mut cause: Diagnostic, now: f64) -> Diagnostic {
 /// The middle of the piece with the worst tail on each cut axis.
 fn roughest(system: &System, window: &Window) -> String {
     let middle = |(axis, spectra): (AxisId, &Vec<Spectrum>)| {
-        let narrowest = spectra.iter().min_by(|a, b| a.piece.width().total_cmp(&b.piece.width()))?;
+        let narrowest = spectra.iter().argmin(|spectrum| spectrum.piece.width())?;
         (spectra.len() > 1).then(|| (axis, narrowest.piece.global(0.0)))
     };
     near(system, window.spectra.iter().enumerate().filter_map(middle))

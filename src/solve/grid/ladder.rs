@@ -7,6 +7,7 @@
 use super::system::System;
 use crate::basis::Basis;
 use crate::expr::AxisId;
+use crate::linalg::Extremes;
 use crate::loss::grid::{Arrays, Cost, GridLoss, Preconditioner, Spaces};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -142,9 +143,7 @@ impl Ladder {
     }
 
     fn cheapest(&self, except: Option<usize>) -> Option<usize> {
-        (0..self.rungs.len())
-            .filter(|&rung| Some(rung) != except)
-            .min_by(|&a, &b| self.expected(a).total_cmp(&self.expected(b)))
+        (0..self.rungs.len()).filter(|&rung| Some(rung) != except).argmin(|&rung| self.expected(rung))
     }
 }
 

@@ -4,6 +4,7 @@ use super::system::System;
 use crate::basis::Basis;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Extent, Function, Node};
+use crate::linalg::Extremes;
 use crate::loss::grid::{evaluator, spread};
 use crate::rewrite::Interval;
 use std::collections::BTreeMap;
@@ -38,7 +39,7 @@ pub fn counting_error(system: &System, bases: &[Basis]) -> Result<f64, Diagnosti
                 if range.low < 0.0 && range.high > 0.0 && negative.min(tests.len() - negative) == 0 && below != above {
                     return Ok(1.0);
                 }
-                let nearest = (0..tests.len()).min_by(|&a, &b| tests[a].abs().total_cmp(&tests[b].abs())).unwrap_or(0);
+                let nearest = (0..tests.len()).argmin(|&i| tests[i].abs()).unwrap_or(0);
                 let highest = steps.iter().fold(0.0, |most, step| step.abs().max(most));
                 if steps[nearest].abs() > KINK * highest || (below == above && at != above) {
                     let [less, equal, more] = [-1.0, 0.0, 1.0].map(|sign| graph.number(sign));

@@ -6,6 +6,7 @@
 use super::system::{Row, System};
 use crate::basis::Piece;
 use crate::expr::AxisId;
+use crate::linalg::Extremes;
 use crate::loss::grid::{Action, GridLoss, Nodes, Probe};
 use crate::problem::FieldKind;
 use std::f64::consts::PI;
@@ -114,7 +115,7 @@ impl<'a> Symbols<'a> {
         let (nodes, is_initial) = (&loss.nodes[axis], self.system.is_marched(axis));
         let places = self.terms[row].iter().filter_map(|(probe, _)| nodes.place(probe.actions[axis]));
         let pieces = places.map(|x| &nodes.basis.pieces[nodes.basis.locate(x)]);
-        let Some(piece) = pieces.max_by(|a, b| finest(a).total_cmp(&finest(b))) else { return plain };
+        let Some(piece) = pieces.argmax(|piece| finest(piece)) else { return plain };
         let interior = || (0..self.rows.len()).filter(|&other| self.system.is_interior(self.rows[other]));
         let needed = |wavenumber: f64, mut others: Vec<f64>| {
             let mut wavenumbers = self.longest.clone();

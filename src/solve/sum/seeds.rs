@@ -4,7 +4,7 @@
 use super::fit::Fit;
 use super::mesh::Mesh;
 use super::setup::Setup;
-use crate::linalg::{self, Matrix};
+use crate::linalg::{self, Extremes, Matrix};
 use crate::loss::sum::{Crossing, Factor, Passage, Strands, scale_rows, words};
 use crate::tensor::Sum;
 use fastrand::Rng;
@@ -122,7 +122,7 @@ pub fn add_random(sum: &mut Sum, lead: usize, rng: &mut Rng) {
 pub fn split_term(sum: &mut Sum, lead: usize, rng: &mut Rng) {
     let (overlaps, own) = (sum.overlaps(Some(lead)), rng.usize(..sum.rank()));
     let closeness = |term: usize| overlaps[(term, own)].abs();
-    let nearest = (0..sum.rank()).filter(|&term| term != own).max_by(|&a, &b| closeness(a).total_cmp(&closeness(b)));
+    let nearest = (0..sum.rank()).filter(|&term| term != own).argmax(|&term| closeness(term));
     let Some(nearest) = nearest else { return add_random(sum, lead, rng) };
     let split = |(axis, factor): (usize, &mut Matrix)| {
         let [here, there] = [own, nearest].map(|term| factor.col_as_slice(term).to_vec());
@@ -243,13 +243,8 @@ fn most_novel<'a>(shapes: &[Shapes], terms: &'a [(Vec<usize>, f64)], own: usize,
     while chosen.len() < most {
         let worth = |index: usize| terms[index - own].1 * novelty[index].sqrt();
         let open = |index: &usize| novelty[*index] > LEAST_NOVELTY;
-        let existing = (0..own).filter(open).max_by(|&a, &b| novelty[a].total_cmp(&novelty[b]));
-        let best = || {
-            (own..all.len())
-                .filter(open)
-                .filter(|&index| worth(index) > floor)
-                .max_by(|&a, &b| worth(a).total_cmp(&worth(b)))
-        };
+        let existing = (0..own).filter(open).argmax(|&term| novelty[term]);
+        let best = || (own..all.len()).filter(open).filter(|&index| worth(index) > floor).argmax(|&term| worth(term));
         let Some(pivot) = existing.or_else(best) else { break };
         if pivot >= own {
             floor = floor.max(WORTH_TAKING * worth(pivot));

@@ -2,7 +2,7 @@
 
 use super::formulate::Constraint;
 use crate::basis::{Basis, Rule};
-use crate::linalg::{self, Matrix};
+use crate::linalg::{self, Extremes, Matrix};
 use crate::loss::sum::scale_rows;
 use std::f64::consts::PI;
 
@@ -67,9 +67,7 @@ impl Recipe {
             let merit = |trace: f64, degree: usize| trace.abs() / (1.0 + degree as f64).powi(2 * highest as i32 + 2);
             let of = |k: usize| merit(traces[k], columns[k].0);
             let scale = row.iter().zip(&degrees).map(|(&trace, &degree)| merit(trace, degree)).fold(0.0, f64::max);
-            let Some(pivot) =
-                (0..columns.len()).max_by(|&a, &b| of(a).total_cmp(&of(b))).filter(|&k| of(k) > DEPENDENT * scale)
-            else {
+            let Some(pivot) = (0..columns.len()).argmax(|&k| of(k)).filter(|&k| of(k) > DEPENDENT * scale) else {
                 continue;
             };
             let chosen = columns[pivot].1.clone();

@@ -9,7 +9,7 @@ use super::mesh::Mesh;
 use super::newton::Scaled;
 use super::seeds::smooth_random;
 use crate::diagnostic::Diagnostic;
-use crate::linalg::{self, Matrix};
+use crate::linalg::{self, Extremes, Matrix};
 use crate::loss::sum::Unknowns;
 use crate::tensor::Sum;
 use fastrand::Rng;
@@ -77,7 +77,7 @@ pub fn least_singular_value(meter: &Meter, fit: &Fit, sizes: &[f64]) -> Result<O
         let mut probe = Fit { fields, ..fit.clone() };
         (descend(meter, fit, &mut probe.fields, sizes), probe)
     });
-    let (mut least, mut probe) = probes.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are starts");
+    let (mut least, mut probe) = probes.into_iter().argmin(|probe| probe.0).expect("there are starts");
     for _ in 0..MOST_REFINEMENTS {
         let coarse = |axis: &usize| probe.mesh.lines[*axis].basis.size() < AMPLE_FUNCTIONS;
         let axes: Vec<usize> = (0..probe.mesh.lines.len()).filter(coarse).collect();

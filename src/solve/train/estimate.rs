@@ -3,6 +3,7 @@
 use super::level::Found;
 use super::refine::Spectrum;
 use crate::diagnostic::Diagnostic;
+use crate::linalg::Extremes;
 use crate::loss::train::Line;
 use crate::model::Solution;
 use crate::problem::Problem;
@@ -86,7 +87,7 @@ impl Rung {
         let found = &self.found;
         let rank = found.modes.iter().flatten().map(Train::rank).max().unwrap_or(1);
         let tails = self.spectra.iter().map(|pieces| pieces.iter().map(Spectrum::tail).fold(0.0, f64::max));
-        let axis = &problem.axes[tails.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(axis, _)| axis)];
+        let axis = &problem.axes[tails.enumerate().argmax(|&(_, tail)| tail).map_or(0, |(axis, _)| axis)];
         if found.is_flat {
             let hint = "a constant may be free, or a symmetry may move the solution; fix it by a condition";
             Diagnostic::new("the objective is flat at its minimum, so it has no unique solution").hint(hint)

@@ -6,7 +6,7 @@ use super::sweep::Goal;
 use crate::basis::Basis;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, FieldId};
-use crate::linalg::{Matrix, multiply};
+use crate::linalg::{Extremes, Matrix, multiply};
 use crate::loss::train::{Assembly, Block, Form, Line, Part, Role};
 use crate::solve::Control;
 use crate::tensor::Train;
@@ -350,5 +350,5 @@ pub fn change(old: &[Train], new: &[Train], floors: &[f64]) -> f64 {
 
 /// The field of the largest norm.
 pub fn largest(fields: &[Train]) -> FieldId {
-    (0..fields.len()).max_by(|&a, &b| fields[a].norm().total_cmp(&fields[b].norm())).unwrap_or(0)
+    (0..fields.len()).argmax(|&field| fields[field].norm()).unwrap_or(0)
 }
