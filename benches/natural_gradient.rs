@@ -6,7 +6,7 @@ use fastrand::Rng;
 use lorfsc::basis::Piece;
 use lorfsc::linalg::{self, Matrix};
 use lorfsc::loss::grid::Patch;
-use lorfsc::loss::sampled::{Functions, Points, Residual, Run, Sampled, SampledLoss};
+use lorfsc::loss::sampled::{Functions, Points, Residual, Run, SampledLoss};
 use lorfsc::model::{Sampler, Solution};
 use lorfsc::optimize::natural::{Batch, NaturalGradient, ROUNDING, Tangents};
 use lorfsc::tensor::{Sum, Tensor};
@@ -74,7 +74,7 @@ fn fourier(axes: usize, degree: usize) -> Functions {
 
 fn uniform<'a>(residual: &'a Residual, functions: &Functions, count: usize, random: &mut Rng) -> SampledLoss<'a> {
     let coordinates = functions.bases.iter().map(|_| (0..count).map(|_| random.f64()).collect()).collect();
-    SampledLoss { blocks: vec![Sampled::new(residual, functions, Points::plain(coordinates))] }
+    SampledLoss::new(functions, [(residual, Points::plain(coordinates))])
 }
 
 /// The least seconds for the residual, its Jacobian and the step.

@@ -6,6 +6,16 @@
 use faer::linalg::matmul::matmul;
 use faer::linalg::solvers::SolveLstsq;
 use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
+use rayon::prelude::*;
+
+/// Handing work to a waiting thread takes about as long as this much arithmetic.
+const LEAST_PARALLEL_COST: f64 = 3e5;
+/// Each strip of a product packs the other factor again, so strips are few and not too small.
+const LEAST_STRIP_COST: f64 = 5e5;
+const LEAST_STRIP_WIDTH: usize = 24;
+const MOST_STRIPS: usize = 8;
+/// Independent sums in an inner product: enough to hide the latency of an addition.
+const LANES: usize = 16;
 
 pub type Matrix = Mat<f64>;
 pub type View<'a> = MatRef<'a, f64>;
@@ -26,9 +36,50 @@ pub trait Extremes: Iterator + Sized {
 
 impl<I: Iterator> Extremes for I {}
 
+/// The results for independent items, in order. They share the threads if their arithmetic in all is worth it.
+pub fn in_parallel<I: Send, T: Send>(
+    items: impl IntoIterator<Item = I>,
+    cost: f64,
+    work: impl Fn(I) -> T + Send + Sync,
+) -> Vec<T> {
+    if cost < LEAST_PARALLEL_COST || rayon::current_num_threads() == 1 {
+        return items.into_iter().map(work).collect();
+    }
+    Vec::from_iter(items).into_par_iter().with_max_len(1).map(work).collect()
+}
+
 /// `out = scale * left * right`, or `out +=` that.
 pub fn multiply_into(out: ViewMut, accumulate: bool, left: View, right: View, scale: f64) {
     matmul(out, if accumulate { Accum::Add } else { Accum::Replace }, left, right, scale, Par::Seq);
+}
+
+/// As [`multiply_into`], with a large product cut into strips for the threads. Its shape alone fixes the strips.
+pub fn multiply_in_parallel(out: ViewMut, accumulate: bool, left: View, right: View, scale: f64) {
+    if out.nrows() > out.ncols() {
+        return multiply_in_parallel(out.transpose_mut(), accumulate, right.transpose(), left.transpose(), scale);
+    }
+    // A product with a vector waits for memory, as long as one with eight would take.
+    let cost = 2.0 * (out.nrows().max(8) * out.ncols() * left.ncols()) as f64;
+    in_strips(out, cost, |first, strip| {
+        let right = right.subcols(first, strip.ncols());
+        multiply_into(strip, accumulate, left, right, scale);
+    });
+}
+
+/// Does work of this cost on strips of a matrix's columns. `work` is also given its strip's first column.
+pub fn in_strips(mut matrix: ViewMut, cost: f64, work: impl Fn(usize, ViewMut) + Send + Sync) {
+    let count = ((cost / LEAST_STRIP_COST) as usize).min(matrix.ncols() / LEAST_STRIP_WIDTH).min(MOST_STRIPS);
+    if count < 2 {
+        return work(0, matrix);
+    }
+    let (width, mut strips) = (matrix.ncols().div_ceil(count - count % 2), Vec::new());
+    while matrix.ncols() > 0 {
+        let end = width.min(matrix.ncols());
+        let (strip, rest) = matrix.split_at_col_mut(end);
+        strips.push((strips.len() * width, strip));
+        matrix = rest;
+    }
+    in_parallel(strips, cost, |(first, strip)| work(first, strip));
 }
 
 pub fn multiply(left: View, right: View) -> Matrix {
@@ -69,7 +120,31 @@ pub fn symmetric_eigen(matrix: View) -> Option<(Vec<f64>, Matrix)> {
 }
 
 pub fn dot(left: &[f64], right: &[f64]) -> f64 {
-    faer::RowRef::from_slice(left) * faer::ColRef::from_slice(right)
+    assert_eq!(left.len(), right.len());
+    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<LANES>(), right.as_chunks::<LANES>());
+    let rest = left_rest.iter().zip(right_rest).fold(0.0, |sum, (a, b)| sum + a * b);
+    if left.is_empty() {
+        return rest;
+    }
+    let sums = pulp::Arch::new().dispatch(
+        #[inline(always)]
+        || {
+            let mut sums = [0.0; LANES];
+            for (left, right) in left.iter().zip(right) {
+                for lane in 0..LANES {
+                    sums[lane] += left[lane] * right[lane];
+                }
+            }
+            sums
+        },
+    );
+    rest + sums.as_chunks::<4>().0.iter().map(|[a, b, c, d]| (a + b) + (c + d)).sum::<f64>()
+}
+
+/// Runs a loop over so many numbers, with the processor's widest vectors if that repays the call.
+#[inline(always)]
+fn widely(count: usize, work: impl FnOnce()) {
+    if count < 2 * LANES { work() } else { pulp::Arch::new().dispatch(work) }
 }
 
 pub fn norm(vector: &[f64]) -> f64 {
@@ -79,7 +154,29 @@ pub fn norm(vector: &[f64]) -> f64 {
 /// `out += scale * vector`.
 #[inline]
 pub fn add_scaled(out: &mut [f64], scale: f64, vector: &[f64]) {
-    out.iter_mut().zip(vector).for_each(|(out, value)| *out += scale * value);
+    widely(
+        out.len(),
+        #[inline(always)]
+        move || {
+            for (out, value) in out.iter_mut().zip(vector) {
+                *out += scale * value;
+            }
+        },
+    );
+}
+
+/// `out += left * right`, entry by entry.
+#[inline]
+pub fn add_product(out: &mut [f64], left: &[f64], right: &[f64]) {
+    widely(
+        out.len(),
+        #[inline(always)]
+        move || {
+            for (out, (left, right)) in out.iter_mut().zip(left.iter().zip(right)) {
+                *out += left * right;
+            }
+        },
+    );
 }
 
 /// Columns `Q` that make `mass * Q` orthonormal and `stiffness * Q` orthogonal, least stiff first.
@@ -134,6 +231,11 @@ pub fn eliminate(matrix: ViewMut, pivots: usize) -> bool {
 /// The thin factor `R` alone.
 pub fn triangle(matrix: View) -> Matrix {
     matrix.qr().thin_R().to_owned()
+}
+
+/// A column of a matrix that is not transposed, as a slice.
+pub fn entries(column: faer::ColMut<'_, f64>) -> &mut [f64] {
+    column.try_as_col_major_mut().expect("the column is contiguous").as_slice_mut()
 }
 
 /// A slice as a matrix of one column.

@@ -34,6 +34,7 @@ class Run:
     model: Path
     seconds: Seconds
     converged: bool
+    residual: float
 
 
 def family(name: str, count: int) -> list[str]:
@@ -75,13 +76,13 @@ class Lorfsc:
 
     def solve(self, spec: Spec, options: Sequence[str], model: str, timeout: float) -> Run:
         path = self.scratch / f"{model}.lorfs"
-        command = self.command("solve", spec, [*options, "--threads=1", f"-o{path}"])
+        command = self.command("solve", spec, [*options, "--threads=1", "--json", f"-o{path}"])
         cpu, wall = children_cpu(), time.perf_counter()
         done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, check=False)
         seconds = Seconds(children_cpu() - cpu, time.perf_counter() - wall)
         if done.returncode != NOT_CONVERGED:
             done.check_returncode()
-        return Run(path, seconds, done.returncode == 0)
+        return Run(path, seconds, done.returncode == 0, json.loads(done.stdout)["residual"] or np.nan)
 
     def values(self, spec: Spec, run: Run, points: Array) -> Array:
         path = self.scratch / "points.csv"

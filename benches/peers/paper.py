@@ -1,58 +1,77 @@
-"""Tables 1, 2, 3 and 5 and Figure 2 of the LoRFS paper, beside its published figures.
+"""Tables 1, 2, 3 and 5, Figure 2 and the Navier-Stokes experiment of the LoRFS paper, beside its published figures.
 
 Kaminsky, Freedman and Radinsky, "Overcoming PINNs Failure Modes In High Dimension With Low-Rank Fourier Sum".
 """
 
 import argparse
+import subprocess
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from cases import CASES
-from driver import ROOT, Lorfsc, print_header, print_row, relative_error
+import references
+from cases import CASES, Case
+from driver import ROOT, Lorfsc, Run, print_header, print_row, relative_error
 from protocol import Array, sample
 
 UNIT, CIRCLE = (0.0, 1.0), (0.0, 2 * np.pi)
-BOXES = {
-    "convection": [CIRCLE, UNIT],
-    "reaction": [CIRCLE, UNIT],
-    "wave": [UNIT] * 2,
-    "convection9": [*[CIRCLE] * 9, UNIT],
-    # Points spread over nine whole axes would all miss the peak.
-    "reaction9": [*[(np.pi - 1.2, np.pi + 1.2)] * 9, UNIT],
-    "wave9": [UNIT] * 10,
-    "biharmonic10": [UNIT] * 10,
+Box = list[tuple[float, float]]
+
+
+class Published(NamedTuple):
+    """Means over five seeds."""
+
+    rmse: float
+    mae: float
+
+    def cells(self) -> list[str]:
+        return [f"{error:.1e}" for error in self]
+
+    def tolerance(self) -> str:
+        """Ends a run once it is well past the paper."""
+        return f"--tol={self.rmse / 10:.1e}"
+
+
+# Tables 1, 2 and 3.
+TABLES: dict[str, tuple[Published, Box]] = {
+    "convection": (Published(9e-6, 8.2e-6), [CIRCLE, UNIT]),
+    "reaction": (Published(6e-4, 2e-4), [CIRCLE, UNIT]),
+    "wave": (Published(3.5e-3, 3.3e-3), [UNIT] * 2),
+    "convection9": (Published(6.2e-3, 6.1e-3), [*[CIRCLE] * 9, UNIT]),
+    "reaction9": (Published(8.2e-3, 4.09e-2), [*[CIRCLE] * 9, UNIT]),
+    "wave9": (Published(5.9e-5, 7.1e-5), [UNIT] * 10),
+    "biharmonic10": (Published(5.15e-4, 4.6e-4), [UNIT] * 10),
 }
-# The published means of rRMSE and rMAE.
-TABLES = {
-    "Table 1": {"convection": (9e-6, 8.2e-6), "reaction": (6e-4, 2e-4), "wave": (3.5e-3, 3.3e-3)},
-    "Table 2": {"convection9": (6.2e-3, 6.1e-3), "reaction9": (8.2e-3, 4.09e-2), "wave9": (5.9e-5, 7.1e-5)},
-    "Table 3": {"biharmonic10": (5.15e-4, 4.6e-4)},
-}
+# Points spread over nine whole axes all but miss the peak.
+PEAKS = {"reaction9": [*[(np.pi - 1.2, np.pi + 1.2)] * 9, UNIT]}
+# Table 5.
 PROJECTIONS = {
-    1: (0.6428, 0.6033),
-    2: (0.2135, 0.1776),
-    3: (0.3017, 0.1908),
-    4: (0.0464, 0.0245),
-    5: (0.0055, 0.0024),
-    10: (9e-4, 3e-4),
-    20: (5.8e-4, 1.6e-4),
-    30: (5.7e-4, 1.5e-4),
-    40: (6.2e-4, 1.7e-4),
-    50: (6e-4, 2e-4),
+    1: Published(0.6428, 0.6033),
+    2: Published(0.2135, 0.1776),
+    3: Published(0.3017, 0.1908),
+    4: Published(0.0464, 0.0245),
+    5: Published(0.0055, 0.0024),
+    10: Published(9e-4, 3e-4),
+    20: Published(5.8e-4, 1.6e-4),
+    30: Published(5.7e-4, 1.5e-4),
+    40: Published(6.2e-4, 1.7e-4),
+    50: Published(6e-4, 2e-4),
 }
+NAVIER_STOKES = Published(0.07345, 0.06811)
 MAP_SIZES = (1, 3, 5, 10, 20, 30)
-PARTS = ("tables", "projection", "map")
+RANK = DEGREE = 30
 PUBLISHED = ("Published rRMSE", "Published rMAE")
-MEASURED = ("rRMSE", "rMAE", "CPU s")
+MEASURED = ("rRMSE", "Worst rRMSE", "rMAE", "CPU s")
 
 
-def paper_settings(rank: int = 30, degree: int = 30) -> list[str]:
+def paper_settings(rank: int = RANK, degree: int = DEGREE) -> list[str]:
     return ["--form=sum", "--optimizer=lbfgs", f"--rank={rank}", f"--degree={degree}"]
 
 
@@ -61,55 +80,125 @@ class Trials:
     lorfsc: Lorfsc
     seeds: int
     seconds: float
+    plot: Path
 
-    def measure(self, name: str, options: Sequence[str]) -> Array:
-        """A row of rRMSE, rMAE and CPU seconds for each seed."""
-        case, points = CASES[name], sample(BOXES[name])
-        truth, rows = case.truth(points), []
+    def measure(
+        self, case_for: Callable[[int], Case], samples: Sequence[Array], options: Sequence[str]
+    ) -> tuple[list[str], list[Run]]:
+        """The measured cells, over the seeds. Each error is that of the sample on which it is largest."""
+        errors, runs = [], []
         for seed in range(self.seeds):
-            limits = [f"--seed={seed}", f"--max-time={self.seconds}"]
-            run = self.lorfsc.solve(case.spec, [*options, *limits], name, timeout=self.seconds + 60)
-            found = self.lorfsc.values(case.spec, run, points)
-            rows.append([relative_error(found, truth), relative_error(found, truth, norm=1), run.seconds.cpu])
-        return np.array(rows)
+            case, limits = case_for(seed), [f"--seed={seed}", f"--max-time={self.seconds}"]
+            runs.append(self.lorfsc.solve(case.spec, [*options, *limits], f"seed{seed}", timeout=self.seconds + 60))
+            pairs = [(self.lorfsc.values(case.spec, runs[-1], points), case.truth(points)) for points in samples]
+            errors.append([max(relative_error(*pair, norm=norm) for pair in pairs) for norm in (2, 1)])
+        (rmse, mae), cpu = np.transpose(errors), np.mean([run.seconds.cpu for run in runs])
+        return [f"{rmse.mean():.1e}", f"{rmse.max():.1e}", f"{mae.mean():.1e}", f"{cpu:.2f}"], runs
+
+    def named(
+        self, name: str, options: Sequence[str], case_for: Callable[[int], Case] | None = None
+    ) -> tuple[list[str], list[Run]]:
+        boxes = [TABLES[name][1], *([PEAKS[name]] if name in PEAKS else [])]
+        return self.measure(case_for or (lambda _: CASES[name]), [sample(box) for box in boxes], options)
+
+    def terms_in_use(self, run: Run) -> int:
+        path = self.lorfsc.scratch / "coefficients.npz"
+        subprocess.run([self.lorfsc.binary, "export", run.model, "--coefficients", "-o", path], check=True)
+        with np.load(path) as arrays:
+            return int(arrays["u/0/0/0"].any(axis=0).sum())
+
+    def with_random_guess(self, name: str, seed: int) -> Case:
+        """A guess of full rank leaves the solver no term to choose. Each factor is a smooth bump at a random place."""
+        case, random = CASES[name], np.random.default_rng(seed)
+        waves = [f"{2 * np.pi / high}*{axis}" for axis, (_, high) in zip(case.spec.axes, TABLES[name][1], strict=True)]
+
+        def term() -> str:
+            factors = (f"exp(cos({wave} + {random.uniform(*CIRCLE)})/2)" for wave in waves)
+            return "*".join([f"{random.normal(scale=1e-3):.9f}", *factors])
+
+        text = f"{case.spec.path.read_text()}guess u = {' + '.join(term() for _ in range(RANK))}\n"
+        return replace(case, spec=replace(case.spec, path=self.write(f"{name}.pde", text)))
+
+    def with_random_vorticity(self, seed: int) -> Case:
+        """A draw from the Fourier neural operator benchmark's law, on its grid of 64 by 64."""
+        spec, k = CASES["navier-stokes"].spec, np.fft.fftfreq(64, 1 / 64)
+        path = self.write(spec.path.name, spec.path.read_text())
+        spectrum = np.sqrt(2) * 7**1.5 * (4 * np.pi**2 * np.add.outer(k**2, k**2) + 49) ** -1.25
+        spectrum[0, 0] = spectrum[32] = spectrum[:, 32] = 0
+        start = 64 * np.fft.ifft2(spectrum * np.fft.fft2(np.random.default_rng(seed).normal(size=(64, 64)))).real
+        np.save(path.parent / references.VORTICITY.name, start)
+        return Case(replace(spec, path=path), partial(references.navier_stokes, start=start))
+
+    def write(self, name: str, text: str) -> Path:
+        path = self.lorfsc.scratch / "made" / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)
+        return path
 
 
-def cells(rows: Array) -> list[str]:
-    return [*(f"{errors.mean():.1e} ± {errors.std():.0e}" for errors in rows.T[:2]), f"{rows[:, 2].mean():.2f}"]
+def tables(trials: Trials) -> None:
+    print_header("Tables 1, 2 and 3 by the paper's settings", "Case", *PUBLISHED, *MEASURED, "Terms in use")
+    for name, (published, _) in TABLES.items():
+        cells, runs = trials.named(name, [*paper_settings(), published.tolerance()])
+        print_row([name, *published.cells(), *cells, str(max(map(trials.terms_in_use, runs)))])
 
 
-def tabulate_errors(trials: Trials) -> None:
-    for title, cases in TABLES.items():
-        print_header(title, "Case", *PUBLISHED, "Settings", *MEASURED)
-        for name, published in cases.items():
-            for label, options in (("the paper's", paper_settings()), ("defaults", [])):
-                print_row(
-                    [name, *(f"{error:.1e}" for error in published), label, *cells(trials.measure(name, options))]
-                )
+def random_start(trials: Trials) -> None:
+    print_header("The same from 30 random terms", "Case", *MEASURED)
+    for name, (published, _) in TABLES.items():
+        options = [*paper_settings(), published.tolerance()]
+        print_row([name, *trials.named(name, options, partial(trials.with_random_guess, name))[0]])
 
 
-def tabulate_projections(trials: Trials) -> None:
+def defaults(trials: Trials) -> None:
+    print_header("The same with no options", "Case", *MEASURED)
+    for name in TABLES:
+        print_row([name, *trials.named(name, [])[0]])
+
+
+def projection(trials: Trials) -> None:
     print_header("Table 5", "Degree of the initial data", *PUBLISHED, *MEASURED)
     for degree, published in PROJECTIONS.items():
-        rows = trials.measure("reaction", [*paper_settings(), f"--projection-degree={degree}"])
-        print_row([str(degree), *(f"{error:.1e}" for error in published), *cells(rows)])
-    print_row(["defaults", "", "", *cells(trials.measure("reaction", []))])
+        options = [*paper_settings(), f"--projection-degree={degree}", TABLES["reaction"][0].tolerance()]
+        print_row([str(degree), *published.cells(), *trials.named("reaction", options)[0]])
 
 
-def map_capacity(trials: Trials, path: Path) -> None:
-    labels = [str(size) for size in MAP_SIZES]
+def capacity_map(trials: Trials) -> None:
+    def error(rank: int, degree: int) -> str:
+        return trials.named("reaction", [*paper_settings(rank, degree), TABLES["reaction"][0].tolerance()])[0][0]
+
+    labels, rows = [str(size) for size in MAP_SIZES], []
     print_header("Figure 2: rRMSE of the reaction", "Rank, by degree", *labels)
-    errors = []
     for rank in MAP_SIZES:
-        errors.append([trials.measure("reaction", paper_settings(rank, degree))[:, 0].mean() for degree in MAP_SIZES])
-        print_row([str(rank), *(f"{error:.1e}" for error in errors[-1])])
-    print("\nPublished: rank and degree must both exceed 5, and raising them further gains little.")
+        rows.append([error(rank, degree) for degree in MAP_SIZES])
+        print_row([str(rank), *rows[-1]])
 
-    picture = Figure(layout="constrained")
-    axes = picture.add_subplot(xlabel="degree", ylabel="rank", title="reaction")
-    picture.colorbar(axes.pcolormesh(labels, labels, errors, norm=LogNorm()), label="rRMSE")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    picture.savefig(path)
+    picture = Figure(figsize=(5.5, 4), layout="constrained")
+    axes = picture.add_subplot(xlabel="degree", ylabel="rank", title="rRMSE of the reaction")
+    axes.pcolormesh(labels, labels, np.array(rows, dtype=float), norm=LogNorm(vmax=30), cmap="Blues")
+    for (row, column), cell in np.ndenumerate(np.array(rows)):
+        axes.text(column, row, cell, ha="center", va="center", fontsize=9)
+    trials.plot.parent.mkdir(parents=True, exist_ok=True)
+    picture.savefig(trials.plot)
+
+
+def navier_stokes(trials: Trials, label: str, options: Sequence[str]) -> None:
+    space = sample([UNIT] * 2)
+    points = np.column_stack([space, (1 + np.arange(len(space)) % 20) / 2])
+    print_header(f"Navier-Stokes by {label}", *PUBLISHED, *MEASURED)
+    cells, _ = trials.measure(trials.with_random_vorticity, [points], [*options, NAVIER_STOKES.tolerance()])
+    print_row([*NAVIER_STOKES.cells(), *cells])
+
+
+PARTS: dict[str, Callable[[Trials], None]] = {
+    "tables": tables,
+    "random-start": random_start,
+    "defaults": defaults,
+    "projection": projection,
+    "map": capacity_map,
+    "flow": partial(navier_stokes, label="the paper's settings", options=paper_settings()),
+    "flow-defaults": partial(navier_stokes, label="the default solver", options=[]),
+}
 
 
 def main() -> None:
@@ -122,13 +211,9 @@ def main() -> None:
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
-        trials = Trials(Lorfsc(args.lorfsc, Path(scratch)), args.seeds, args.seconds)
-        if "tables" in args.only:
-            tabulate_errors(trials)
-        if "projection" in args.only:
-            tabulate_projections(trials)
-        if "map" in args.only:
-            map_capacity(trials, args.plot)
+        trials = Trials(Lorfsc(args.lorfsc, Path(scratch)), args.seeds, args.seconds, args.plot)
+        for part in args.only:
+            PARTS[part](trials)
 
 
 if __name__ == "__main__":

@@ -99,15 +99,28 @@ def allen_cahn(p: Array, refine: int = 1) -> Array:
     )
 
 
-def vorticity(size: int) -> Array:
+def allen_cahn_walls(p: Array, refine: int = 1) -> Array:
+    """u + 1 is even and vanishes at the ends, so it is a series of odd quarter cosines."""
+    size = 1024 * refine
+    k, x = np.pi * (np.arange(size) + 0.5), (np.arange(size) + 0.5) / size
+
+    def forcing(v: Modes) -> Modes:
+        u = fft.dct(v, 4) / 2 - 1
+        return fft.dct(5 * (u - u**3), 4) / size
+
+    start = fft.dct(x**2 * np.cos(np.pi * x) + 1, 4) / size
+    return march(p, start, -1e-3 * k**2, forcing, lambda v, at: np.cos(at * k) @ v - 1, 1e-3 / refine)
+
+
+def vorticity(size: int, start: Array | None = None) -> Array:
     """The initial vorticity's Fourier interpolant, on a square grid that is at least as fine as its own."""
-    data = np.load(VORTICITY)
+    data = np.load(VORTICITY) if start is None else start
     k = fft.fftfreq(len(data), 1 / len(data))
     waves = np.exp(2j * np.pi * np.outer(np.arange(size) / size, k))
     return (waves @ fft.fft2(data, norm="forward") @ waves.T).real
 
 
-def navier_stokes(p: Array, refine: int = 1) -> Array:
+def navier_stokes(p: Array, refine: int = 1, start: Array | None = None) -> Array:
     size = 144 * refine
     dx = 2j * np.pi * fft.fftfreq(size, 1 / size)[:, None]
     dy = 2j * np.pi * np.arange(size // 2 + 1)
@@ -124,11 +137,12 @@ def navier_stokes(p: Array, refine: int = 1) -> Array:
         rows = np.exp(at[:, :1] * dx.T) @ (np.where(dy, 2, 1) * w)
         return (rows * np.exp(at[:, 1:] * dy)).sum(axis=1).real / size**2
 
-    return march(p, fft.rfft2(vorticity(size)), 1e-4 * laplacian, forcing, read, 0.01 / refine)
+    return march(p, fft.rfft2(vorticity(size, start)), 1e-4 * laplacian, forcing, read, 0.01 / refine)
 
 
 def main() -> None:
-    for solution, axes, end in ((kdv, 1, 1), (kuramoto, 1, 1), (allen_cahn, 1, 1), (navier_stokes, 2, 10)):
+    for solution in (kdv, kuramoto, allen_cahn, allen_cahn_walls, navier_stokes):
+        axes, end = (2, 10) if solution is navier_stokes else (1, 1)
         space = sample([(-1, 1)] * axes, 1000)
         points = np.column_stack([space, end * (1 + np.arange(len(space)) % 20) / 20])
         usual, finer = solution(points), solution(points, 2)

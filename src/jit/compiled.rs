@@ -3,8 +3,13 @@
 use super::engine::{Engine, Entry};
 use super::frame::{self, Loop};
 use super::host::{self, Lookup};
-use crate::program::{Map, Memory, Routine, Step};
+use crate::linalg;
+use crate::program::{Map, Memory, Routine, Stage, Step};
 use std::ptr;
+use std::sync::OnceLock;
+
+/// A routine with less arithmetic, some 50 µs, is not worth waking a thread for.
+const LEAST_PARALLEL_COST: usize = 2_000_000;
 
 pub struct Compiled {
     routine: Routine,
@@ -15,6 +20,8 @@ pub struct Compiled {
     _maps: Vec<(Vec<usize>, Vec<Lookup>)>,
     /// The least memory that holds every buffer.
     extent: usize,
+    /// The stages and each step's own code, if threads can help.
+    schedule: OnceLock<Option<(Vec<Stage>, Vec<Entry>)>>,
 }
 
 impl Compiled {
@@ -31,7 +38,7 @@ impl Compiled {
         let mut engine = Engine::lock();
         let callees = callees(&routine, |body| Engine::name(engine.map(body)));
         let driver = engine.driver(callees);
-        Compiled { entry: engine.entry(driver), routine, frames, _maps: maps, extent }
+        Compiled { entry: engine.entry(driver), routine, frames, _maps: maps, extent, schedule: OnceLock::new() }
     }
 
     pub fn routine(&self) -> &Routine {
@@ -46,6 +53,30 @@ impl Compiled {
         // SAFETY: every operand fits its buffer, as `Routine` checks, and every buffer fits the memory. The
         // frames point into heap blocks that `self` owns and never changes.
         unsafe { (self.entry)(self.frames.as_ptr(), memory.values.as_mut_ptr()) }
+    }
+
+    /// As [`Compiled::run`], to the bit, with independent steps on different threads.
+    pub fn run_in_parallel(&self, memory: &mut Memory) {
+        let Some((stages, entries)) = self.schedule.get_or_init(|| self.schedule()) else { return self.run(memory) };
+        assert!(self.extent <= memory.values.len(), "the memory was made before the routine's last buffer");
+        memory.runs += 1;
+        let address = memory.values.as_mut_ptr().expose_provenance();
+        let run = |&step: &usize| {
+            host::clear_wide_registers();
+            // SAFETY: as in `run`, and no step of a stage writes what another touches.
+            unsafe { entries[step](&self.frames[step], ptr::with_exposed_provenance_mut(address)) }
+        };
+        // Inside the pool, its threads stay awake from one stage to the next.
+        rayon::scope(|_| stages.iter().for_each(|it| drop(linalg::in_parallel(&it.steps, it.cost as f64, run))));
+    }
+
+    fn schedule(&self) -> Option<(Vec<Stage>, Vec<Entry>)> {
+        (self.routine.cost() >= LEAST_PARALLEL_COST && rayon::current_num_threads() > 1).then(|| {
+            let mut engine = Engine::lock();
+            let callees = callees(&self.routine, |body| Engine::name(engine.map(body)));
+            let drivers: Vec<_> = callees.into_iter().map(|callee| engine.driver(vec![callee])).collect();
+            (self.routine.stages(), drivers.into_iter().map(|driver| engine.entry(driver)).collect())
+        })
     }
 }
 

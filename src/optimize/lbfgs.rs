@@ -9,8 +9,8 @@ const CURVATURE: f64 = 0.9;
 const MOST_TRIALS: usize = 30;
 
 pub struct Settings<'a> {
-    /// The diagonal of the first inverse Hessian, up to a factor. A zero holds its parameter fixed.
-    pub scaling: &'a [f64],
+    /// Multiplies by the first inverse Hessian, up to a factor. It may be singular, to hold parameters fixed.
+    pub precondition: &'a dyn Fn(&[f64]) -> Vec<f64>,
     /// How many steps are remembered.
     pub history: usize,
     /// The rounding error in a value. Within it, the line search goes by slopes alone.
@@ -22,7 +22,7 @@ pub struct Settings<'a> {
 pub enum End {
     /// The caller asked for it.
     Asked,
-    /// No step downhill was found, even along the scaled gradient.
+    /// No step downhill was found, even along the preconditioned gradient.
     Stuck,
 }
 
@@ -53,7 +53,7 @@ pub fn minimize(
     let (mut there, mut direction) = (here.clone(), vec![0.0; x.len()]);
     let mut secants = VecDeque::<Secant>::new();
     let end = loop {
-        descend(&mut direction, &here.gradient, &secants, settings.scaling);
+        descend(&mut direction, &here.gradient, &secants, settings.precondition);
         if !search(&mut objective, &here, &direction, &mut there, settings.noise) {
             if secants.is_empty() {
                 break End::Stuck;
@@ -78,7 +78,12 @@ pub fn minimize(
 }
 
 /// The two-loop recursion. The newest secant comes first.
-fn descend(direction: &mut [f64], gradient: &[f64], secants: &VecDeque<Secant>, scaling: &[f64]) {
+fn descend(
+    direction: &mut [f64],
+    gradient: &[f64],
+    secants: &VecDeque<Secant>,
+    precondition: &dyn Fn(&[f64]) -> Vec<f64>,
+) {
     direction.iter_mut().zip(gradient).for_each(|(entry, slope)| *entry = -slope);
     let project = |secant: &Secant| {
         let share = dot(&secant.step, direction) / secant.curvature;
@@ -86,10 +91,9 @@ fn descend(direction: &mut [f64], gradient: &[f64], secants: &VecDeque<Secant>, 
         share
     };
     let shares: Vec<f64> = secants.iter().map(project).collect();
-    let size = secants.front().map_or(1.0, |newest| {
-        newest.curvature / newest.change.iter().zip(scaling).map(|(y, scale)| scale * y * y).sum::<f64>()
-    });
-    direction.iter_mut().zip(scaling).for_each(|(entry, scale)| *entry *= size * scale);
+    let size =
+        secants.front().map_or(1.0, |newest| newest.curvature / dot(&newest.change, &precondition(&newest.change)));
+    precondition(direction).into_iter().zip(&mut *direction).for_each(|(value, entry)| *entry = size * value);
     for (secant, share) in secants.iter().zip(shares).rev() {
         add_scaled(direction, share - dot(&secant.change, direction) / secant.curvature, &secant.step);
     }

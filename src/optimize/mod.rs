@@ -1,6 +1,7 @@
 //! Minimisers and linear solvers. They know no PDE, and return why they stopped.
 
 pub mod cg;
+pub mod damped;
 pub mod eigen;
 pub mod frontal;
 pub mod lbfgs;

@@ -13,9 +13,11 @@ mod memory;
 mod ranges;
 mod reverse;
 mod routine;
+mod stages;
 mod text;
 
 pub use builder::Builder;
 pub use kernel::{Kernel, Op, Value};
 pub use memory::{Buffer, Layout, Memory};
 pub use routine::{Apply, Map, Mode, Operand, Operator, Product, Routine, Shaped, Step};
+pub use stages::Stage;

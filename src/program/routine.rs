@@ -123,6 +123,14 @@ impl Step {
         }
     }
 
+    pub(super) fn cost(&self) -> usize {
+        match self {
+            Step::Map(map) => map.kernel.cost() * map.rows * map.columns,
+            Step::Product(product) => 2 * product.left.columns * product.target.buffer.size(),
+            Step::Apply(_) => 0,
+        }
+    }
+
     pub fn writes(&self) -> Vec<(Buffer, Mode)> {
         match self {
             Step::Map(map) => map.outputs.iter().map(|(output, mode)| (output.buffer, *mode)).collect(),
@@ -240,11 +248,6 @@ impl Routine {
 
     /// The arithmetic operations of one run, leaving out those of operators.
     pub fn cost(&self) -> usize {
-        let cost = |step: &Step| match step {
-            Step::Map(map) => map.kernel.cost() * map.rows * map.columns,
-            Step::Product(product) => 2 * product.left.columns * product.target.buffer.size(),
-            Step::Apply(_) => 0,
-        };
-        self.steps.iter().map(cost).sum()
+        self.steps.iter().map(Step::cost).sum()
     }
 }

@@ -1,6 +1,7 @@
 //! The policy: which form and optimiser, how to scale and refine, and how large the error is.
 
 pub mod anagram;
+mod conditions;
 mod control;
 mod fit;
 pub mod grid;

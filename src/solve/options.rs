@@ -1,5 +1,6 @@
 //! What a user may fix. Whatever is `None`, the solver chooses.
 
+use crate::basis::Piece;
 use crate::problem::Problem;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,12 @@ pub struct Options {
 impl Options {
     pub fn tolerance(&self, problem: &Problem) -> f64 {
         self.tolerance.or(problem.tolerance).unwrap_or(DEFAULT_TOLERANCE)
+    }
+
+    /// A piece at another degree, with the fixed stretch or else the one that suits that degree.
+    pub(super) fn at_degree(&self, piece: &Piece, degree: usize) -> Piece {
+        let fixed = self.stretch.filter(|_| !piece.is_periodic());
+        fixed.map_or_else(|| piece.with_degree(degree), |stretch| Piece { degree, stretch, ..*piece })
     }
 }
 

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use lorfsc::basis::{Basis, Piece};
 use lorfsc::linalg::{self, Matrix};
 use lorfsc::loss::grid::Patch;
-use lorfsc::loss::sampled::{Density, Functions, Points, Residual, Run, Sampled, SampledLoss};
+use lorfsc::loss::sampled::{Density, Functions, Points, Residual, Run, SampledLoss};
 use lorfsc::optimize::natural::{Batch, NaturalGradient, Pseudoinverse, ROUNDING, Tangents};
 use lorfsc::solve::anagram::{Kernels, Kind};
 use lorfsc::solve::{Form, Optimizer};
@@ -94,7 +94,7 @@ fn the_jacobian_agrees_with_differences() {
     let ((patch, functions, sum), random) = (model(text, 2), &mut Rng::with_seed(3));
     let residual = Residual::new(&patch).unwrap();
     let points = Density::even(&residual, &functions.bases).draw(40, random);
-    let loss = SampledLoss { blocks: vec![Sampled::new(&residual, &functions, points)] };
+    let loss = SampledLoss::new(&functions, [(&residual, points)]);
     for fields in [[Tensor::Train((&sum).into())], [Tensor::Sum(sum)]] {
         let runs = Run::all(&fields, &[0, 1, 3, 4], |_| 0);
         let direction = linalg::random(Run::parameters(&runs), 1, random).col_as_slice(0).to_vec();
@@ -110,7 +110,7 @@ fn the_step_tends_to_the_natural_gradient() {
     let (residual, fields) = (Residual::new(&patch).unwrap(), [Tensor::Sum(sum)]);
     let runs = Run::all(&fields, &[0, 1], |_| 0);
     let linearized = |points: Points| {
-        let loss = SampledLoss { blocks: vec![Sampled::new(&residual, &functions, points)] };
+        let loss = SampledLoss::new(&functions, [(&residual, points)]);
         (loss.jacobian(&fields, &runs), loss.residual(&fields))
     };
     // G⁺∇L by exact integrals, with a shift in place of the pseudoinverse.
@@ -150,7 +150,7 @@ fn random_points_find_a_peak_in_nine_axes() {
     sum.factors[0].fill(0.0);
     let (residual, fields) = (Residual::new(&patch).unwrap(), [Tensor::Sum(sum)]);
     let points = Density::following(&residual, &functions, &fields, &[], random).draw(8000, random);
-    let found = SampledLoss { blocks: vec![Sampled::new(&residual, &functions, points)] }.residual(&fields);
+    let found = SampledLoss::new(&functions, [(&residual, points)]).residual(&fields);
     let ratio = linalg::norm(&found) / (std::f64::consts::PI / 400.0).powf(9.0 / 4.0);
     assert!((0.8..1.25).contains(&ratio), "{ratio}");
 }

@@ -1,6 +1,8 @@
 //! The plain sum's solver against known answers.
 
 use crate::support::spec;
+use lorfsc::linalg;
+use lorfsc::optimize::damped::Damped;
 use lorfsc::optimize::lbfgs::{self, Settings};
 use lorfsc::solve::{self, Ends, Form, Obstacle, Optimizer, Outcome};
 use lorfsc::{Control, Diagnostic, Options, Sites};
@@ -107,6 +109,38 @@ fn the_fixed_settings_and_both_optimizers_work() {
     assert!(state.bases.iter().all(|basis| (basis.pieces[0].degree, basis.pieces[0].stretch) == (14, 2.0)));
 }
 
+const LOGISTIC: &str = "axis x in [-1, 1] periodic\ntime t in [0, 1]\nfield u\nlet h = exp(-7*x^2)
+    u_t = 4*u*(1 - u)\nu = h at t = 0\nexact u = h*exp(4*t)/(1 + h*(exp(4*t) - 1))";
+
+fn the_papers_way(tolerance: f64) -> Options {
+    Options { optimizer: Some(Optimizer::Lbfgs), rank: Some(24), degree: Some(28), ..options(tolerance) }
+}
+
+#[test]
+fn a_fixed_degree_resolves_a_kink_that_grows() {
+    converges(LOGISTIC, &the_papers_way(1e-4));
+}
+
+#[test]
+fn coarsely_projected_data_end_the_solve_and_take_the_blame() {
+    let outcome = check(LOGISTIC, &Options { projection_degree: Some(4), ..the_papers_way(1e-6) });
+    assert!(format!("{:?}", outcome.obstacle).contains("projected") && outcome.evaluations < 3000);
+}
+
+#[test]
+fn the_number_of_threads_changes_no_bit() {
+    let screened = "axis x[1..4] in [0, 2*pi] periodic\nfield u\nu - lap(u)/10 = prod(exp(cos(x[i])) for i in 1..4)";
+    let anagram = Options { optimizer: Some(Optimizer::Anagram), ..options(1e-2) };
+    for (text, options) in [(LOGISTIC, the_papers_way(1e-2)), (screened, options(1e-6)), (screened, anagram)] {
+        let [one, three] = [1, 3].map(|threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            let outcome = pool.install(|| solve::solve(&spec(text).problem, &options, &Control::default()).unwrap());
+            (outcome.residual.to_bits(), outcome.estimate.to_bits(), outcome.evaluations)
+        });
+        assert_eq!(one, three, "{options:?}");
+    }
+}
+
 #[test]
 fn settings_that_are_too_low_give_an_honest_estimate() {
     let asked = options(1e-8);
@@ -160,6 +194,15 @@ fn a_stopped_solve_returns_a_model() {
 }
 
 #[test]
+fn a_damped_solve_of_many_panels_inverts_its_matrix() {
+    let (size, random) = (450, &mut fastrand::Rng::with_seed(0));
+    let (root, x) = (linalg::random(2 * size, size, random), linalg::random(size, 1, random));
+    let matrix = root.transpose() * &root;
+    let found = Damped::new(matrix.clone()).factor(&mut 0.0).unwrap().solve((matrix * &x).col_as_slice(0));
+    assert!((linalg::column(&found) - &x).norm_l2() < 1e-11 * x.norm_l2());
+}
+
+#[test]
 fn lbfgs_goes_on_by_slopes_where_values_are_noise() {
     // Rosenbrock's valley, lifted so that its last eight digits are lost.
     let valley = |x: &[f64], gradient: &mut [f64]| {
@@ -168,7 +211,7 @@ fn lbfgs_goes_on_by_slopes_where_values_are_noise() {
         1e8 + 100.0 * across * across + along * along
     };
     let (mut x, mut left) = ([-1.2, 1.0], 100);
-    lbfgs::minimize(valley, &mut x, &Settings { scaling: &[1.0; 2], history: 5, noise: 1e-7 }, |_, _| {
+    lbfgs::minimize(valley, &mut x, &Settings { precondition: &<[f64]>::to_vec, history: 5, noise: 1e-7 }, |_, _| {
         left -= 1;
         left > 0
     });

@@ -176,6 +176,20 @@ fn contractions_agree_and_gradients_match_differences() {
 }
 
 #[test]
+fn a_loss_in_halves_and_slabs_equals_the_whole() {
+    let text = "axis x, y in [0, 1] periodic\ntime t in [0, 1]\nfield u, v\nu_t + v_x*u_y - v_y*u_x = sin(2*pi*x)
+        lap(v) - v = u\nu = exp(3*cos(8*pi*x) + sin(6*pi*y)) at t = 0";
+    let options = Options { rank: Some(14), degree: Some(7), ..Options::default() };
+    let [mut halves, mut whole] =
+        [None, Some(Contraction::Pairs)].map(|it| compile_by(&problem(text), &options, it).unwrap());
+    assert!(halves.account().contains("on a grid of nodes and over pairs"), "{}", halves.account());
+    let x = random_parameters(&whole, &mut Rng::with_seed(0));
+    let ((value, gradient), (split, mut other)) = (evaluated(&mut whole, &x), evaluated(&mut halves, &x));
+    linalg::add_scaled(&mut other, -1.0, &gradient);
+    assert!((value - split).abs() < 1e-12 * value && linalg::norm(&other) < 1e-12 * linalg::norm(&gradient));
+}
+
+#[test]
 fn cost_and_code_grow_linearly_with_the_axes() {
     let [small, large] = [10, 40].map(|d| {
         let text =

@@ -15,6 +15,11 @@ use crate::tensor::Tensor;
 use paths::Paths;
 use std::collections::BTreeMap;
 
+/// The tables of so many points stay in a core's cache, and threads share the blocks.
+const BLOCK_POINTS: usize = 512;
+/// A residual at one point takes at least as long as this much arithmetic.
+const POINT_COST: f64 = 2000.0;
+
 /// A patch with no integral in it, compiled.
 pub struct Residual<'a> {
     pub patch: &'a Patch,
@@ -48,6 +53,11 @@ impl Points {
 
     pub fn count(&self) -> usize {
         self.roots.len()
+    }
+
+    fn subset(&self, kept: &[usize]) -> Self {
+        let pick = |values: &Vec<f64>| kept.iter().map(|&point| values[point]).collect();
+        Self { coordinates: self.coordinates.iter().map(pick).collect(), roots: pick(&self.roots) }
     }
 
     pub fn point(&self, index: usize) -> Vec<f64> {
@@ -95,12 +105,11 @@ impl<'a> Sampled<'a> {
     }
 
     /// The same at some of its points.
-    pub fn subset(&self, kept: &[usize]) -> Self {
+    fn subset(&self, kept: &[usize]) -> Self {
         let pick = |values: &Vec<f64>| kept.iter().map(|&point| values[point]).collect();
-        let Points { coordinates, roots } = &self.points;
         Self {
             residual: self.residual,
-            points: Points { coordinates: coordinates.iter().map(pick).collect(), roots: pick(roots) },
+            points: self.points.subset(kept),
             data: self.data.iter().map(pick).collect(),
             tables: self.tables.iter().map(|(key, table)| (*key, linalg::select_rows(table.as_ref(), kept))).collect(),
         }
@@ -143,16 +152,39 @@ pub struct SampledLoss<'a> {
     pub blocks: Vec<Sampled<'a>>,
 }
 
-impl SampledLoss<'_> {
+impl<'a> SampledLoss<'a> {
+    /// Cuts each residual's points into blocks.
+    pub fn new(functions: &Functions, all: impl IntoIterator<Item = (&'a Residual<'a>, Points)>) -> Self {
+        let mut parts = Vec::new();
+        for (residual, points) in all {
+            let indices: Vec<usize> = (0..points.count()).collect();
+            parts.extend(indices.chunks(BLOCK_POINTS).map(|kept| (residual, points.subset(kept))));
+        }
+        let cost = POINT_COST * parts.iter().map(|(_, points)| points.count()).sum::<usize>() as f64;
+        Self {
+            blocks: linalg::in_parallel(parts, cost, |(residual, points)| Sampled::new(residual, functions, points)),
+        }
+    }
+
+    fn cost(&self) -> f64 {
+        POINT_COST * self.count() as f64
+    }
+
     pub fn count(&self) -> usize {
         self.blocks.iter().map(|block| block.points.count()).sum()
     }
 
     pub fn residual(&self, fields: &[Tensor]) -> Vec<f64> {
-        let weighted = self.blocks.iter().flat_map(|block| {
-            block.linearize(fields).values.into_iter().zip(&block.points.roots).map(|(value, root)| value * root)
-        });
-        weighted.collect()
+        let weighted = |block: &Sampled| -> Vec<f64> {
+            block
+                .linearize(fields)
+                .values
+                .into_iter()
+                .zip(&block.points.roots)
+                .map(|(value, root)| value * root)
+                .collect()
+        };
+        linalg::in_parallel(&self.blocks, self.cost(), weighted).concat()
     }
 
     /// A row for each point and a column for each parameter of the runs.
@@ -162,12 +194,16 @@ impl SampledLoss<'_> {
 
     /// The equations linearised `about` one model, and applied to the derivatives of another.
     pub fn jacobian_along(&self, about: &[Tensor], fields: &[Tensor], runs: &[Run]) -> Matrix {
-        let (mut jacobian, mut start) = (Matrix::zeros(self.count(), Run::parameters(runs)), 0);
+        let mut jacobian = Matrix::zeros(self.count(), Run::parameters(runs));
+        let (mut rest, mut parts) = (jacobian.as_mut(), Vec::new());
         for block in &self.blocks {
-            let rows = jacobian.subrows_mut(start, block.points.count());
-            block.add_jacobian(&block.linearize(about).slopes, fields, runs, rows);
-            start += block.points.count();
+            let (rows, later) = rest.split_at_row_mut(block.points.count());
+            parts.push((block, rows));
+            rest = later;
         }
+        linalg::in_parallel(parts, self.cost(), |(block, rows)| {
+            block.add_jacobian(&block.linearize(about).slopes, fields, runs, rows);
+        });
         jacobian
     }
 

@@ -2,7 +2,7 @@
 
 use super::{Link, Reading};
 use crate::expr::AxisId;
-use crate::linalg::{self, Matrix};
+use crate::linalg::{self, Matrix, add_product};
 use crate::loss::grid::Probe;
 use crate::tensor::Tensor;
 use std::collections::BTreeMap;
@@ -57,8 +57,4 @@ impl Paths {
         }
         next
     }
-}
-
-fn add_product(out: &mut [f64], left: &[f64], right: &[f64]) {
-    out.iter_mut().zip(left.iter().zip(right)).for_each(|(out, (left, right))| *out += left * right);
 }

@@ -3,11 +3,14 @@
 use super::plan::{Plan, columns, entrywise};
 use super::{Factor, Line, Monomial, Reading, System, words};
 use crate::expr::{FieldId, Real};
-use crate::program::{Buffer, Builder, Map, Mode, Operand, Shaped, Step};
+use crate::program::{Buffer, Builder, Kernel, Map, Mode, Operand, Shaped, Step};
 use std::collections::BTreeMap;
 
 /// An equation with more products than this is left to the pairs, which never write them out.
 const MOST_WORDS: usize = 4096;
+/// A slab of this many points takes some 10 µs.
+const SLAB_POINTS: usize = 7000;
+const MOST_SLABS: usize = 8;
 
 /// A field with a site and a reading on each axis.
 type Jet = (FieldId, Vec<(Option<Real>, Reading)>);
@@ -81,9 +84,28 @@ pub fn emit(plan: &mut Plan, system: &System) {
         weighted.push((builder.product(weights), builder.sum(plain)));
         let residual = builder.dot(weighted);
         let square = builder.multiply(residual, residual);
-        let outputs = vec![(plan.general.uniform(), Mode::Add)];
-        plan.forward.push(Step::Map(Map { kernel: builder.finish(&[square]), rows, columns, inputs, outputs }));
+        add_to_loss(plan, Map { kernel: builder.finish(&[square]), rows, columns, inputs, outputs: Vec::new() });
     }
+}
+
+/// Sums a map's one result over its points. A large one is cut into slabs of columns, for threads to share.
+fn add_to_loss(plan: &mut Plan, whole: Map) {
+    let slabs = (whole.rows * whole.columns / SLAB_POINTS).min(whole.columns).min(MOST_SLABS);
+    if slabs < 2 {
+        return plan.forward.push(Step::Map(Map { outputs: vec![(plan.general.uniform(), Mode::Add)], ..whole }));
+    }
+    let sums = plan.layout.buffer(slabs);
+    for slab in 0..slabs {
+        let [first, end] = [slab, slab + 1].map(|slab| slab * whole.columns / slabs);
+        let part = |&input: &Operand| match input.stride(whole.rows) {
+            0 => input,
+            stride => Operand { buffer: input.buffer.part(first * stride..end * stride), ..input },
+        };
+        let inputs = whole.inputs.iter().map(part).collect();
+        let outputs = vec![(sums.part(slab..slab + 1).uniform(), Mode::Write)];
+        plan.forward.push(Step::Map(Map { columns: end - first, inputs, outputs, ..whole.clone() }));
+    }
+    plan.forward.map(Kernel::build(1, |_, sum| sum.to_vec()), slabs, &[sums], &[(plan.general, Mode::Add)]);
 }
 
 /// The outer product, with the first vector fastest.

@@ -31,15 +31,24 @@ pub enum Contraction {
     Grid,
 }
 
-impl Contraction {
-    /// The cheaper way, and roughly the arithmetic that it takes.
-    pub fn cheapest(system: &System, lines: &[Line], ranks: &[usize]) -> (Contraction, f64) {
+/// Some of a loss's equations, the nodes that integrate them exactly, and how they are contracted.
+pub struct Share<'a> {
+    pub system: &'a System,
+    pub lines: &'a [Line],
+    pub contraction: Contraction,
+    /// The arithmetic, roughly.
+    pub cost: f64,
+}
+
+impl<'a> Share<'a> {
+    pub fn cheapest(system: &'a System, lines: &'a [Line], ranks: &[usize]) -> Self {
         let by_pairs = pairs::cost(system, lines, ranks);
         let may_fit = lines.iter().map(|line| line.rule.nodes.len() as f64).product::<f64>() <= MOST_GRID_POINTS;
-        match may_fit.then(|| grid::cost(system, lines, ranks)).flatten() {
+        let (contraction, cost) = match may_fit.then(|| grid::cost(system, lines, ranks)).flatten() {
             Some(on_grid) if on_grid < by_pairs => (Contraction::Grid, on_grid),
             _ => (Contraction::Pairs, by_pairs),
-        }
+        };
+        Share { system, lines, contraction, cost }
     }
 }
 
@@ -50,15 +59,20 @@ pub struct Loss {
     parameters: Buffer,
     value: Buffer,
     gradient: Buffer,
+    cancels: bool,
 }
 
 impl Loss {
-    pub fn new(system: &System, lines: &[Line], ranks: &[usize], contraction: Contraction) -> Loss {
-        let mut plan = Plan::new(lines, ranks);
-        match contraction {
-            Contraction::Pairs => pairs::emit(&mut plan, system),
-            Contraction::Grid => grid::emit(&mut plan, system),
+    pub fn new(shares: &[Share], ranks: &[usize]) -> Loss {
+        let mut plan = Plan::new(shares[0].lines, ranks);
+        for &Share { system, lines, contraction, .. } in shares {
+            plan.lines = lines;
+            match contraction {
+                Contraction::Pairs => pairs::emit(&mut plan, system),
+                Contraction::Grid => grid::emit(&mut plan, system),
+            }
         }
+        let cancels = shares.iter().any(|share| share.contraction == Contraction::Pairs);
         let numbers = plan.constant(vec![2.0, 1.0, plan.offset]);
         let [two, one, offset] = [0, 1, 2].map(|index| numbers.part(index..index + 1));
         let Plan { mut layout, parameters, constants, mut forward, mirrored, symmetric, general, .. } = plan;
@@ -68,7 +82,14 @@ impl Loss {
         forward.map(total, 1, &[symmetric, general, offset], &[(value, Mode::Write)]);
         let mut memory = Memory::new(&layout);
         constants.into_iter().for_each(|(buffer, values)| memory[buffer].copy_from_slice(&values));
-        Loss { code: Compiled::new(mirrored.then(forward).then(backward)), memory, parameters, value, gradient }
+        Loss {
+            code: Compiled::new(mirrored.then(forward).then(backward)),
+            memory,
+            parameters,
+            value,
+            gradient,
+            cancels,
+        }
     }
 
     pub fn routine(&self) -> &Routine {
@@ -79,6 +100,11 @@ impl Loss {
         self.parameters.size()
     }
 
+    /// Whether its value is a difference of squares, with half the digits.
+    pub fn cancels(&self) -> bool {
+        self.cancels
+    }
+
     /// How many times the routine has run.
     pub fn evaluations(&self) -> usize {
         self.memory.runs()
@@ -86,7 +112,7 @@ impl Loss {
 
     pub fn value_and_gradient(&mut self, parameters: &[f64], gradient: &mut [f64]) -> f64 {
         self.memory[self.parameters].copy_from_slice(parameters);
-        self.code.run(&mut self.memory);
+        self.code.run_in_parallel(&mut self.memory);
         gradient.copy_from_slice(&self.memory[self.gradient]);
         self.memory[self.value][0]
     }

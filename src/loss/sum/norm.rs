@@ -6,10 +6,13 @@ use super::{Line, System};
 use crate::linalg::{self, Extremes, Matrix};
 use crate::tensor::Sum;
 
+/// The columns that a thread takes at a time.
+const COLUMNS_AT_ONCE: usize = 16;
+
 /// The norm, to within about `accuracy` or to rounding error. It is infinite if `stopped` says so first.
 pub fn of_residual(system: &System, lines: &[Line], fields: &[Sum], accuracy: f64, stopped: &dyn Fn() -> bool) -> f64 {
     let strands = Strands::new(&system.monomials, fields, None);
-    let crossings: Vec<Crossing> = (0..lines.len()).map(|axis| strands.crossing(system, lines, fields, axis)).collect();
+    let crossings = strands.crossings(system, lines, fields);
     // A bound on what the later axes make of each state, which says how exactly it is needed.
     let mut ahead = vec![vec![1.0]];
     for crossing in crossings.iter().rev() {
@@ -45,31 +48,43 @@ pub fn of_data(system: &System, lines: &[Line]) -> f64 {
     of_residual(system, lines, &(0..lines[0].spaces.len()).map(zero).collect::<Vec<_>>(), 0.0, &|| false)
 }
 
+/// What is left of a column, in units of its tolerance.
+struct Open<'a> {
+    index: usize,
+    values: &'a mut [f64],
+    unit: f64,
+    square: f64,
+    /// Its part along the latest direction.
+    share: f64,
+}
+
 /// The columns in an orthonormal basis of their span, by Gram-Schmidt with pivoting. It stops when each column
 /// is within its own `tolerance`, so its cost follows the span's dimension.
 fn coordinates(mut columns: Matrix, tolerance: impl Fn(usize) -> f64) -> Matrix {
     let (height, count) = columns.shape();
-    // Each column is measured in units of its tolerance.
-    let (mut units, mut open) = (vec![0.0; count], Vec::new());
-    for (column, unit) in units.iter_mut().enumerate() {
-        let norm = linalg::norm(columns.col_as_slice(column));
-        *unit = tolerance(column).max(2.0 * f64::EPSILON * norm);
-        if norm > *unit || norm.is_nan() {
-            columns.col_as_slice_mut(column).iter_mut().for_each(|value| *value /= *unit);
-            open.push((column, (norm / *unit).powi(2)));
+    let mut open = Vec::new();
+    for (index, values) in columns.col_iter_mut().map(linalg::entries).enumerate() {
+        let norm = linalg::norm(values);
+        let unit = tolerance(index).max(2.0 * f64::EPSILON * norm);
+        if norm > unit || norm.is_nan() {
+            values.iter_mut().for_each(|value| *value /= unit);
+            open.push(Open { index, values, unit, square: (norm / unit).powi(2), share: 0.0 });
         }
     }
     let mut rows: Vec<Vec<f64>> = Vec::new();
-    while let Some(&(pivot, square)) = open.iter().argmax(|(_, square)| *square).filter(|_| rows.len() <= height) {
-        let direction: Vec<f64> = columns.col_as_slice(pivot).iter().map(|value| value / square.sqrt()).collect();
-        let row = rows.push_mut(vec![0.0; count]);
-        open.retain_mut(|(column, left)| {
-            let values = columns.col_as_slice_mut(*column);
-            let share = linalg::dot(&direction, values);
-            linalg::add_scaled(values, -share, &direction);
-            (row[*column], *left) = (share * units[*column], linalg::dot(values, values));
-            *column != pivot && *left > 1.0
+    while let Some(pivot) = open.iter().argmax(|column| column.square).filter(|_| rows.len() <= height) {
+        let direction: Vec<f64> = pivot.values.iter().map(|value| value / pivot.square.sqrt()).collect();
+        let (pivot, cost) = (pivot.index, (16 * height * open.len()) as f64);
+        linalg::in_parallel(open.chunks_mut(COLUMNS_AT_ONCE), cost, |columns| {
+            for Open { values, square, share, .. } in columns {
+                *share = linalg::dot(&direction, values);
+                linalg::add_scaled(values, -*share, &direction);
+                *square = linalg::dot(values, values);
+            }
         });
+        let row = rows.push_mut(vec![0.0; count]);
+        open.iter().for_each(|column| row[column.index] = column.share * column.unit);
+        open.retain(|column| column.index != pivot && column.square > 1.0);
     }
     Matrix::from_fn(rows.len(), count, |row, column| rows[row][column])
 }

@@ -10,6 +10,9 @@ use crate::tensor::Sum;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+/// One strand on one axis takes about as long as this much arithmetic.
+const STRAND_COST: f64 = 1e4;
+
 struct Strand<'a> {
     monomial: &'a Monomial,
     multiplicity: f64,
@@ -110,6 +113,12 @@ impl<'a> Strands<'a> {
             }
         }
         Strands { strands, field }
+    }
+
+    /// Every axis's step.
+    pub fn crossings(&self, system: &System, lines: &[Line], fields: &[Sum]) -> Vec<Crossing> {
+        let cost = STRAND_COST * (self.strands.len() * lines.len()) as f64;
+        linalg::in_parallel(0..lines.len(), cost, |axis| self.crossing(system, lines, fields, axis))
     }
 
     pub fn crossing(&self, system: &System, lines: &[Line], fields: &[Sum], axis: usize) -> Crossing {

@@ -76,6 +76,12 @@ impl System {
         })
     }
 
+    /// The nonlinear equations, and the others.
+    pub fn halves(&self) -> [System; 2] {
+        let is_nonlinear = |equation: &Vec<Monomial>| equation.iter().any(|monomial| monomial.fields.len() > 1);
+        <[_; 2]>::from(self.equations.iter().cloned().partition::<Vec<_>, _>(is_nonlinear)).map(System::new)
+    }
+
     pub fn is_linear(&self) -> bool {
         self.monomials.iter().all(|monomial| monomial.fields.len() <= 1)
     }

@@ -64,8 +64,11 @@ impl Pseudoinverse {
         match self.truncated(cutoff) {
             Some((_, values, right)) => Matrix::from_fn(size, values.len(), |i, k| right[(i, k)] / values[k]),
             None => {
-                let mut inverse = Matrix::identity(size, size);
-                self.triangle.solve_upper_triangular_in_place(inverse.as_mut());
+                let (triangle, mut inverse) = (&self.triangle, Matrix::identity(size, size));
+                linalg::in_strips(inverse.as_mut(), size.pow(3) as f64, |first, strip| {
+                    let end = first + strip.ncols();
+                    triangle.get(..end, ..end).solve_upper_triangular_in_place(strip.get_mut(..end, ..));
+                });
                 inverse
             }
         }

@@ -1,6 +1,6 @@
 //! Householder QR by panels, so that it can be stopped, and so that it skips the zeros that pieces leave.
 
-use crate::linalg::{Matrix, ViewMut};
+use crate::linalg::{self, Matrix, ViewMut};
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::householder::{
     apply_block_householder_sequence_on_the_left_in_place_scratch as scratch_for,
@@ -32,10 +32,11 @@ pub fn factor(mut matrix: Matrix, stopped: &dyn Fn() -> bool) -> Option<(Reflect
     }
     let mut order: Vec<usize> = (0..rows).collect();
     order.sort_by_key(|&row| spans[row].start);
-    for column in 0..columns {
-        let entries = matrix.col_as_slice_mut(column);
-        let sorted: Vec<f64> = order.iter().map(|&row| entries[row]).collect();
-        entries.copy_from_slice(&sorted);
+    if !order.is_sorted() {
+        linalg::in_parallel(matrix.col_iter_mut().map(linalg::entries), (16 * rows * columns) as f64, |entries| {
+            let sorted: Vec<f64> = order.iter().map(|&row| entries[row]).collect();
+            entries.copy_from_slice(&sorted);
+        });
     }
 
     let mut panels = Vec::new();
@@ -50,7 +51,8 @@ pub fn factor(mut matrix: Matrix, stopped: &dyn Fn() -> bool) -> Option<(Reflect
         let factors = panel.qr();
         panel.fill(0.0);
         panel.subrows_mut(0, end - start).copy_from(factors.thin_R());
-        apply(&factors, rest, true);
+        let cost = (4 * PANEL * rest.nrows() * rest.ncols()) as f64;
+        linalg::in_strips(rest, cost, |_, strip| apply(&factors, strip, true));
         panels.push(factors);
     }
     Some((Reflections { order, panels, columns }, matrix.subrows(0, columns).to_owned()))

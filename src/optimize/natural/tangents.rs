@@ -5,7 +5,6 @@
 
 use super::{Pseudoinverse, ROUNDING};
 use crate::linalg::{self, Extremes, Matrix, View};
-use faer::ColRef;
 
 /// A point is eligible while what is new in its kernel has this share of the largest such square. Without the
 /// threshold, nearly dependent points win by their direction alone, and the step magnifies every error.
@@ -31,7 +30,7 @@ impl Tangents {
     pub fn new(jacobian: View, stopped: &dyn Fn() -> bool) -> Option<Self> {
         let inverse = Pseudoinverse::new(jacobian.to_owned(), stopped)?;
         let whitener = Some(inverse.whitener(ROUNDING)).filter(|whitener| whitener.ncols() > 0 && !stopped())?;
-        Some(Self { kernels: linalg::multiply(whitener.transpose(), jacobian.transpose()), inverse })
+        Some(Self { kernels: product(whitener.transpose(), jacobian.transpose()), inverse })
     }
 
     pub fn dimension(&self) -> usize {
@@ -40,12 +39,12 @@ impl Tangents {
 
     /// The coordinates of the projection of a function, given at the candidates.
     pub fn project(&self, values: &[f64]) -> Vec<f64> {
-        (&self.kernels * ColRef::from_slice(values)).iter().copied().collect()
+        product(self.kernels.as_ref(), linalg::column(values)).col_as_slice(0).to_vec()
     }
 
     /// The tangent vector with these coordinates, at the candidates.
     pub fn values(&self, coordinates: &[f64]) -> Vec<f64> {
-        (self.kernels.transpose() * ColRef::from_slice(coordinates)).iter().copied().collect()
+        product(self.kernels.transpose(), linalg::column(coordinates)).col_as_slice(0).to_vec()
     }
 
     /// The length of a candidate's kernel.
@@ -102,7 +101,7 @@ impl Tangents {
                 basis.col_as_slice_mut(chosen.len()).copy_from_slice(&direction);
                 chosen.push(shortlist[best]);
             }
-            let added = linalg::multiply(basis.get(.., start..chosen.len()).transpose(), self.kernels.as_ref());
+            let added = product(basis.get(.., start..chosen.len()).transpose(), self.kernels.as_ref());
             novelty.iter_mut().zip(added.col_iter()).for_each(|(novelty, part)| *novelty -= part.squared_norm_l2());
             // Subtraction loses digits, so the shortlist's own values replace it.
             shortlist.iter().zip(fresh.col_iter()).for_each(|(&each, part)| novelty[each] = part.squared_norm_l2());
@@ -113,10 +112,16 @@ impl Tangents {
     /// These candidates' kernels without their parts along an orthonormal basis.
     fn outside(&self, candidates: &[usize], basis: View) -> Matrix {
         let mut kernels = Matrix::from_fn(self.dimension(), candidates.len(), |i, k| self.kernels[(i, candidates[k])]);
-        let along = linalg::multiply(basis.transpose(), kernels.as_ref());
-        linalg::multiply_into(kernels.as_mut(), true, basis, along.as_ref(), -1.0);
+        let along = product(basis.transpose(), kernels.as_ref());
+        linalg::multiply_in_parallel(kernels.as_mut(), true, basis, along.as_ref(), -1.0);
         kernels
     }
+}
+
+fn product(left: View, right: View) -> Matrix {
+    let mut out = Matrix::zeros(left.nrows(), right.ncols());
+    linalg::multiply_in_parallel(out.as_mut(), false, left, right, 1.0);
+    out
 }
 
 /// The column that takes most out of `left`, and its direction, which is then removed from `left` and all columns.

@@ -81,8 +81,8 @@ impl<'a> Equations<'a> {
                 if row.patch.axes.len() == most { (count - on_faces) / inside } else { on_faces / faces.max(1) };
             let mut points = self.density(index, functions, fields, random).draw(FEWEST.max(share + 1), random);
             points.roots.iter_mut().for_each(|root| *root *= weights[index]);
-            Sampled::new(residual, functions, points)
+            (residual, points)
         };
-        SampledLoss { blocks: (0..self.rows.len()).take_while(|_| !stopped()).map(&mut block).collect() }
+        SampledLoss::new(functions, (0..self.rows.len()).take_while(|_| !stopped()).map(&mut block))
     }
 }

@@ -2,11 +2,11 @@
 //! of the linearised equations.
 
 use super::descent::Descent;
+use super::equations::Equations;
 use crate::diagnostic::Diagnostic;
 use crate::linalg::{self, Matrix};
 use crate::loss::sampled::{Functions, Run};
-use crate::problem::AxisKind;
-use crate::solve::grid::system::System;
+use crate::solve::conditions;
 use crate::tensor::{Sum, Tensor};
 
 /// The points that measure a residual, and a singular value.
@@ -73,20 +73,10 @@ fn unit(vector: Vec<f64>) -> Matrix {
     linalg::column(&vector) / linalg::norm(&vector)
 }
 
-/// An axis with fewer conditions than the equations' order in it. The null vectors that this leaves need not be
-/// near any single product.
-pub fn too_few_conditions(descent: &Descent) -> Option<Diagnostic> {
-    let System { problem, orders, .. } = descent.equations.system;
-    let mut ends = problem.axes.iter().enumerate().filter(|(_, axis)| !axis.periodic);
-    ends.find_map(|(id, axis)| {
-        let orders = orders.iter().map(|orders| orders[id]);
-        let needed = if axis.kind == AxisKind::Time { orders.sum() } else { orders.max().unwrap_or(0) };
-        let rows = descent.equations.rows.iter().map(|(row, _)| row);
-        let given = rows.filter(|row| descent.equations.system.held(row).contains(&id)).count();
-        let message = format!(
-            "a condition may be missing: the equations are of order {needed} in `{}`, with {given} there",
-            axis.name
-        );
-        (given < needed).then(|| Diagnostic::new(message).at(axis.span))
+/// An axis with fewer conditions than the equations' order in it.
+pub fn missing_condition(Equations { system, rows, .. }: &Equations) -> Option<Diagnostic> {
+    system.problem.axes.iter().enumerate().find_map(|(id, axis)| {
+        let orders: Vec<usize> = system.orders.iter().map(|orders| orders[id]).collect();
+        conditions::too_few(axis, &orders, rows.iter().filter(|(row, _)| system.held(row).contains(&id)).count())
     })
 }

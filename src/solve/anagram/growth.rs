@@ -4,11 +4,11 @@
 use super::descent::{Descent, Goal};
 use super::estimate::{self, CHECKS};
 use super::parameters::{orthonormal, rooted};
-use crate::basis::{Basis, Piece};
+use crate::basis::Basis;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, FieldId};
 use crate::linalg::{self, Matrix};
-use crate::loss::sampled::{Functions, Run, Sampled, SampledLoss};
+use crate::loss::sampled::{Functions, Run, SampledLoss};
 use crate::model::Solution;
 use crate::problem::FieldKind;
 use crate::project::cross::{self, Pointwise};
@@ -63,7 +63,7 @@ pub fn solve(descent: &Descent, options: &Options) -> Result<Outcome, Diagnostic
             None => break Some(Obstacle::Stopped),
             Some(amplification) => (growth.solution(), amplification.map(|it| (it * residual).max(f64::EPSILON))),
         };
-        let doubt = bound.as_ref().err().cloned().or_else(|| estimate::too_few_conditions(descent));
+        let doubt = bound.as_ref().err().cloned().or_else(|| estimate::missing_condition(&descent.equations));
         let mut estimate = bound.ok().filter(|_| doubt.is_none() && residual.is_finite()).unwrap_or(f64::INFINITY);
         // A report can be far more sensitive than the fields, so it must also agree with the last fit's.
         if !problem.reports.is_empty() && estimate.is_finite() {
@@ -98,11 +98,6 @@ fn form(options: &Options) -> Form {
     options.form.unwrap_or(if options.rank.is_some() { Form::Sum } else { Form::Train })
 }
 
-fn at_degree(piece: &Piece, degree: usize, options: &Options) -> Piece {
-    let stretched = options.stretch.filter(|_| !piece.is_periodic());
-    stretched.map_or(piece.with_degree(degree), |stretch| Piece { degree, stretch, ..*piece })
-}
-
 impl<'a> Growth<'a> {
     fn new(descent: &'a Descent, options: &'a Options) -> Result<Self, Diagnostic> {
         let system = descent.equations.system;
@@ -110,7 +105,7 @@ impl<'a> Growth<'a> {
         for (axis, piece) in
             bases.iter_mut().enumerate().flat_map(|(id, it)| it.pieces.iter_mut().map(move |it| (id, it)))
         {
-            *piece = at_degree(piece, options.degree.unwrap_or(piece.degree).max(system.least_degree(axis)), options);
+            *piece = options.at_degree(piece, options.degree.unwrap_or(piece.degree).max(system.least_degree(axis)));
         }
         let mut growth = Self { descent, options, functions: orthonormal(system, bases), fields: Vec::new() };
         // Zero is outside the domain of a logarithm or a quotient.
@@ -184,8 +179,8 @@ impl<'a> Growth<'a> {
             {
                 chopped.spaces[spaces][axis].subrows_mut(span.end - 2, 2).fill(0.0);
             }
-            let again = checks.blocks.iter().map(|it| Sampled::new(it.residual, &chopped, it.points.clone()));
-            let mut change = SampledLoss { blocks: again.collect() }.residual(&self.fields);
+            let again = checks.blocks.iter().map(|it| (it.residual, it.points.clone()));
+            let mut change = SampledLoss::new(&chopped, again).residual(&self.fields);
             linalg::add_scaled(&mut change, -1.0, &checks.residual(&self.fields));
             linalg::norm(&change) > TAIL_SHARE * residual
         };
@@ -202,7 +197,7 @@ impl<'a> Growth<'a> {
             bases[axis]
                 .pieces
                 .iter_mut()
-                .for_each(|it| *it = at_degree(it, it.degree + 1 + it.degree / 4, self.options));
+                .for_each(|it| *it = self.options.at_degree(it, it.degree + 1 + it.degree / 4));
         }
         let finer = orthonormal(self.descent.equations.system, bases);
         for (field, tensor) in self.fields.iter_mut().enumerate() {

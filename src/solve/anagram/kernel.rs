@@ -6,7 +6,7 @@ use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, FieldId, Jet};
 use crate::linalg::{self, Matrix};
 use crate::loss::grid::{Patch, outer_product};
-use crate::loss::sampled::{Density, Functions, Points, Residual, Run, Sampled, SampledLoss};
+use crate::loss::sampled::{Density, Functions, Points, Residual, Run, SampledLoss};
 use crate::model::{Sites, Solution};
 use crate::optimize::natural::{self, MOST_ENTRIES, Pseudoinverse, Tangents};
 use crate::problem::Problem;
@@ -158,7 +158,7 @@ impl<'a> Kernels<'a> {
     }
 
     fn jacobian(&self, residual: &Residual, points: Points, runs: &[Run]) -> Matrix {
-        SampledLoss { blocks: vec![Sampled::new(residual, &self.functions, points)] }.jacobian(&self.fields, runs)
+        SampledLoss::new(&self.functions, [(residual, points)]).jacobian(&self.fields, runs)
     }
 
     /// A residual's derivative along a direction of the parameters.
@@ -167,7 +167,7 @@ impl<'a> Kernels<'a> {
             let points = Points::plain((0..part.coordinates.len()).map(|axis| part.column(axis)).collect());
             (self.jacobian(residual, points, runs) * direction).col_as_slice(0).to_vec()
         };
-        sites.parts(BLOCK).flat_map(of_part).collect()
+        linalg::in_parallel(sites.parts(BLOCK), (sites.count() * Run::parameters(runs)) as f64, of_part).concat()
     }
 
     /// Points for a weighted mean square: a grid of exact rules if that is affordable, or else random ones.

@@ -1,21 +1,15 @@
 //! The plain low-rank Fourier sum, in any number of axes, fitted through its exactly integrated loss.
+//!
+//! `setup` turns a problem into weighted automata and a mesh. `search` adds terms and degrees to a `fit`, has
+//! `minimize` improve it through the `meter`, and asks `judge` how large its error is.
 
-mod balance;
-mod crossed;
 mod fit;
-mod formulate;
 mod judge;
-mod mesh;
-mod natural;
-mod newton;
+mod meter;
+mod minimize;
 mod program;
-mod quasi_newton;
-mod room;
 mod search;
-mod seeds;
 mod setup;
-mod space;
-mod stability;
 
 pub use program::{Program, compile, compile_by};
 

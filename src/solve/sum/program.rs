@@ -1,12 +1,10 @@
 //! The compiled loss of a plain sum, for callers who bring their own optimiser or want to read it.
 
-use super::crossed::Crossed;
-use super::fit::Fit;
-use super::mesh::Mesh;
-use super::seeds;
-use super::setup::Setup;
+use super::fit::{Fit, smooth_random};
+use super::search::add_random;
+use super::setup::{Crossed, Mesh, Setup};
 use crate::diagnostic::Diagnostic;
-use crate::loss::sum::{Contraction, Loss};
+use crate::loss::sum::{Contraction, Loss, Share};
 use crate::model::Solution;
 use crate::problem::Problem;
 use crate::program::Routine;
@@ -42,20 +40,21 @@ pub fn compile_by(
     let (setup, mesh) = Setup::new(problem, options, &Control::default())?;
     let (rank, mut rng) = (options.rank.unwrap_or(DEFAULT_RANK), Rng::with_seed(options.seed));
     let ranks = vec![rank; problem.fields.len()];
-    let contraction = contraction.unwrap_or_else(|| Contraction::cheapest(&setup.system, &mesh.lines, &ranks).0);
-    let loss = Loss::new(&setup.system, &mesh.lines, &ranks, contraction);
+    let whole = |contraction| vec![Share { contraction, ..Share::cheapest(&setup.system, &mesh.lines, &ranks) }];
+    let shares = contraction.map_or_else(|| setup.shares(&mesh, &ranks), whole);
+    let loss = Loss::new(&shares, &ranks);
     let mut random = |(field, size): (usize, &f64)| {
         let mut sum = Sum::empty(mesh.lines.iter().map(|line| line.size(field)));
         for term in 0..rank {
-            seeds::add_random(&mut sum, setup.lead, &mut rng);
+            add_random(&mut sum, setup.lead, &mut rng);
             let factor = sum.factors[setup.lead].col_as_slice_mut(term);
-            crate::linalg::add_scaled(factor, size / rank as f64, &seeds::smooth_random(factor.len(), &mut rng));
+            crate::linalg::add_scaled(factor, size / rank as f64, &smooth_random(factor.len(), &mut rng));
         }
         sum
     };
     let fields = setup.sizes.iter().enumerate().map(&mut random).collect();
     let terms = terms(&setup);
-    let account = format!("{terms}{}", account(&setup, &mesh, &loss, rank, contraction));
+    let account = format!("{terms}{}", account(&setup, &mesh, &loss, rank, &shares));
     Ok(Program { loss, start: Fit { mesh, fields, residual: 1.0 }, terms, account })
 }
 
@@ -113,7 +112,7 @@ fn account(
     mesh: &Mesh,
     loss: &Loss,
     rank: usize,
-    contraction: Contraction,
+    shares: &[Share],
 ) -> String {
     let mut lines = vec![String::new(), "bases".to_owned()];
     for (axis, line) in problem.axes.iter().zip(&mesh.lines) {
@@ -135,12 +134,17 @@ fn account(
         let (shown, rank) = (problem.display(&formulation.graph, *expr), automaton.rank());
         lines.push(format!("  {shown}: does not separate; rank {rank} by cross approximation, error {error:.0e}"));
     }
-    let way = if contraction == Contraction::Pairs { "over pairs of terms" } else { "on a grid of nodes" };
+    let way = |share: &Share| match share.contraction {
+        Contraction::Pairs => "over pairs of terms",
+        Contraction::Grid => "on a grid of nodes",
+    };
+    let mut ways: Vec<&str> = shares.iter().map(way).collect();
+    ways.dedup();
     let routine = loss.routine();
     lines.extend([
         String::new(),
         format!("model: a plain sum of rank {rank}, with {} parameters", loss.parameters()),
-        format!("loss: integrated exactly, {way}"),
+        format!("loss: integrated exactly, {}", ways.join(" and ")),
         format!("one loss and gradient: {} steps, {:.1e} operations\n", routine.steps().len(), routine.cost() as f64),
     ]);
     lines.join("\n")

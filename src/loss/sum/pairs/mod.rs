@@ -22,7 +22,7 @@ pub fn emit(plan: &mut Plan, system: &System) {
     for (index, left) in system.monomials.iter().enumerate() {
         for (other, right) in system.monomials.iter().enumerate() {
             match (left.fields.len(), right.fields.len()) {
-                (0, 0) => plan.offset = super::norm::of_data(system, plan.lines).powi(2),
+                (0, 0) => plan.offset += super::norm::of_data(system, plan.lines).powi(2),
                 (0, 1) => {}
                 (1, 0 | 1) => bilinear::emit(plan, left, right),
                 _ if index > other => {}

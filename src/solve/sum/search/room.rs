@@ -1,10 +1,9 @@
 //! Which axes are too coarse, and how far degrees and ranks may grow.
 
-use super::fit::{Fit, Meter};
-use super::setup::Setup;
 use crate::diagnostic::Diagnostic;
 use crate::linalg::Matrix;
-use crate::loss::sum::{Contraction, Gram};
+use crate::loss::sum::Gram;
+use crate::solve::sum::{fit::Fit, meter::Meter, setup::Setup};
 use crate::tensor::Sum;
 
 /// The most unknowns on one axis, whose matrix takes 72 MB and a third of a second to factor.
@@ -48,7 +47,7 @@ pub fn affords(setup: &Setup, fit: &Fit, rank: usize, axes: &[usize], gram_cost:
         |axis: usize| ranks.iter().enumerate().map(|(field, rank)| rank * lines[axis].size(field)).sum::<usize>();
     axes.iter().all(|&axis| unknowns(axis) <= MOST_AXIS_UNKNOWNS)
         && Gram::cost(system, lines, &ranks, rank) <= gram_cost
-        && Contraction::cheapest(system, lines, &ranks).1 <= MOST_LOSS_COST
+        && setup.loss_cost(&fit.mesh, &ranks) <= MOST_LOSS_COST
 }
 
 /// `rank` for each field, or less where more terms could add nothing, but never less than it has.

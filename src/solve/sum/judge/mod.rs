@@ -4,15 +4,18 @@
 //! *witness*, is often sharper, but both fits can share a faint error that the equations magnify. So a witness
 //! speaks only for reports, and for errors at the level of rounding.
 
-use super::fit::{Fit, Meter};
-use super::formulate::Separated;
-use super::mesh::Mesh;
+mod conditions;
+mod stability;
+
+pub use conditions::missing_condition;
+
+use super::fit::Fit;
+use super::meter::Meter;
 use super::setup::Setup;
-use super::stability::{OnBox, least_singular_value};
 use crate::diagnostic::Diagnostic;
-use crate::loss::sum::{Factor, Monomial, Where};
-use crate::problem::{AxisKind, Equation, Field, FieldKind};
+use crate::problem::{Field, FieldKind};
 use crate::query::{self, Gap};
+use stability::{OnBox, least_singular_value};
 use std::rc::Rc;
 
 /// A probe of few terms overrates the least singular value somewhat.
@@ -171,45 +174,4 @@ pub fn obstacle(Setup { options, .. }: &Setup, fit: &Fit) -> Diagnostic {
         )
     };
     Diagnostic::new(message).hint(hint)
-}
-
-/// An axis with fewer conditions than the equations' order in it. The null vectors that this leaves can be too
-/// rough for the probe to find, as when the heat equation lacks one end.
-pub fn missing_condition(setup: &Setup, mesh: &Mesh) -> Option<Diagnostic> {
-    let Setup { problem, formulation, .. } = setup;
-    for (id, axis) in problem.axes.iter().enumerate().filter(|(_, axis)| !axis.periodic) {
-        let orders = || (0..problem.fields.len()).map(|field| formulation.order(field, id));
-        let highest = orders().max().unwrap_or(0);
-        let needed = if axis.kind == AxisKind::Time { orders().sum() } else { highest };
-        let is_nonlocal = |monomial: &Monomial| {
-            let mut readings = monomial.automaton.steps[id].edges.iter().flat_map(|edge| &edge.letter.readings);
-            readings.all(|reading| reading.place != Where::Here)
-        };
-        let pins = |(equation, Separated { monomials, .. }): &(&Equation, &Separated)| {
-            equation.at.iter().any(|(held, _)| *held == id)
-                || (!monomials.is_empty() && monomials.iter().all(is_nonlocal))
-        };
-        let given = problem.equations.iter().zip(&formulation.equations).filter(pins).count();
-        if given < needed && !may_need_fewer(setup, mesh, id, highest) {
-            let message = format!(
-                "a condition is missing: the equations are of order {needed} in `{}`, but have {given} there",
-                axis.name
-            );
-            return Some(Diagnostic::new(message).at(axis.span).hint(format!("add one with `at {} = ...`", axis.name)));
-        }
-    }
-    None
-}
-
-/// Whether the highest derivatives along an axis vanish at one of its ends, or carry a flow out of both.
-fn may_need_fewer(setup: &Setup, mesh: &Mesh, axis: usize, highest: usize) -> bool {
-    let own = &setup.problem.axes[axis];
-    let is_leading =
-        |factor: &&Factor| factor.site.at.is_none() && factor.readings.iter().any(|it| it.order == highest);
-    let points = [own.low, own.high, own.low + 0.382 * own.length()];
-    let values = |factor: &Factor| factor.data.map_or(vec![1.0; 3], |id| mesh.data[axis][id].at(&points));
-    let leading: Vec<Vec<f64>> =
-        setup.system.factors(axis).map(|(factor, _)| factor).filter(is_leading).map(values).collect();
-    let vanish = |end: usize| leading.iter().all(|at| at[end].abs() <= 1e-10 * at[2].abs());
-    vanish(0) || vanish(1) || (highest == 1 && leading.iter().all(|at| at[0] * at[1] < 0.0))
 }

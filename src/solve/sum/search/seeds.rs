@@ -1,11 +1,10 @@
 //! New terms. The best ones come from the problem itself: the residual is a sum of products too, and those of
 //! its terms that the model cannot yet express are what it lacks. So `h·h` in the residual suggests `h²`.
 
-use super::fit::Fit;
-use super::mesh::Mesh;
-use super::setup::Setup;
 use crate::linalg::{self, Extremes, Matrix};
-use crate::loss::sum::{Crossing, Factor, Passage, Strands, scale_rows, words};
+use crate::loss::sum::{Crossing, Passage, Strands, scale_rows};
+use crate::solve::sum::fit::{Fit, smooth_random};
+use crate::solve::sum::setup::Setup;
 use crate::tensor::Sum;
 use fastrand::Rng;
 use std::collections::BTreeMap;
@@ -20,36 +19,13 @@ const LEAST_NOVELTY: f64 = 1e-13;
 const NOISE: f64 = 8.0 * f64::EPSILON;
 /// The halves of a split term move this share of the way to a neighbour.
 const SPLIT: f64 = 0.25;
-/// A guess with more terms than this is no use as a start.
-const MOST_GUESSED_TERMS: usize = 256;
-
-/// The guesses, and no terms for the fields that have none.
-pub fn guessed(setup: &Setup, mesh: &Mesh) -> Vec<Sum> {
-    let empty = |field| Sum::empty(mesh.lines.iter().map(|line| line.size(field)));
-    let mut fields: Vec<Sum> = (0..setup.problem.fields.len()).map(empty).collect();
-    for (field, monomials) in &setup.formulation.guesses {
-        for (weight, word) in monomials.iter().flat_map(|it| words(&it.automaton, MOST_GUESSED_TERMS)).flatten() {
-            let factor = |(axis, factor): (usize, &&Factor)| {
-                let values =
-                    |points: &[f64]| factor.data.map_or(vec![1.0; points.len()], |id| mesh.data[axis][id].at(points));
-                let scale = if axis == setup.lead { weight } else { 1.0 };
-                let column =
-                    mesh.project(*field, axis, |points| faer::ColRef::from_slice(&values(points)).as_mat() * scale);
-                column.col_as_slice(0).to_vec()
-            };
-            fields[*field].push(&word.iter().enumerate().map(factor).collect::<Vec<_>>());
-        }
-    }
-    fields
-}
 
 /// Adds terms of the residual, with no amplitude yet, until a field has `most`. Their factors on the lead axis
 /// are left to be solved for. Returns how many were added.
 pub fn add_from_residual(setup: &Setup, fit: &mut Fit, most: usize) -> usize {
     let (system, lines) = (&setup.system, &fit.mesh.lines);
     let strands = Strands::new(&system.monomials, &fit.fields, None);
-    let crossings: Vec<Crossing> =
-        (0..lines.len()).map(|axis| strands.crossing(system, lines, &fit.fields, axis)).collect();
+    let crossings = strands.crossings(system, lines, &fit.fields);
     let mut added = 0;
     for field in 0..fit.fields.len() {
         let shapes: Vec<Shapes> =
@@ -136,11 +112,6 @@ pub fn split_term(sum: &mut Sum, lead: usize, rng: &mut Rng) {
     };
     let term: Vec<Vec<f64>> = sum.factors.iter_mut().enumerate().map(split).collect();
     sum.push(&term);
-}
-
-/// Coefficients of a function with a norm of about one half.
-pub fn smooth_random(size: usize, rng: &mut Rng) -> Vec<f64> {
-    (0..size).map(|k| (rng.f64() - 0.5) / (1.0 + (k as f64 / 3.0).powi(3))).collect()
 }
 
 /// The distinct functions on one axis, as unit vectors: first the field's own factors, then the residual's.

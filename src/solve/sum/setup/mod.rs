@@ -1,23 +1,36 @@
 //! What is decided once for a problem: its pieces, joins, weights and first mesh.
 
-use super::balance::balance;
-use super::crossed::Crosser;
-use super::formulate::{Formulation, refuse_other_kinds, unsupported};
-use super::mesh::{Mesh, Mesher};
-use super::seeds;
+mod balance;
+mod crossed;
+mod formulate;
+mod guess;
+mod mesh;
+mod space;
+
+pub use crossed::Crossed;
+pub use formulate::Separated;
+pub use guess::guessed;
+pub use mesh::Mesh;
+
 use crate::basis::{Basis, Piece};
 use crate::diagnostic::Diagnostic;
 use crate::expr::AxisId;
-use crate::loss::sum::{Contraction, System, norm};
+use crate::loss::sum::{Share, System, norm};
 use crate::problem::{Axis, Problem};
 use crate::project;
 use crate::rewrite;
 use crate::solve::{Control, Ends, Options};
+use balance::balance;
+use crossed::Crosser;
+use formulate::{Formulation, refuse_other_kinds, unsupported};
+use mesh::Mesher;
 use std::rc::Rc;
 
 /// The least degrees. Fewer functions leave no tail to judge them by, and could miss a null vector.
 const LEAST_PERIODIC_DEGREE: usize = 4;
-const LEAST_ARC_DEGREE: usize = 6;
+pub const LEAST_ARC_DEGREE: usize = 6;
+/// The default tolerance.
+const FAINTEST_AT_A_FIXED_DEGREE: f64 = 1e-8;
 /// The paper's choice.
 const WINDOW_STRETCH: f64 = 2.0;
 /// A narrower margin makes a window of a degree above 350.
@@ -26,6 +39,8 @@ const LEAST_WINDOW_STRETCH: f64 = 1.25;
 const MOST_FUNCTIONS: usize = 1201;
 /// The arithmetic in one loss at a fixed rank: a second or two, and about a gigabyte.
 const MOST_FIXED_COST: f64 = 1e10;
+/// Halves repeat some products and may lose digits that a whole grid keeps, so they must cost under this share.
+const SPLIT_WORTH: f64 = 0.7;
 
 pub struct Setup<'a> {
     pub problem: &'a Problem,
@@ -34,6 +49,8 @@ pub struct Setup<'a> {
     pub formulation: Formulation,
     /// Weighted so that fields of their natural `sizes` give terms of size 1.
     pub system: System,
+    /// Its nonlinear equations, and the others.
+    halves: [System; 2],
     pub sizes: Vec<f64>,
     /// The norm that residuals are relative to: that of the data, or else of the guess's residual.
     pub reference: f64,
@@ -54,7 +71,9 @@ impl<'a> Setup<'a> {
                 "a window needs room to fall: a `--stretch` of at least {LEAST_WINDOW_STRETCH}"
             )));
         }
-        let survey = project::survey(&mut problem.graph.clone(), problem, tolerance)?;
+        // A fixed degree cannot rise to make up for a faint kink that the equations magnify.
+        let faintest = if options.degree.is_some() { tolerance.min(FAINTEST_AT_A_FIXED_DEGREE) } else { tolerance };
+        let survey = project::survey(&mut problem.graph.clone(), problem, faintest)?;
         let pieces: Vec<Basis> =
             survey.bases.iter().enumerate().map(|(axis, it)| pieces(problem, options, axis, it)).collect();
         // Data under a window are not periodic, although the fields are.
@@ -72,7 +91,7 @@ impl<'a> Setup<'a> {
             };
             let degree = |piece: &Piece| options.degree.unwrap_or(piece.degree.max(least(piece)));
             let basis =
-                Basis { pieces: pieces.pieces.iter().map(|piece| at_degree(piece, degree(piece), options)).collect() };
+                Basis { pieces: pieces.pieces.iter().map(|piece| options.at_degree(piece, degree(piece))).collect() };
             if basis.size() > MOST_FUNCTIONS {
                 let message = format!(
                     "`{}` would need {} functions, and a plain sum may have {MOST_FUNCTIONS}",
@@ -91,22 +110,39 @@ impl<'a> Setup<'a> {
                 format!("the conditions leave no function along `{}` at this degree", problem.axes[line].name);
             return Err(Diagnostic::new(message).at(problem.axes[line].span).hint("raise `--degree`"));
         }
+        let (system, sizes) = balance(problem, options, &system, &mesh);
+        let lead = problem.time().unwrap_or(problem.axes.len() - 1);
+        let halves = system.halves();
+        let mut setup = Setup { problem, options, tolerance, formulation, system, halves, sizes, reference: 1.0, lead };
         if let Some(rank) = options.rank
-            && Contraction::cheapest(&system, &mesh.lines, &vec![rank; problem.fields.len()]).1 > MOST_FIXED_COST
+            && setup.loss_cost(&mesh, &vec![rank; problem.fields.len()]) > MOST_FIXED_COST
         {
             return Err(Diagnostic::new(format!(
                 "at rank {rank}, one loss would take more than {MOST_FIXED_COST:.0e} operations"
             ))
             .hint("lower `--rank`"));
         }
-        let (system, sizes) = balance(problem, options, &system, &mesh);
-        let lead = problem.time().unwrap_or(problem.axes.len() - 1);
-        let mut setup = Setup { problem, options, tolerance, formulation, system, sizes, reference: 1.0, lead };
-        let guess = || norm::of_residual(&setup.system, &mesh.lines, &seeds::guessed(&setup, &mesh), 0.0, &|| false);
+        let guess = || norm::of_residual(&setup.system, &mesh.lines, &guessed(&setup, &mesh), 0.0, &|| false);
         let reference =
             Some(norm::of_data(&setup.system, &mesh.lines)).filter(|norm| *norm > 0.0).unwrap_or_else(guess);
         setup.reference = if reference.is_normal() { reference } else { 1.0 };
         Ok((setup, Rc::new(mesh)))
+    }
+
+    /// The cheapest way to contract the loss: as a whole, or with the nonlinear equations on their own nodes.
+    pub fn shares<'s>(&'s self, mesh: &'s Mesh, ranks: &[usize]) -> Vec<Share<'s>> {
+        let (whole, [nonlinear, linear]) = (Share::cheapest(&self.system, &mesh.lines, ranks), &self.halves);
+        if mesh.nonlinear_lines.is_empty() {
+            return vec![whole];
+        }
+        let halves =
+            [Share::cheapest(nonlinear, &mesh.nonlinear_lines, ranks), Share::cheapest(linear, &mesh.lines, ranks)];
+        if halves[0].cost + halves[1].cost < SPLIT_WORTH * whole.cost { halves.into() } else { vec![whole] }
+    }
+
+    /// The arithmetic in one loss, roughly.
+    pub fn loss_cost(&self, mesh: &Mesh, ranks: &[usize]) -> f64 {
+        self.shares(mesh, ranks).iter().map(|share| share.cost).sum()
     }
 
     /// The mesh with these axes at higher degrees.
@@ -118,23 +154,16 @@ impl<'a> Setup<'a> {
         &self,
         mesh: &Mesh,
         axes: &[AxisId],
-        degree: fn(usize) -> usize,
+        degree: impl Fn(usize) -> usize,
     ) -> Result<Rc<Mesh>, Diagnostic> {
         let mut bases: Vec<Basis> = mesh.lines.iter().map(|line| line.basis.clone()).collect();
         for &axis in axes {
             for piece in &mut bases[axis].pieces {
-                *piece = at_degree(piece, degree(piece.degree), self.options);
+                *piece = self.options.at_degree(piece, degree(piece.degree));
             }
         }
         let Setup { problem, options, formulation, system, .. } = self;
         Mesher { problem, options, formulation, system }.mesh(bases, Some(mesh)).map(Rc::new)
-    }
-}
-
-fn at_degree(piece: &Piece, degree: usize, options: &Options) -> Piece {
-    match options.stretch {
-        Some(stretch) if !piece.is_periodic() => Piece { degree, stretch, ..*piece },
-        _ => piece.with_degree(degree),
     }
 }
 
@@ -146,6 +175,9 @@ fn pieces(problem: &Problem, options: &Options, axis: AxisId, surveyed: &Basis) 
         let stretch = options.stretch.unwrap_or(WINDOW_STRETCH);
         let margin = 0.5 * (stretch - 1.0) * axis.length();
         vec![Piece::periodic(axis.low - margin, axis.high + margin, total)]
+    } else if axis.periodic && options.projection_degree.is_some() {
+        // Data that are cut off at a degree have no kink left.
+        vec![Piece::periodic(axis.low, axis.high, total)]
     } else if surveyed.pieces.len() > 1 && (options.rank.is_some() || options.degree.is_some()) {
         vec![Piece::arc(axis.low, axis.high, total)]
     } else {

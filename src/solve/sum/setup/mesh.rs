@@ -24,6 +24,8 @@ const LEAST_RESTRETCHED_DEGREE: usize = 20;
 #[derive(Default)]
 pub struct Mesh {
     pub lines: Vec<Line>,
+    /// With nodes for the nonlinear equations alone, if there are linear ones too. Rough initial data need many more.
+    pub nonlinear_lines: Vec<Line>,
     /// By axis and then by datum.
     pub data: Vec<Vec<Series>>,
     /// The relative error of each of those.
@@ -43,9 +45,12 @@ impl Mesher<'_> {
     /// Axes whose basis is as in `previous` are taken from there.
     pub fn mesh(&self, bases: Vec<Basis>, previous: Option<&Mesh>) -> Result<Mesh, Diagnostic> {
         let (mut mesh, mut known) = (Mesh::default(), Vec::new());
+        let [nonlinear, linear] = self.system.halves();
+        let is_mixed = !nonlinear.monomials.is_empty() && !linear.monomials.is_empty();
         for (axis, basis) in bases.into_iter().enumerate() {
             if let Some(old) = previous.filter(|old| old.lines[axis].basis == basis) {
                 mesh.lines.push(old.lines[axis].clone());
+                mesh.nonlinear_lines.extend(old.nonlinear_lines.get(axis).cloned());
                 mesh.data.push(old.data[axis].clone());
                 mesh.errors.push(old.errors[axis].clone());
                 mesh.windows.push(old.windows[axis].clone());
@@ -53,10 +58,12 @@ impl Mesher<'_> {
             }
             let window = self.window(axis, &basis);
             let (data, errors) = self.project(axis, &basis, window.is_some())?;
-            let spaces = (0..self.problem.fields.len())
+            let spaces: Vec<Matrix> = (0..self.problem.fields.len())
                 .map(|field| self.space(field, axis, &basis, window.as_ref(), &mut known))
                 .collect();
-            mesh.lines.push(Line::new(self.system, axis, basis, spaces, &data, window.as_ref()));
+            let line = |system| Line::new(system, axis, basis.clone(), spaces.clone(), &data, window.as_ref());
+            mesh.lines.push(line(self.system));
+            mesh.nonlinear_lines.extend(is_mixed.then(|| line(&nonlinear)));
             mesh.data.push(data);
             mesh.errors.push(errors);
             mesh.windows.push(window);

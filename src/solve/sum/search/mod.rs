@@ -1,15 +1,20 @@
 //! The policy: where the first terms come from, and when to add terms, raise degrees or give up.
 
-use super::fit::{Fit, MOST_GRAM_COST, Meter, Scope};
+mod room;
+mod seeds;
+
+pub use seeds::add_random;
+
+use super::fit::{Fit, Scope};
 use super::judge::{Judge, ROUNDING, Verdict, obstacle};
-use super::mesh::Mesh;
-use super::room::{affords, coarse_axes, refine, useful_ranks};
-use super::setup::Setup;
-use super::{natural, newton, quasi_newton, seeds};
+use super::meter::{MOST_GRAM_COST, Meter};
+use super::minimize::{lbfgs, natural, newton};
+use super::setup::{LEAST_ARC_DEGREE, Mesh, Setup, guessed};
 use crate::diagnostic::Diagnostic;
 use crate::solve::anagram::Descent;
 use crate::solve::{Control, Optimizer, Progress};
 use fastrand::Rng;
+use room::{affords, coarse_axes, refine, useful_ranks};
 use std::convert::Infallible;
 use std::rc::Rc;
 
@@ -27,6 +32,10 @@ const PATIENCE: usize = 5;
 const TERM_WORTH: f64 = 0.65;
 /// An axis is too coarse if its highest modes make this share of the residual.
 const FIRST_TAIL_SHARE: f64 = 0.03;
+/// The arithmetic of a loss that takes some ten milliseconds with its gradient.
+const DEAR_LOSS_COST: f64 = 1e8;
+/// Data held at a fixed degree leave their own error. A residual this far below it changes nothing.
+const BELOW_DATA: f64 = 0.01;
 
 /// Why the search ended.
 pub enum Halt {
@@ -73,8 +82,8 @@ impl<'a> Search<'a> {
     /// It returns only by halting.
     pub fn run(&mut self, mesh: Rc<Mesh>) -> Result<Infallible, Halt> {
         let mut fit = self.seed(mesh)?;
-        // Spare terms help L-BFGS, so it gets all of a fixed rank at once. Newton does better to grow into it.
-        if let Some(rank) = self.setup.options.rank.filter(|_| self.by_lbfgs()) {
+        if let Some(rank) = self.whole_rank() {
+            self.warm_up(&mut fit, rank)?;
             self.add_terms(&mut fit, rank);
         }
         let (mut poor_rounds, mut before) = (0, f64::INFINITY);
@@ -98,6 +107,29 @@ impl<'a> Search<'a> {
                 self.grow(&mut fit, poor_rounds % 2 == 0);
             }
         }
+    }
+
+    /// If the loss at a fixed rank and degree is dear, the terms first take shape at a fraction of that degree.
+    fn warm_up(&mut self, fit: &mut Fit, rank: usize) -> Result<(), Halt> {
+        let (setup, all) = (self.setup, Scope::everything(fit));
+        let is_dear = setup.loss_cost(&fit.mesh, &useful_ranks(fit, rank)) > DEAR_LOSS_COST;
+        let Some(degree) = setup.options.degree.filter(|_| is_dear) else { return Ok(()) };
+        for degree in [degree / 4, degree / 2].into_iter().filter(|&degree| degree >= LEAST_ARC_DEGREE) {
+            let mut coarse = fit.moved_to(setup.with_degrees(&fit.mesh, &all.axes, |_| degree)?);
+            if self.meter.measure(&mut coarse) < 2.0 * fit.residual {
+                self.add_terms(&mut coarse, rank);
+                self.minimize(&mut coarse, &all, usize::MAX);
+                *fit = coarse.moved_to(fit.mesh.clone());
+                self.meter.measure(fit);
+                self.review(fit)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Spare terms help L-BFGS, so it gets all of a fixed rank at once. Newton does better to grow into it.
+    fn whole_rank(&self) -> Option<usize> {
+        self.setup.options.rank.filter(|_| self.by_lbfgs())
     }
 
     fn by_lbfgs(&self) -> bool {
@@ -128,7 +160,7 @@ impl<'a> Search<'a> {
     /// Returns the fit to go on from: the one whose residual best repays its terms.
     fn seed(&mut self, mesh: Rc<Mesh>) -> Result<Fit, Halt> {
         let (setup, axes) = (self.setup, mesh.lines.len());
-        let mut start = Fit { fields: seeds::guessed(setup, &mesh), mesh, residual: 1.0 };
+        let mut start = Fit { fields: guessed(setup, &mesh), mesh, residual: 1.0 };
         let (mut fit, mut kept) = (start.clone(), self.padded(start.clone()));
         self.meter.measure(&mut kept);
         self.review(&kept)?;
@@ -157,7 +189,8 @@ impl<'a> Search<'a> {
                 coarse_axes(&self.meter, &fit, self.allowed_tail(&fit, self.tail_share * fit.residual.max(0.05)));
             coarse.retain(|&axis| axis != setup.lead);
             start = start.moved_to(fit.mesh.clone());
-            let worth = |fit: &Fit| fit.residual.ln() - TERM_WORTH.ln() * fit.terms() as f64;
+            let price = if self.whole_rank().is_some() { 0.0 } else { -TERM_WORTH.ln() };
+            let worth = |fit: &Fit| fit.residual.ln() + price * fit.terms() as f64;
             if doubts == 0 && restarts < MOST_RESTARTS && refine(setup, &mut start, &coarse)? {
                 (fit, restarts) = (start.clone(), restarts + 1);
             } else if worth(&fit) < worth(&kept) && affords(setup, &fit, 0, &all.axes, f64::INFINITY) {
@@ -203,7 +236,7 @@ impl<'a> Search<'a> {
     fn minimize(&mut self, fit: &mut Fit, scope: &Scope, most: usize) {
         match self.setup.options.optimizer {
             Some(Optimizer::Lbfgs) => {
-                quasi_newton::minimize(&mut self.meter, fit, scope, self.target, most.min(MOST_LBFGS_ROUNDS))
+                lbfgs::minimize(&mut self.meter, fit, scope, self.target, most.min(MOST_LBFGS_ROUNDS))
             }
             _ => {
                 if scope.first.iter().all(|&first| first == 0) {
@@ -246,6 +279,11 @@ impl<'a> Search<'a> {
         }
         self.judge.record(fit);
         control.report(Progress { stage: "fitting a sum", time: None, estimate: estimate.or(Some(fit.residual)) });
+        let floor = setup.options.projection_degree.map_or(0.0, |_| BELOW_DATA * fit.mesh.data_error());
+        if fit.residual <= floor && self.target <= floor {
+            return Err(Halt::Stalled(obstacle(setup, fit)));
+        }
+        self.target = self.target.max(floor);
         if control.stopped() { Err(Halt::Stopped) } else { Ok(()) }
     }
 

@@ -4,13 +4,13 @@
 //! on one axis at a time. That can settle on the wrong mode, so it starts three times; and a mesh that suits the
 //! solution may not resolve a growing mode, so it goes on on finer ones.
 
-use super::fit::{Fit, Meter};
-use super::mesh::Mesh;
-use super::newton::Scaled;
-use super::seeds::smooth_random;
 use crate::diagnostic::Diagnostic;
 use crate::linalg::{self, Extremes, Matrix};
 use crate::loss::sum::Unknowns;
+use crate::optimize::damped::Damped;
+use crate::solve::sum::fit::{Fit, smooth_random};
+use crate::solve::sum::meter::Meter;
+use crate::solve::sum::setup::Mesh;
 use crate::tensor::Sum;
 use fastrand::Rng;
 
@@ -143,13 +143,13 @@ fn descend(meter: &Meter, fit: &Fit, probe: &mut [Sum], sizes: &[f64]) -> f64 {
 fn inverse_iteration(matrix: Matrix, mass: impl Fn(&[f64]) -> Vec<f64>, x: &mut Vec<f64>) -> f64 {
     // A function that no equation sees at all has no diagonal entry to be scaled by.
     let is_unseen = |(k, &weight): (usize, &f64)| weight != 0.0 && matrix[(k, k)] <= 0.0;
-    let mut scaled = Scaled::new(matrix.clone());
-    let factors = scaled.factor(&mut 0.0).filter(|_| !mass(&vec![1.0; x.len()]).iter().enumerate().any(is_unseen));
+    let normal = Damped::new(matrix.clone());
+    let factors = normal.factor(&mut 0.0).filter(|_| !mass(&vec![1.0; x.len()]).iter().enumerate().any(is_unseen));
     let Some(factors) = factors else { return 0.0 };
     // Every function gets a share, since the start may be an exact eigenvector, but not the lowest.
     x.iter_mut().enumerate().for_each(|(k, value)| *value += 1e-2 * (1.0 + k as f64).sin());
     for _ in 0..INVERSE_ITERATIONS {
-        *x = scaled.solve(&factors, &mass(x));
+        *x = factors.solve(&mass(x));
         let norm = linalg::norm(x);
         x.iter_mut().for_each(|value| *value /= norm);
     }

@@ -3,15 +3,13 @@
 //! Sweeps are cheap and safe far from a solution, but crawl where terms lean on each other. Steps on all the
 //! axes do not. Both take the gradient from the compiled loss and only the curvature from the Gram matrix.
 
-use super::fit::{Fit, Meter, Scope};
 use crate::linalg::{self, Matrix};
 use crate::loss::sum::Unknowns;
+use crate::optimize::damped::{Damped, LEAST_DAMPING};
+use crate::solve::sum::fit::{Fit, Scope};
+use crate::solve::sum::meter::Meter;
 use crate::tensor::Sum;
-use faer::linalg::solvers::{Llt, Solve};
 
-/// Relative to the diagonal. Any less, and the matrix's rounding error makes it indefinite.
-const LEAST_DAMPING: f64 = 1e-14;
-const MOST_DAMPING: f64 = 1e3;
 /// A step on all axes with more unknowns is taken in a smaller basis. Factoring this many takes 0.05 s.
 const MOST_JOINT_UNKNOWNS: usize = 1600;
 /// Dampings tried for one joint step, and sweeps after each.
@@ -20,43 +18,6 @@ const CORRECTIONS: usize = 3;
 /// Iterating ends when `PATIENCE` steps together leave more than this share of the residual.
 const SLOW: f64 = 0.93;
 const PATIENCE: usize = 4;
-
-/// A symmetric matrix scaled to a unit diagonal.
-pub struct Scaled {
-    matrix: Matrix,
-    scales: Vec<f64>,
-}
-
-impl Scaled {
-    pub fn new(mut matrix: Matrix) -> Scaled {
-        let scale =
-            |k: usize| Some(matrix[(k, k)]).filter(|it| it.is_normal() && *it > 0.0).map_or(0.0, |it| 1.0 / it.sqrt());
-        let scales: Vec<f64> = (0..matrix.nrows()).map(scale).collect();
-        for (k, own) in scales.iter().enumerate() {
-            matrix.col_as_slice_mut(k).iter_mut().zip(&scales).for_each(|(entry, scale)| *entry = *entry * scale * own);
-        }
-        Scaled { matrix, scales }
-    }
-
-    /// The factorisation with at least this damping, which is raised until the matrix is definite.
-    pub fn factor(&mut self, damping: &mut f64) -> Option<Llt<f64>> {
-        *damping = damping.max(LEAST_DAMPING);
-        while *damping <= MOST_DAMPING {
-            self.matrix.diagonal_mut().fill(1.0 + *damping);
-            match self.matrix.llt(faer::Side::Lower) {
-                Ok(factors) => return Some(factors),
-                Err(_) => *damping *= 10.0,
-            }
-        }
-        None
-    }
-
-    pub fn solve(&self, factors: &Llt<f64>, right: &[f64]) -> Vec<f64> {
-        let mut column = Matrix::from_fn(right.len(), 1, |k, _| self.scales[k] * right[k]);
-        factors.solve_in_place(column.as_mut());
-        column.col_as_slice(0).iter().zip(&self.scales).map(|(value, scale)| value * scale).collect()
-    }
-}
 
 /// Lowers the residual until it is below `target`, or progress is slow. The first `sweeps` steps are sweeps.
 pub fn minimize(meter: &mut Meter, fit: &mut Fit, scope: &Scope, target: f64, sweeps: usize, most_steps: usize) {
@@ -89,10 +50,10 @@ fn swept(meter: &mut Meter, mut fit: Fit, scope: &Scope) -> Fit {
     let others = scope.axes.iter().copied().filter(|&axis| axis != lead);
     for axis in [lead].into_iter().chain(others).take_while(|_| !meter.control.stopped()) {
         let unknowns = Unknowns { axes: vec![axis], bases: None };
-        let (mut scaled, mut damping) = (Scaled::new(gram.matrix(&unknowns)), LEAST_DAMPING);
+        let (normal, mut damping) = (Damped::new(gram.matrix(&unknowns)), LEAST_DAMPING);
         let value = meter.evaluate(&fit).0;
-        while let Some(factors) = scaled.factor(&mut damping).filter(|_| !meter.control.stopped()) {
-            let trial = stepped(meter, &fit, scope, &unknowns, |gradient| scaled.solve(&factors, gradient));
+        while let Some(factors) = normal.factor(&mut damping).filter(|_| !meter.control.stopped()) {
+            let trial = stepped(meter, &fit, scope, &unknowns, |gradient| factors.solve(gradient));
             if meter.evaluate(&trial).0 <= value + noise {
                 fit = trial;
                 break;
@@ -111,10 +72,10 @@ fn swept(meter: &mut Meter, mut fit: Fit, scope: &Scope) -> Fit {
 /// One Levenberg-Marquardt step, if any lowers the residual. The valleys are curved, so a long step leaves them;
 /// sweeps bring it back before it is judged. On screened Poisson, that gained two digits at the same rank.
 fn joint_step(meter: &mut Meter, fit: &Fit, scope: &Scope, unknowns: &Unknowns, damping: &mut f64) -> Option<Fit> {
-    let mut scaled = Scaled::new(meter.gram(fit, &scope.terms(&fit.fields)).matrix(unknowns));
+    let normal = Damped::new(meter.gram(fit, &scope.terms(&fit.fields)).matrix(unknowns));
     for attempt in 0..ATTEMPTS {
-        let factors = scaled.factor(damping).filter(|_| !meter.control.stopped())?;
-        let mut trial = stepped(meter, fit, scope, unknowns, |gradient| scaled.solve(&factors, gradient));
+        let factors = normal.factor(damping).filter(|_| !meter.control.stopped())?;
+        let mut trial = stepped(meter, fit, scope, unknowns, |gradient| factors.solve(gradient));
         let mut last = f64::INFINITY;
         for _ in 0..CORRECTIONS {
             trial = swept(meter, trial, scope);

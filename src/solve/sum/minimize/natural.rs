@@ -1,8 +1,9 @@
 //! The empirical natural gradient on a plain sum. The exact loss judges what the sampled points have found.
 
-use super::fit::{Fit, Meter, Scope};
 use crate::loss::sampled::{Functions, Run};
 use crate::solve::anagram::{Descent, Goal};
+use crate::solve::sum::fit::{Fit, Scope};
+use crate::solve::sum::meter::Meter;
 use crate::tensor::Tensor;
 
 /// The points were too few if the exact loss confirms less than half of the digits gained at them, by this margin.
