@@ -4,11 +4,12 @@
 
 #[path = "../tests/suite/generator.rs"]
 mod generator;
+mod support;
 
 use clap::Parser;
 use generator::Verdict;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 #[derive(Parser)]
 struct Arguments {
@@ -38,9 +39,8 @@ fn main() -> ExitCode {
             println!("{text}");
             continue;
         }
-        let (start, patience) = (Instant::now(), Some(Duration::from_secs_f64(arguments.seconds)));
-        let verdict = std::panic::catch_unwind(|| generator::judge(&text, patience));
-        let seconds = start.elapsed().as_secs_f64();
+        let patience = Some(Duration::from_secs_f64(arguments.seconds));
+        let (verdict, seconds) = support::timed(|| std::panic::catch_unwind(|| generator::judge(&text, patience)));
         let verdict = verdict.unwrap_or_else(|_| Verdict::Failed("panicked".into()));
         match verdict {
             Verdict::Converged(_) => {
