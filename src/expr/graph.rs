@@ -96,6 +96,11 @@ impl Graph {
         self.sum([left, negated])
     }
 
+    pub fn larger(&mut self, left: Expr, right: Expr) -> Expr {
+        let test = self.difference(left, right);
+        self.add(Node::Branch([test, right, left, left]))
+    }
+
     pub fn power(&mut self, base: Expr, exponent: f64) -> Expr {
         let exponent = self.number(exponent);
         self.add(Node::Power([base, exponent]))

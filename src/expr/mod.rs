@@ -96,11 +96,13 @@ impl Jet {
     }
 
     pub fn differentiated(&self, axis: AxisId) -> Self {
-        let mut orders = self.orders.clone();
-        match orders.binary_search_by_key(&axis, |(a, _)| *a) {
-            Ok(found) => orders[found].1 += 1,
-            Err(place) => orders.insert(place, (axis, 1)),
-        }
+        self.with_order(axis, self.order(axis) + 1)
+    }
+
+    pub fn with_order(&self, axis: AxisId, order: usize) -> Self {
+        let others = self.orders.iter().copied().filter(|(other, _)| *other != axis);
+        let mut orders: Vec<_> = others.chain((order > 0).then_some((axis, order))).collect();
+        orders.sort_unstable();
         Self { field: self.field, orders }
     }
 }

@@ -138,12 +138,11 @@ impl Lowering<'_> {
         let first = self.real(first)?;
         rest.iter().try_fold(first, |best, next| {
             let next = self.real(next)?;
+            if largest {
+                return Ok(self.graph().larger(best, next));
+            }
             let test = self.graph().difference(best, next);
-            Ok(self.graph().add(Node::Branch(if largest {
-                [test, next, best, best]
-            } else {
-                [test, best, best, next]
-            })))
+            Ok(self.graph().add(Node::Branch([test, best, best, next])))
         })
     }
 }
