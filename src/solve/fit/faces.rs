@@ -38,8 +38,7 @@ pub fn conditions(plan: &Plan) -> Result<Problem, Diagnostic> {
             let value = traces.iter().find(is_same).map(|each| each.value);
             has_own |= value == Some(own.value);
             has_unknown |= value.is_none() && !plan.sought.contains(&jet.field);
-            let orders = jet.orders.iter().copied().filter(|(axis, _)| *axis != across).collect();
-            graph.jet(value.map_or(jet.clone(), |field| Jet { field, orders }))
+            graph.jet(value.map_or(jet.clone(), |field| Jet { field, ..jet.with_order(across, 0) }))
         });
         if has_own && !has_unknown {
             let at = if other.0 < across { vec![other, own.face] } else { vec![own.face, other] };

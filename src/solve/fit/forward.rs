@@ -13,11 +13,15 @@ use crate::solve::grid::local::{Context, Local};
 use crate::solve::grid::system::System;
 use crate::solve::grid::verify::Verifier;
 use crate::solve::grid::{diagnose, march};
+use rayon::prelude::*;
 
 /// One solve of the normal equations is trusted to this relative error. Beyond, a second corrects it.
 const ONE_SOLVE: f64 = 1e-7;
 /// A field counts as at least this share of its readings, so that rounding noise in a start is not resolved.
 const NEGLIGIBLE: f64 = 1e-3;
+
+/// From this many parameters on, the responses are found in two lanes. Each pays for a preconditioner of its own.
+const TWO_LANES: usize = 12;
 
 /// A solution with its derivatives by the parameters.
 pub struct Sweep {
@@ -57,11 +61,17 @@ pub fn solve(
     Request { parameters, target, check, start }: Request,
 ) -> Result<(Sweep, Option<(Sweep, Check)>), Setback> {
     let impose = |arrays: &mut Arrays| parameters.impose(arrays);
-    let [mut search, mut linearized] = [(); 2].map(|()| Context::new(system, control, false));
-    let mut verifier = Verifier::new(system, control);
-    for context in [&mut search, &mut linearized, &mut verifier.context] {
+    let context = |is_exact: bool| {
+        let mut context = Context::new(system, control, is_exact);
         context.impose = &impose;
-    }
+        context
+    };
+    let (mut search, mut verifier) = (context(false), Verifier::new(system, control));
+    verifier.context.impose = &impose;
+    // The lanes do not depend on the number of threads, so neither does the result.
+    let lanes = 1 + usize::from(parameters.modes.len() >= TWO_LANES);
+    let mut coarse_lanes: Vec<Context> = (0..lanes).map(|_| context(false)).collect();
+    let mut fine_lanes: Vec<Context> = (1..lanes).map(|_| context(true)).collect();
     for (field, floor) in search.floors.iter_mut().enumerate() {
         let own = if system.given.fields.contains(&field) { parameters.floors[field] } else { 0.0 };
         *floor = NEGLIGIBLE * root_mean_square(&readings.of(field)).max(own);
@@ -74,13 +84,19 @@ pub fn solve(
     });
     let mut is_whole = true;
     let mut accept = |window: Window| {
-        is_whole = is_whole && coarse.extend(&mut linearized, &window, parameters, readings).is_some();
-        if check.is_some() && is_whole {
-            verifier.accept(window);
-            let finer = verifier.last.as_ref().filter(|_| !verifier.has_failed);
-            is_whole =
-                finer.and_then(|finer| fine.extend(&mut verifier.context, finer, parameters, readings)).is_some();
-        }
+        let mut first = || coarse.extend(coarse_lanes.iter_mut().collect(), &window, parameters, readings);
+        let finer = || {
+            verifier.accept(window.clone());
+            let finer = verifier.last.as_ref().filter(|_| !verifier.has_failed)?;
+            fine.extend(
+                [&mut verifier.context].into_iter().chain(&mut fine_lanes).collect(),
+                finer,
+                parameters,
+                readings,
+            )
+        };
+        is_whole = is_whole
+            && if check.is_some() { rayon::join(first, finer) == (Some(()), Some(())) } else { first().is_some() };
     };
     let solved = match system.march {
         Some(way) => march::march(&mut search, way, target, &mut accept),
@@ -89,7 +105,8 @@ pub fn solve(
             adapt(&mut search, start, None, target, &mut None).map(accept)
         }
     };
-    evaluations.update(|count| count + search.evaluations + linearized.evaluations + verifier.context.evaluations);
+    let contexts = [&search, &verifier.context].into_iter().chain(&coarse_lanes).chain(&fine_lanes);
+    evaluations.update(|count| count + contexts.map(|context| context.evaluations).sum::<usize>());
     match solved.err() {
         _ if control.stopped() => return Err(Setback::Stopped),
         Some(setback) => return Err(setback),
@@ -108,37 +125,27 @@ pub fn solve(
 }
 
 impl Sweep {
+    /// Adds a window. The parameters are dealt out to the lanes in turn.
     fn extend(
         &mut self,
-        context: &mut Context,
+        lanes: Vec<&mut Context>,
         window: &Window,
         parameters: &Parameters,
         readings: &Readings,
     ) -> Option<()> {
-        let (before, arrays, march) = (self.windows.last(), &window.arrays, context.system.march);
-        context.floors.clone_from(&window.scales);
-        context.amplification = window.amplification;
-        context.ladder.learn(&window.experience);
-        let mut local = Local::new(context, arrays.clone(), before.map(|before| &before[0]))?;
-        local.loss.linearize(&local.arrays.values);
-        let mut all = vec![arrays.clone()];
-        for (index, drive) in parameters.drives(arrays).enumerate() {
-            let mut response = arrays.clone();
-            response.values.fill(0.0);
-            if let Some((before, march)) = before.zip(march) {
-                let (basis, before) = (&arrays.bases[march.axis], &before[1 + index]);
-                local.carry(before);
-                let state = before.trace(march.axis, march.start.clamp(basis.low(), basis.high()), 0);
-                response = state.extended(march.axis, basis.clone()).transferred(&arrays.bases);
-                local.join(&mut response.values);
-                local.loss.given.iter().for_each(|&field| response.values[arrays.range(field)].fill(0.0));
-            }
-            let strength = respond(&mut local, &drive, &mut response.values, 0.1 * window.target)?;
-            self.strengths[index] = self.strengths[index].max(strength);
-            linalg::add_scaled(&mut response.values, 1.0, &drive);
+        let (count, before) = (lanes.len(), self.windows.last().map(Vec::as_slice));
+        let of_lane = |(lane, context): (usize, &mut Context)| {
+            let drives = parameters.drives(&window.arrays).enumerate().skip(lane).step_by(count);
+            responses(context, window, before, drives).map(Vec::into_iter)
+        };
+        let mut found: Vec<_> = lanes.into_par_iter().enumerate().map(of_lane).collect::<Option<_>>()?;
+        let mut all = vec![window.arrays.clone()];
+        for (index, largest) in self.strengths.iter_mut().enumerate() {
+            let (response, strength) = found[index % count].next()?;
+            *largest = largest.max(strength);
             all.push(response);
         }
-        all.iter().enumerate().for_each(|(column, each)| readings.sample(each, self.samples.col_as_slice_mut(column)));
+        readings.sample(&all, &mut self.samples);
         self.sizes.iter_mut().zip(&window.scales).for_each(|(size, scale)| *size = size.max(*scale));
         self.windows.push(all);
         Some(())
@@ -161,6 +168,37 @@ impl Sweep {
         }
         Solution { windows }
     }
+}
+
+/// The response to each numbered drive on one window, and its size. `before` is the last window of the sweep.
+fn responses(
+    context: &mut Context,
+    window: &Window,
+    before: Option<&[Arrays]>,
+    drives: impl Iterator<Item = (usize, Vec<f64>)>,
+) -> Option<Vec<(Arrays, f64)>> {
+    let (arrays, march) = (&window.arrays, context.system.march);
+    context.floors.clone_from(&window.scales);
+    context.amplification = window.amplification;
+    context.ladder.learn(&window.experience);
+    let mut local = Local::new(context, arrays.clone(), before.map(|before| &before[0]))?;
+    local.loss.linearize(&local.arrays.values);
+    let response = |(index, drive): (usize, Vec<f64>)| {
+        let mut response = arrays.clone();
+        response.values.fill(0.0);
+        if let Some((before, march)) = before.zip(march) {
+            let (basis, before) = (&arrays.bases[march.axis], &before[1 + index]);
+            local.carry(before);
+            let state = before.trace(march.axis, march.start.clamp(basis.low(), basis.high()), 0);
+            response = state.extended(march.axis, basis.clone()).transferred(&arrays.bases);
+            local.join(&mut response.values);
+            local.loss.given.iter().for_each(|&field| response.values[arrays.range(field)].fill(0.0));
+        }
+        let strength = respond(&mut local, &drive, &mut response.values, 0.1 * window.target)?;
+        linalg::add_scaled(&mut response.values, 1.0, &drive);
+        Some((response, strength))
+    };
+    drives.map(response).collect()
 }
 
 /// Corrects `response` until the linearised equations hold for it and `drive` together. Returns its size.

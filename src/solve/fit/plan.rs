@@ -139,7 +139,7 @@ impl Plan {
         let missing = slots.len().saturating_sub(rows.len());
         for slot in unmatched(slots.len(), rows.len(), &fills).into_iter().take(missing) {
             let (field, order, place) = slots[slot];
-            self.supply((0..order).fold(Jet::of(field), |jet, _| jet.differentiated(axis)), vec![(axis, place)]);
+            self.supply(Jet::of(field).with_order(axis, order), vec![(axis, place)]);
         }
     }
 

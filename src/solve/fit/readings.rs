@@ -1,14 +1,17 @@
 //! The observations as one weighted vector, and what a misfit to them says.
 
 use crate::expr::{AxisId, FieldId, Jet};
-use crate::linalg;
+use crate::linalg::{self, Extremes, Matrix};
 use crate::loss::grid::Arrays;
 use crate::model::{Sampler, Sites, Solution};
 use crate::problem::{Axis, Observations, Problem};
+use rayon::prelude::*;
 use std::ops::Range;
 
 /// At most so many readings of a set are compared with their nearest neighbours.
 const NEIGHBOURS: usize = 400;
+/// Readings and coefficients that take about a millisecond to sample, and so are worth a thread.
+const SHARED_WORK: usize = 5000;
 
 pub struct Readings {
     sets: Vec<Set>,
@@ -88,8 +91,16 @@ impl Readings {
         times
     }
 
-    /// Writes the weighted values of one time window, at the readings in it.
-    pub fn sample(&self, window: &Arrays, out: &mut [f64]) {
+    /// Writes a column of weighted values for each of the arrays of one time window, at the readings in it.
+    pub fn sample(&self, all: &[Arrays], out: &mut Matrix) {
+        let columns =
+            out.col_iter_mut().map(|column| column.try_as_col_major_mut().expect("it is dense").as_slice_mut());
+        let pairs: Vec<(&Arrays, &mut [f64])> = all.iter().zip(columns).collect();
+        let least = SHARED_WORK / (self.count() + all[0].values.len());
+        pairs.into_par_iter().with_min_len(least).for_each(|(window, out)| self.sample_one(window, out));
+    }
+
+    fn sample_one(&self, window: &Arrays, out: &mut [f64]) {
         let mut solution = None;
         for set in &self.sets {
             let inside = self.time.map_or(0..set.values.len(), |(axis, end)| {
@@ -152,7 +163,7 @@ impl Readings {
                     distances.iter_mut().zip(column).for_each(|(sum, x)| *sum += ((x - centre) * scale).powi(2));
                 }
                 distances[one] = f64::INFINITY;
-                let nearest = (0..count).fold(one, |best, k| if distances[k] < distances[best] { k } else { best });
+                let nearest = (0..count).argmin(|&k| distances[k]).unwrap_or(one);
                 products += own[one] * own[nearest];
                 squares += own[one].powi(2).midpoint(own[nearest].powi(2));
                 pairs += 1.0_f64;
