@@ -74,8 +74,11 @@ impl Grid {
         let samples: Vec<&[f64]> = cells.chunks(names.len() + 1).collect();
         let nodes: Vec<Vec<f64>> =
             (0..names.len()).map(|column| distinct(samples.iter().map(|row| row[column]).collect())).collect();
-        let index =
-            |row: usize| nodes.iter().zip(samples[row]).map(|(nodes, x)| nodes.partition_point(|node| node <= x) - 1);
+        let indices: Vec<usize> = samples
+            .iter()
+            .flat_map(|row| nodes.iter().zip(*row).map(|(nodes, x)| nodes.partition_point(|node| node <= x) - 1))
+            .collect();
+        let index = |row: usize| &indices[row * names.len()..][..names.len()];
         let point = |index: &[usize]| {
             let coordinates = names.iter().zip(&nodes).zip(index);
             coordinates
@@ -84,12 +87,12 @@ impl Grid {
                 .join(", ")
         };
         let mut order: Vec<usize> = (0..samples.len()).collect();
-        order.sort_by(|&a, &b| index(a).cmp(index(b)));
+        order.sort_by_key(|&row| index(row));
         let shape: Vec<usize> = nodes.iter().map(Vec::len).collect();
         let mut values = Vec::with_capacity(order.len());
-        for same in order.chunk_by(|&a, &b| index(a).eq(index(b))) {
+        for same in order.chunk_by(|&a, &b| index(a) == index(b)) {
             let (value, expected) = (samples[same[0]][names.len()], unravel(values.len(), &shape));
-            if !index(same[0]).eq(expected.iter().copied()) {
+            if index(same[0]) != expected {
                 break;
             }
             if let Some(&other) = same.iter().find(|&&row| samples[row][names.len()] != value) {
@@ -112,7 +115,8 @@ impl Grid {
 
 /// Ascending, with coordinates that differ only by rounding taken as one.
 fn distinct(mut coordinates: Vec<f64>) -> Vec<f64> {
-    coordinates.sort_by(f64::total_cmp);
+    coordinates.dedup();
+    coordinates.sort_unstable_by(f64::total_cmp);
     coordinates.dedup_by(|next, kept| *next - *kept <= 4.0 * f64::EPSILON * kept.abs());
     coordinates
 }

@@ -25,6 +25,14 @@ impl Separator {
     /// Finds each cell, less its padding and quotes. Returns false if a quote is still open at the end.
     pub fn split(self, line: &str, cells: &mut Vec<Range<usize>>) -> bool {
         cells.clear();
+        // Most rows are bare numbers, whose bytes need no decoding.
+        if let Separator::Character(own) = self
+            && line.bytes().all(|byte| byte == own as u8 || (byte.is_ascii_graphic() && byte != b'"'))
+        {
+            let ends = line.bytes().enumerate().filter(|&(_, byte)| byte == own as u8).map(|(place, _)| place);
+            ends.chain([line.len()]).fold(0, |start, end| cells.push_mut(start..end).end + 1);
+            return true;
+        }
         let is_padding = |c: char| c.is_whitespace() && (self == Separator::Spaces || !self.is(c));
         let mut position = 0;
         loop {

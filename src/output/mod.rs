@@ -3,6 +3,7 @@
 pub mod export;
 pub mod plot;
 mod region;
+mod stream;
 mod table;
 
 pub use region::{Grid, Region};
@@ -26,8 +27,8 @@ pub enum OutputError {
 
 type Result<T> = std::result::Result<T, OutputError>;
 
-/// Values are computed this many at a time, so that memory does not grow with a grid.
-const PART: usize = 1 << 16;
+/// Numbers are computed and encoded this many at a time, so that memory does not grow with a grid.
+const PART: usize = 1 << 18;
 
 /// The format that a path's extension names.
 fn format_of<F: Copy>(path: &Path, formats: &[(&str, F)]) -> Result<F> {

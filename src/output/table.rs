@@ -1,33 +1,41 @@
 //! Values as CSV, with numbers that read back exactly.
 
+use super::stream::in_order;
 use super::{Grid, OutputError, PART, Region, Result};
 use crate::data::Rows;
 use crate::expr::AxisId;
-use crate::model::Sites;
+use crate::model::{Layout, Sites};
 use crate::query::Quantity;
 use std::io::{self, Read, Write};
-use std::ops::Range;
 
 /// Points are read this many coordinates at a time.
-const BATCH: usize = 1 << 16;
+const BATCH: usize = 1 << 14;
+/// The longest text of a number, with the separator after it.
+const CELL: usize = 25;
+
+/// A column of a table.
+enum Column<'a> {
+    Numbers(&'a [f64]),
+    /// An axis of a grid, whose few coordinates are spelt once. Each stands for `stride` rows, over and over.
+    Repeating {
+        cells: Vec<String>,
+        stride: usize,
+    },
+}
 
 pub fn write_grid(out: impl Write, grid: &Grid, quantities: &[Quantity]) -> Result<()> {
-    let mut table = TableWriter::new(out, &grid.region, &grid.free, quantities)?;
-    table.write(&grid.sites)?;
-    table.finish()
+    let rows = PART / (grid.sites.coordinates.len() + quantities.len());
+    write_sites(out, &grid.region, &grid.free, quantities, grid.sites.parts(rows).map(Ok))
 }
 
 /// Writes named columns of one length.
-pub fn write_columns(mut out: impl Write, columns: Vec<(String, Vec<f64>)>) -> Result<()> {
+pub fn write_columns(out: impl Write, columns: Vec<(String, Vec<f64>)>) -> Result<()> {
     let (names, columns): (Vec<String>, Vec<Vec<f64>>) = columns.into_iter().unzip();
-    out.write_all(&header(names.into_iter())?)?;
-    let count = columns.first().map_or(0, Vec::len);
-    for start in (0..count).step_by(PART) {
-        let mut text = Vec::new();
-        push_rows(&mut text, &columns, start..count.min(start + PART));
-        out.write_all(&text)?;
-    }
-    Ok(out.flush()?)
+    let (count, step) = (columns.first().map_or(0, Vec::len), PART / columns.len().max(1));
+    write_table(out, names, (0..count).step_by(step), |start| {
+        let columns: Vec<Column> = columns.iter().map(|column| Column::Numbers(&column[start..])).collect();
+        Ok(rows(&columns, step.min(count - start)))
+    })
 }
 
 /// Streams a row for each point of a data file. The rows before a faulty one are still written.
@@ -47,7 +55,6 @@ pub fn write_points(
     }
     let names: Vec<String> = free.iter().map(|&axis| region.name(axis).into()).collect();
     let mut rows = Rows::open(file, points, &names)?;
-    let mut table = TableWriter::new(out, region, &free, quantities)?;
     let mut point: Vec<f64> = axes.clone().map(|axis| region.fixed(axis)).collect();
     let mut next_point = |batch: &mut Sites| -> Result<bool> {
         let Some(row) = rows.next_row()? else { return Ok(false) };
@@ -58,69 +65,75 @@ pub fn write_points(
         batch.coordinates.iter_mut().zip(&point).for_each(|(column, &x)| column.push(x));
         Ok(true)
     };
-    loop {
-        let (mut batch, mut more) = (Sites::points(vec![Vec::new(); axes.len()]), Ok(true));
+    let mut more = Ok(true);
+    let batches = std::iter::from_fn(|| {
+        if !matches!(more, Ok(true)) {
+            return std::mem::replace(&mut more, Ok(false)).err().map(Err);
+        }
+        let mut batch = Sites::points(vec![Vec::new(); axes.len()]);
         while matches!(more, Ok(true)) && batch.count() * axes.len() < BATCH {
             more = next_point(&mut batch);
         }
-        table.write(&batch)?;
-        if !more? {
-            return table.finish();
-        }
-    }
+        Some(Ok(batch))
+    });
+    write_sites(out, region, &free, quantities, batches)
 }
 
-/// Writes a row for each site: some of its coordinates, then each quantity.
-struct TableWriter<'a, W: Write> {
-    out: W,
-    axes: Vec<AxisId>,
-    quantities: &'a [Quantity<'a>],
-    /// Written with the first rows, so that a failure to evaluate them leaves no output.
-    header: Vec<u8>,
+/// Writes a row for each site: its coordinates on `axes` and on the region's held axes, then each quantity.
+fn write_sites(
+    out: impl Write,
+    region: &Region,
+    axes: &[AxisId],
+    quantities: &[Quantity],
+    parts: impl Iterator<Item = Result<Sites>>,
+) -> Result<()> {
+    let (axes, (names, queries)): (_, (Vec<_>, Vec<_>)) =
+        (region.with_held(axes), quantities.iter().flat_map(Quantity::parts).unzip());
+    let names = axes.iter().map(|&axis| region.name(axis).to_owned()).chain(names).collect();
+    write_table(out, names, parts, |sites| {
+        let sites = sites?;
+        let values = queries.iter().map(|query| Ok(query.at(&sites)?)).collect::<Result<Vec<_>>>()?;
+        let coordinate = |&axis: &AxisId| match sites.layout {
+            Layout::Points => Column::Numbers(&sites.coordinates[axis]),
+            Layout::Grid => Column::Repeating {
+                cells: sites.coordinates[axis].iter().map(|&x| ryu::Buffer::new().format(x).to_owned()).collect(),
+                stride: sites.stride(axis),
+            },
+        };
+        let columns = axes.iter().map(coordinate).chain(values.iter().map(|values| Column::Numbers(values)));
+        Ok(rows(&columns.collect::<Vec<_>>(), sites.count()))
+    })
 }
 
-impl<'a, W: Write> TableWriter<'a, W> {
-    /// The coordinates are those on `axes` and on the region's held axes.
-    fn new(out: W, region: &Region, axes: &[AxisId], quantities: &'a [Quantity<'a>]) -> Result<Self> {
-        let axes = region.with_held(axes);
-        let names = axes.iter().map(|&axis| region.name(axis).to_owned());
-        let names = names.chain(quantities.iter().flat_map(Quantity::parts).map(|(name, _)| name));
-        Ok(Self { out, header: header(names)?, axes, quantities })
-    }
-
-    fn write(&mut self, sites: &Sites) -> Result<()> {
-        for part in sites.parts(PART) {
-            let mut columns: Vec<Vec<f64>> = self.axes.iter().map(|&axis| part.column(axis)).collect();
-            for (_, query) in self.quantities.iter().flat_map(Quantity::parts) {
-                columns.push(query.at(&part)?);
-            }
-            let mut text = std::mem::take(&mut self.header);
-            push_rows(&mut text, &columns, 0..part.count());
-            self.out.write_all(&text)?;
-        }
-        Ok(())
-    }
-
-    fn finish(mut self) -> Result<()> {
-        self.out.write_all(&self.header)?;
-        Ok(self.out.flush()?)
-    }
-}
-
-fn header(names: impl Iterator<Item = String>) -> io::Result<Vec<u8>> {
+/// The header is written with the first rows, so that a failure to evaluate them leaves no output.
+fn write_table<Part: Send>(
+    mut out: impl Write,
+    names: Vec<String>,
+    parts: impl Iterator<Item = Part>,
+    rows_of: impl Fn(Part) -> Result<Vec<u8>> + Sync,
+) -> Result<()> {
     let mut header = csv::Writer::from_writer(Vec::new());
-    header.write_record(names.map(as_text)).map_err(io::Error::other)?;
-    header.into_inner().map_err(|error| error.into_error())
+    header.write_record(names.into_iter().map(as_text)).map_err(io::Error::other)?;
+    let mut header = header.into_inner().map_err(|error| error.into_error())?;
+    in_order(parts, rows_of, |rows| {
+        Ok([std::mem::take(&mut header), rows].iter().try_for_each(|t| out.write_all(t))?)
+    })?;
+    out.write_all(&header)?;
+    Ok(out.flush()?)
 }
 
-fn push_rows(text: &mut Vec<u8>, columns: &[Vec<f64>], rows: Range<usize>) {
-    let mut number = ryu::Buffer::new();
-    for row in rows {
+fn rows(columns: &[Column], count: usize) -> Vec<u8> {
+    let (mut text, mut number) = (Vec::with_capacity(count * columns.len() * CELL), ryu::Buffer::new());
+    for row in 0..count {
         for (index, column) in columns.iter().enumerate() {
-            text.extend_from_slice(number.format(column[row]).as_bytes());
+            text.extend_from_slice(match column {
+                Column::Numbers(values) => number.format(values[row]).as_bytes(),
+                Column::Repeating { cells, stride } => cells[row / stride % cells.len()].as_bytes(),
+            });
             text.push(if index + 1 == columns.len() { b'\n' } else { b',' });
         }
     }
+    text
 }
 
 /// A spreadsheet would run a heading such as `-u_x` as a formula. In brackets it means the same, as text.

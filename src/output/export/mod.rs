@@ -34,3 +34,7 @@ pub fn write_values(path: &Path, grid: &Grid, quantities: &[Quantity]) -> Result
         Format::Pvd => vtk::write_pvd(file, path, grid, quantities),
     })
 }
+
+fn little_endian(numbers: impl IntoIterator<Item = f64>) -> Vec<u8> {
+    numbers.into_iter().map(f64::to_le_bytes).collect::<Vec<_>>().into_flattened()
+}

@@ -1,8 +1,9 @@
 //! NumPy's `.npy` and `.npz`.
 
+use super::little_endian;
+use crate::output::stream::in_order;
 use crate::output::{Grid, OutputError, PART, Result};
 use crate::query::Quantity;
-use npyz::{AutoSerialize, NpyWriter, WriteOptions, WriterBuilder};
 use num_complex::Complex64;
 use std::io::{self, Seek, Write};
 use zip::ZipWriter;
@@ -17,10 +18,8 @@ impl<W: Write + Seek> Archive<W> {
     }
 
     /// The last index runs fastest through `values`.
-    pub fn add<T: AutoSerialize>(&mut self, name: &str, shape: &[usize], values: Vec<T>) -> Result<()> {
-        let mut array = begin(self.entry(name)?, shape)?;
-        array.extend(values)?;
-        Ok(array.finish()?)
+    pub fn add<T: Number>(&mut self, name: &str, shape: &[usize], values: Vec<T>) -> Result<()> {
+        Ok(self.entry(name)?.write_all(&[header::<T>(shape), T::encoded(values)].concat())?)
     }
 
     pub fn finish(self) -> Result<()> {
@@ -34,29 +33,50 @@ impl<W: Write + Seek> Archive<W> {
     }
 }
 
-fn begin<T: AutoSerialize, W: Write>(out: W, shape: &[usize]) -> io::Result<NpyWriter<T, io::BufWriter<W>>> {
-    let shape: Vec<u64> = shape.iter().map(|&size| size as u64).collect();
-    WriteOptions::new().default_dtype().shape(&shape).writer(io::BufWriter::new(out)).begin_nd()
+/// An entry of an array. npyz, which reads arrays, would write these one at a time and so take most of an export's time.
+pub trait Number: Sized {
+    const TYPE: &str;
+
+    fn encoded(values: Vec<Self>) -> Vec<u8>;
+}
+
+impl Number for f64 {
+    const TYPE: &str = "<f8";
+
+    fn encoded(values: Vec<Self>) -> Vec<u8> {
+        little_endian(values)
+    }
+}
+
+impl Number for Complex64 {
+    const TYPE: &str = "<c16";
+
+    fn encoded(values: Vec<Self>) -> Vec<u8> {
+        little_endian(values.into_iter().flat_map(|value| [value.re, value.im]))
+    }
+}
+
+/// Of version 1.0, padded so that the entries start at a multiple of 64 bytes.
+fn header<T: Number>(shape: &[usize]) -> Vec<u8> {
+    const MAGIC: &[u8] = b"\x93NUMPY\x01\x00";
+    let shape: String = shape.iter().map(|size| format!("{size}, ")).collect();
+    let text = format!("{{'descr': '{}', 'fortran_order': False, 'shape': ({shape}), }}", T::TYPE);
+    let width = (MAGIC.len() + 2 + text.len() + 1).next_multiple_of(64) - MAGIC.len() - 3;
+    [MAGIC, &(width as u16 + 1).to_le_bytes(), format!("{text:width$}\n").as_bytes()].concat()
 }
 
 /// One array with an index for each free axis. With several quantities, one more index in front runs over them.
-pub fn write_npy(out: impl Write, grid: &Grid, quantities: &[Quantity]) -> Result<()> {
+pub fn write_npy(mut out: impl Write, grid: &Grid, quantities: &[Quantity]) -> Result<()> {
     let leading = Some(quantities.len()).filter(|&count| count > 1);
     let shape: Vec<usize> = leading.into_iter().chain(grid.shape()).collect();
-    let parts = || quantities.iter().flat_map(|quantity| grid.sites.parts(PART).map(move |part| (quantity, part)));
-    if quantities.iter().any(|quantity| quantity.imaginary.is_some()) {
-        let mut array = begin::<Complex64, _>(out, &shape)?;
-        for (quantity, part) in parts() {
-            array.extend(quantity.at(&part)?)?;
-        }
-        Ok(array.finish()?)
-    } else {
-        let mut array = begin::<f64, _>(out, &shape)?;
-        for (quantity, part) in parts() {
-            array.extend(quantity.real.at(&part)?)?;
-        }
-        Ok(array.finish()?)
-    }
+    let is_complex = quantities.iter().any(|quantity| quantity.imaginary.is_some());
+    out.write_all(&if is_complex { header::<Complex64>(&shape) } else { header::<f64>(&shape) })?;
+    let parts = quantities.iter().flat_map(|quantity| grid.sites.parts(PART).map(move |part| (quantity, part)));
+    let encoded = |(quantity, part): (&Quantity, _)| match is_complex {
+        true => Ok(Number::encoded(quantity.at(&part)?)),
+        false => Ok(Number::encoded(quantity.real.at(&part)?)),
+    };
+    in_order(parts, encoded, |bytes| Ok(out.write_all(&bytes)?))
 }
 
 /// An array for each axis and each quantity. A held axis is a single number.

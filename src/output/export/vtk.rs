@@ -1,10 +1,12 @@
 //! VTK's rectilinear grids, `.vtr`, and ParaView's collections of them, `.pvd`.
 
+use super::little_endian;
 use crate::expr::AxisId;
 use crate::model::{Sites, replace_file};
-use crate::output::{Grid, OutputError, Result};
+use crate::output::stream::in_order;
+use crate::output::{Grid, OutputError, PART, Result};
 use crate::query::{Quantity, Query};
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::Path;
 
 /// One file, in which time is a coordinate like any other.
@@ -18,7 +20,7 @@ pub fn write_pvd(out: &mut impl Write, path: &Path, grid: &Grid, quantities: &[Q
     let time = grid.region.problem.time().filter(|time| grid.free.contains(time)).ok_or_else(no_time)?;
     let directions = directions(grid, Some(time))?;
     writeln!(out, "<?xml version=\"1.0\"?>\n<VTKFile type=\"Collection\" version=\"1.0\">\n<Collection>")?;
-    for (index, step) in steps(&grid.sites, Some(time)).enumerate() {
+    for (index, step) in slabs(&grid.sites, Some(time), 1).enumerate() {
         let name = format!("{}_{index:04}.vtr", path.file_stem().unwrap_or_default().display());
         replace_file(&path.with_file_name(&name), |file| write_grid(file, &step, &directions, quantities))?;
         writeln!(out, "<DataSet timestep=\"{:?}\" file=\"{}\"/>", step.coordinates[time][0], escaped(&name))?;
@@ -38,13 +40,24 @@ fn directions<'a>(grid: &Grid<'a>, time: Option<AxisId>) -> Result<Vec<(AxisId, 
     Ok(axes.into_iter().map(|axis| (axis, grid.region.name(axis))).collect())
 }
 
-/// The grid at each coordinate of an axis, or whole.
-fn steps(sites: &Sites, axis: Option<AxisId>) -> impl Iterator<Item = Sites> {
-    (0..axis.map_or(1, |axis| sites.coordinates[axis].len())).map(move |index| {
-        let mut step = sites.clone();
-        axis.into_iter().for_each(|axis| step.coordinates[axis] = vec![sites.coordinates[axis][index]]);
-        step
+/// The grid cut into runs of so many coordinates of an axis, or whole.
+fn slabs(sites: &Sites, axis: Option<AxisId>, run: usize) -> impl Iterator<Item = Sites> {
+    axis.map_or(&[0.0][..], |axis| &sites.coordinates[axis]).chunks(run).map(move |run| {
+        let mut slab = sites.clone();
+        axis.into_iter().for_each(|axis| slab.coordinates[axis] = run.to_vec());
+        slab
     })
+}
+
+/// A query's values in VTK's order, in which the first axis runs fastest.
+fn transposed(query: &Query, sites: &Sites, directions: &[(AxisId, &str)]) -> Result<Vec<u8>> {
+    let [x, y, z] = [0, 1, 2].map(|i| directions.get(i).map_or(1, |&(axis, _)| sites.coordinates[axis].len()));
+    let (values, mut turned) = (query.at(sites)?, vec![0.0; x * y * z]);
+    for (index, line) in turned.chunks_mut(x).enumerate() {
+        let along = values[index % y * z + index / y..].iter().step_by(y * z);
+        line.iter_mut().zip(along).for_each(|(out, value)| *out = *value);
+    }
+    Ok(little_endian(turned))
 }
 
 fn write_grid(
@@ -76,21 +89,16 @@ fn write_grid(
     write!(out, "</PointData>\n</Piece>\n</RectilinearGrid>\n<AppendedData encoding=\"raw\">\n_")?;
     for line in lines {
         out.write_all(&(8 * line.len() as u64).to_le_bytes())?;
-        write_numbers(out, line.iter().copied())?;
+        out.write_all(&little_endian(line.iter().copied()))?;
     }
     for (_, query) in &parts {
         out.write_all(&(8 * sites.count() as u64).to_le_bytes())?;
-        for plane in steps(sites, directions.get(2).map(|&(axis, _)| axis)) {
-            // In VTK the first axis runs fastest.
-            let (values, rows) = (query.at(&plane)?, lines[1].len());
-            write_numbers(out, (0..rows).flat_map(|y| values[y..].iter().step_by(rows).copied()))?;
-        }
+        let slowest = directions.last().map(|&(axis, _)| axis);
+        let run = PART / (sites.count() / slowest.map_or(1, |axis| sites.coordinates[axis].len()));
+        let encoded = |slab: Sites| transposed(query, &slab, directions);
+        in_order(slabs(sites, slowest, run.max(1)), encoded, |bytes| Ok(out.write_all(&bytes)?))?;
     }
     Ok(writeln!(out, "\n</AppendedData>\n</VTKFile>")?)
-}
-
-fn write_numbers(out: &mut impl Write, mut numbers: impl Iterator<Item = f64>) -> io::Result<()> {
-    numbers.try_for_each(|number| out.write_all(&number.to_le_bytes()))
 }
 
 fn escaped(text: &str) -> String {

@@ -7,6 +7,7 @@ use plotters::coord::Shift;
 use plotters::element::BitMapElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
+use rayon::prelude::*;
 use std::io;
 
 pub const FONT: &str = "DejaVu Sans, Verdana, sans-serif";
@@ -170,13 +171,15 @@ impl<B: DrawingBackend> Page<B> {
     }
 
     /// Fills a frame with the colour at each pixel's shares of the way to the right and up.
-    fn paint(&self, frame: Frame, colour: impl Fn(f64, f64) -> [u8; 3]) -> io::Result<()> {
+    fn paint(&self, frame: Frame, colour: impl Fn(f64, f64) -> [u8; 3] + Sync) -> io::Result<()> {
         let (corner, end) = (self.pixel(frame.at(0.0, 1.0)), self.pixel(frame.at(1.0, 0.0)));
         let (width, height) = ((end.0 - corner.0) as u32, (end.1 - corner.1) as u32);
         let share = |index: u32, count: u32| (f64::from(index) + 0.5) / f64::from(count);
-        let pixels =
-            image::RgbImage::from_fn(width, height, |x, y| colour(share(x, width), 1.0 - share(y, height)).into());
-        let element = BitMapElement::with_owned_buffer(corner, (width, height), pixels.into_raw());
+        let mut pixels = vec![[0; 3]; (width * height) as usize];
+        pixels.par_chunks_mut(width as usize).zip(0..height).for_each(|(row, y)| {
+            (0..).zip(row).for_each(|(x, pixel)| *pixel = colour(share(x, width), 1.0 - share(y, height)));
+        });
+        let element = BitMapElement::with_owned_buffer(corner, (width, height), pixels.into_flattened());
         drawn(self.area.draw::<BitMapElement<_>, _>(&element.expect("the buffer has a colour for each pixel")))
     }
 

@@ -9,6 +9,7 @@ mod ticks;
 pub use encode::check_format;
 pub use ticks::short;
 
+use super::stream::in_order;
 use super::{Grid, OutputError, Region, Result};
 use crate::expr::AxisId;
 use crate::model::{Checkpoint, Sites};
@@ -58,13 +59,18 @@ pub fn draw(path: &Path, region: &Region, subjects: &[Subject]) -> Result<()> {
     free.sort_by_key(|&axis| region.problem.axes[axis].kind as usize);
     let hidden = free.split_off(free.len().min(2));
     free.sort();
-    let mut region = slice(region, &free, &hidden, time, &layers().collect::<Vec<_>>())?;
+    let region = slice(region, &free, &hidden, time, &layers().collect::<Vec<_>>())?;
     let Some(time) = time else { return encode::still(path, format, &figure(&region, subjects, MAP_SAMPLES)?) };
-    let mut frames = Vec::new();
-    for t in region.grid(&[time], &[FRAMES])?.sites.column(time) {
+    let frame = |t: f64| {
+        let mut region = region.clone();
         region.held[time] = Some(t);
-        frames.push(figure(&region, subjects, FILM_SAMPLES)?);
-    }
+        figure(&region, subjects, FILM_SAMPLES)
+    };
+    let mut frames = Vec::new();
+    in_order(region.grid(&[time], &[FRAMES])?.sites.column(time), frame, |frame| {
+        frames.push(frame);
+        Ok(())
+    })?;
     figure::share_scales(&mut frames);
     encode::film(path, &frames)
 }
