@@ -248,6 +248,11 @@ pub fn random(rows: usize, columns: usize, random: &mut fastrand::Rng) -> Matrix
     Mat::from_fn(rows, columns, |_, _| random.f64() - 0.5)
 }
 
+/// As many rows of a tall matrix as it has columns, chosen greedily for the largest volume.
+pub fn independent_rows(matrix: View) -> Vec<usize> {
+    matrix.transpose().col_piv_qr().P().arrays().0[..matrix.ncols()].to_vec()
+}
+
 /// These rows, in this order.
 pub fn select_rows(matrix: View, rows: &[usize]) -> Matrix {
     Matrix::from_fn(rows.len(), matrix.ncols(), |row, column| matrix[(rows[row], column)])

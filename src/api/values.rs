@@ -3,9 +3,10 @@
 use super::{Error, Mode, Solved};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{Expr, FieldId, Jet};
+use crate::linalg;
 use crate::model::{Sampler, Sites};
 use crate::problem::{FieldKind, Report};
-use crate::{linalg, query};
+use crate::query::{self, Patience, Stopped};
 use num_complex::Complex64;
 
 /// The number of seeded uniform points at which a field is compared with its `exact`, as in the paper.
@@ -34,7 +35,12 @@ pub struct TrueError {
 impl Solved {
     /// Each unknown, eigenvalue and report, by name.
     pub fn values(&self) -> Vec<(String, Value)> {
-        let (problem, lowest) = (&self.spec.problem, &self.model.modes[0]);
+        self.values_until(&|| false)
+    }
+
+    /// As [`Solved::values`], but a report that is still unfinished a moment after `stopped` is missing.
+    pub fn values_until(&self, stopped: Stopped) -> Vec<(String, Value)> {
+        let (problem, lowest, patience) = (&self.spec.problem, &self.model.modes[0], Patience::new(stopped));
         let number = |mode: Mode, field: FieldId| {
             let corner: Vec<f64> = mode.region().ranges.iter().map(|range| range.0).collect();
             Sampler::new(mode.solution, &Jet::of(field)).at(&Sites::point(&corner))[0]
@@ -45,7 +51,10 @@ impl Solved {
             (problem.field_name(field), if is_eigenvalue { Value::Eigenvalues(all) } else { Value::Number(all[0]) })
         });
         let report = |report: &Report| {
-            (report.name.clone(), query::report(problem, lowest, report).map_or_else(Value::Missing, Value::Number))
+            (
+                report.name.clone(),
+                query::report(problem, lowest, report, patience).map_or_else(Value::Missing, Value::Number),
+            )
         };
         numbers.chain(problem.reports.iter().map(report)).collect()
     }

@@ -42,7 +42,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Error> {
-    let (options, start) = (arguments.method.options()?, Instant::now());
+    let (options, start) = (arguments.method.options(), Instant::now());
     let mut program = lorfsc::compile(&arguments.spec.read()?, &options)?;
     let compile_seconds = start.elapsed().as_secs_f64();
     print(&match arguments.emit {

@@ -42,6 +42,9 @@ Exit status:
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    /// Use this many threads [default: one a core]
+    #[arg(long, global = true, value_name = "N", value_parser = settings::count(1..=1024))]
+    threads: Option<usize>,
 }
 
 #[derive(Subcommand)]
@@ -67,9 +70,26 @@ enum Command {
 }
 
 pub fn run() -> ExitCode {
-    let start = Instant::now();
+    let (start, Arguments { command, threads }) = (Instant::now(), Arguments::parse());
+    let status = threads.map_or(Ok(()), start_threads).and_then(|()| dispatch(command, start));
+    status.unwrap_or_else(|error| match error {
+        Error::Write { cause, .. } if cause.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        error => {
+            complain(&error);
+            ExitCode::from(if matches!(error, Error::Usage(_)) { USAGE } else { FAULT })
+        }
+    })
+}
+
+/// Without `--threads`, the pool starts when it is first needed.
+fn start_threads(count: usize) -> Result<(), Error> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(count).use_current_thread();
+    pool.build_global().map_err(|cause| Error::Usage(format!("cannot start {count} threads: {cause}")))
+}
+
+fn dispatch(command: Command, start: Instant) -> Result<ExitCode, Error> {
     let done = |()| ExitCode::SUCCESS;
-    let status = match Arguments::parse().command {
+    match command {
         Command::Check(spec) => spec.read().and_then(|spec| print(&spec.problem.to_string())).map(done),
         Command::Compile(arguments) => compile::run(&arguments).map(done),
         Command::Solve(arguments) => solve::run(&arguments, start),
@@ -82,14 +102,7 @@ pub fn run() -> ExitCode {
             clap_complete::generate(shell, &mut Arguments::command(), "lorfsc", &mut script);
             print(&String::from_utf8_lossy(&script)).map(done)
         }
-    };
-    status.unwrap_or_else(|error| match error {
-        Error::Write { cause, .. } if cause.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
-        error => {
-            complain(&error);
-            ExitCode::from(if matches!(error, Error::Usage(_)) { USAGE } else { FAULT })
-        }
-    })
+    }
 }
 
 /// Writes whole lines to standard output. A reader that has gone away changes nothing.

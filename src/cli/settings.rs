@@ -30,9 +30,6 @@ pub struct MethodArguments {
     /// Find this many of the lowest eigenvalues [default: 1]
     #[arg(long, value_name = "K", value_parser = count(1..=1000))]
     modes: Option<usize>,
-    /// Use this many threads [default: one a core]
-    #[arg(long, value_name = "N", value_parser = count(1..=1024))]
-    threads: Option<usize>,
     /// The seed of every random choice
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -72,17 +69,12 @@ impl SpecArguments {
 }
 
 impl MethodArguments {
-    /// Also sizes the pool of threads. Without `--threads` it starts when it is first needed.
-    pub fn options(&self) -> Result<Options, Error> {
-        if let Some(threads) = self.threads {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread();
-            pool.build_global().map_err(|cause| Error::Usage(format!("cannot start {threads} threads: {cause}")))?;
-        }
+    pub fn options(&self) -> Options {
         let Self {
             modes, seed, form, optimizer, rank, degree, stretch, ends, penalty, projection_degree, samples, ..
         } = *self;
         let tolerance = self.tol;
-        Ok(Options {
+        Options {
             tolerance,
             modes,
             seed,
@@ -95,7 +87,7 @@ impl MethodArguments {
             penalty,
             projection_degree,
             samples,
-        })
+        }
     }
 }
 

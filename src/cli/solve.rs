@@ -3,7 +3,7 @@
 use super::settings::{MethodArguments, SpecArguments, within};
 use super::summary::Summary;
 use super::{FAULT, NOT_CONVERGED, check_output, complain, plot, print, progress, writing};
-use lorfsc::{Error, Faults, Value};
+use lorfsc::{Control, Diagnostic, Error, Faults, Value};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -50,10 +50,15 @@ pub fn run(arguments: &Arguments, start: Instant) -> Result<ExitCode, Error> {
     }
     let solving_time = |limit: f64| Duration::from_secs_f64(limit - (RESERVE.0 * limit).min(RESERVE.1));
     let control = progress::control(&spec.problem, arguments.max_time.map(|limit| start + solving_time(limit)));
-    let solved = lorfsc::solve_with(spec, &arguments.method.options()?, control)?;
+    let deadline = arguments.max_time.map(|limit| start + Duration::from_secs_f64(limit));
+    let limit = Control { deadline, interrupt: control.interrupt.clone(), observer: None };
+    let mut solved = lorfsc::solve_with(spec, &arguments.method.options(), control)?;
     solved.save(&output)?;
 
-    let (values, errors) = (solved.values(), solved.true_errors()?);
+    let (values, errors) = (solved.values_until(&|| limit.stopped()), solved.true_errors()?);
+    if limit.stopped() && values.iter().any(|(_, value)| matches!(value, Value::Missing(_))) {
+        solved.obstacle.get_or_insert(Diagnostic::new("the reports were cut short"));
+    }
     let summary = Summary { solved: &solved, values: &values, errors: &errors, model: &output, start };
     print(&if arguments.json { summary.json() } else { summary.text() })?;
     let missing =

@@ -27,7 +27,7 @@ impl Summary<'_> {
         let error = |error: &TrueError| (error.field.clone(), json!({ "rrmse": error.rrmse, "rmae": error.rmae }));
         let object = json!({
             "status": if self.solved.converged() { "converged" } else { "not-converged" },
-            "obstacle": summary.obstacle,
+            "obstacle": self.solved.obstacle.as_ref().map(|why| &why.message),
             "error_estimate": summary.estimate,
             "tolerance": summary.tolerance,
             "residual": summary.residual,

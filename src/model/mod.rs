@@ -94,6 +94,16 @@ impl Solution {
         self.windows.partition_point(|state| state.bases[axis].high() <= coordinate).min(self.windows.len() - 1)
     }
 
+    /// A grid as consecutive runs along the window axis, each with the window that holds it.
+    pub fn by_window(&self, grid: &[Vec<f64>]) -> Vec<(usize, Vec<Vec<f64>>)> {
+        let Some(time) = self.window_axis() else { return vec![(0, grid.to_vec())] };
+        let part = |run: &[f64]| {
+            let line = |(axis, all): (AxisId, &Vec<f64>)| if axis == time { run.to_vec() } else { all.clone() };
+            (self.locate(time, run[0]), grid.iter().enumerate().map(line).collect())
+        };
+        grid[time].chunk_by(|&a, &b| self.locate(time, a) == self.locate(time, b)).map(part).collect()
+    }
+
     /// The largest rank of any field in any window.
     pub fn rank(&self) -> usize {
         self.windows.iter().flat_map(|state| &state.fields).map(Tensor::rank).max().unwrap_or(0)

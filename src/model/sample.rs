@@ -1,10 +1,11 @@
 //! A field or one of its derivatives, at scattered points or on a grid.
 
 use super::{Layout, Sites, Solution, State};
-use crate::basis::Basis;
+use crate::basis::{Basis, Piece};
 use crate::expr::Jet;
 use crate::linalg::{self, Matrix};
 use crate::tensor::{Core, Tensor, Train};
+use std::ops::Range;
 use std::sync::OnceLock;
 
 /// Scattered points are taken this many at a time, so that their basis values stay in the cache.
@@ -73,16 +74,17 @@ impl<'a> Sampler<'a> {
     }
 
     fn on_grid(&self, sites: &Sites) -> Vec<f64> {
-        let Some(time) = self.solution.window_axis() else { return dense(self.train(0, &sites.coordinates)) };
-        let (times, stride) = (&sites.coordinates[time], sites.stride(time));
-        let (mut all, mut grid, mut start) = (vec![0.0; sites.count()], sites.coordinates.clone(), 0);
-        for run in times.chunk_by(|&a, &b| self.solution.locate(time, a) == self.solution.locate(time, b)) {
-            grid[time] = run.to_vec();
-            let values = dense(self.train(self.solution.locate(time, run[0]), &grid));
-            for (row, part) in all.chunks_mut(times.len() * stride).zip(values.chunks(run.len() * stride)) {
-                row[start..start + part.len()].copy_from_slice(part);
+        let runs = self.solution.by_window(&sites.coordinates);
+        let Some(time) = self.solution.window_axis().filter(|_| runs.len() > 1) else {
+            return dense(self.train(runs[0].0, &sites.coordinates));
+        };
+        let (mut all, stride, mut start) = (vec![0.0; sites.count()], sites.stride(time), 0);
+        for (window, grid) in runs {
+            let (values, width) = (dense(self.train(window, &grid)), grid[time].len() * stride);
+            for (row, part) in all.chunks_mut(sites.coordinates[time].len() * stride).zip(values.chunks(width)) {
+                row[start..start + width].copy_from_slice(part);
             }
-            start += run.len() * stride;
+            start += width;
         }
         all
     }
@@ -98,7 +100,10 @@ impl<'a> Sampler<'a> {
             for batch in members.chunks(BATCH) {
                 let mut product = None;
                 for (axis, link) in self.links(window).iter().enumerate() {
-                    let points: Vec<f64> = batch.iter().map(|&point| sites.coordinates[axis][point]).collect();
+                    let mut points: Vec<f64> = batch.iter().map(|&point| sites.coordinates[axis][point]).collect();
+                    if points.iter().all(|&x| x == points[0]) {
+                        points.truncate(1);
+                    }
                     let values = link.values(&self.solution.windows[window].bases[axis], &points);
                     product = Some(match product {
                         Some(product) => link.ranks.extend(&product, &values),
@@ -106,7 +111,7 @@ impl<'a> Sampler<'a> {
                     });
                 }
                 let product = product.expect("a solution has an axis");
-                batch.iter().enumerate().for_each(|(i, &point)| all[point] = product.col_as_slice(i).iter().sum());
+                batch.iter().enumerate().for_each(|(i, &point)| all[point] = column(&product, i).iter().sum());
             }
         }
         all
@@ -143,16 +148,19 @@ fn links(state: &State, jet: &Jet) -> Vec<Link> {
 impl Link {
     /// Every factor (rows) at every point (columns).
     fn values(&self, basis: &Basis, points: &[f64]) -> Matrix {
+        let in_piece = |piece: &Piece, span: Range<usize>, local: &[f64]| {
+            linalg::multiply(self.coefficients.subcols(span.start, span.len()), piece.values(local, 0).transpose())
+        };
+        if let ([piece], ..=BATCH) = (&basis.pieces[..], points.len()) {
+            return in_piece(piece, 0..piece.size(), &points.iter().map(|&x| piece.local(x)).collect::<Vec<_>>());
+        }
         let mut members = vec![Vec::new(); basis.pieces.len()];
         points.iter().enumerate().for_each(|(point, &x)| members[basis.locate(x)].push(point));
         let mut all = Matrix::zeros(self.coefficients.nrows(), points.len());
         for ((piece, span), members) in basis.spans().zip(&members) {
             for batch in members.chunks(BATCH) {
-                let mut functions = Matrix::zeros(span.len(), batch.len());
-                for (i, &point) in batch.iter().enumerate() {
-                    piece.values_at(piece.local(points[point]), functions.col_as_slice_mut(i));
-                }
-                let values = linalg::multiply(self.coefficients.subcols(span.start, span.len()), functions.as_ref());
+                let local: Vec<f64> = batch.iter().map(|&point| piece.local(points[point])).collect();
+                let values = in_piece(piece, span.clone(), &local);
                 for (i, &point) in batch.iter().enumerate() {
                     all.col_as_slice_mut(point).copy_from_slice(values.col_as_slice(i));
                 }
@@ -166,9 +174,9 @@ impl Ranks {
     /// Takes the product over the earlier axes through one more, with a column for each point.
     fn extend(self, product: &Matrix, values: &Matrix) -> Matrix {
         let (Ranks::Diagonal(right) | Ranks::Full { right, .. }) = self;
-        let mut next = Matrix::zeros(right, values.ncols());
-        for point in 0..values.ncols() {
-            let (product, values) = (product.col_as_slice(point), values.col_as_slice(point));
+        let mut next = Matrix::zeros(right, values.ncols().max(product.ncols()));
+        for point in 0..next.ncols() {
+            let (product, values) = (column(product, point), column(values, point));
             let next = next.col_as_slice_mut(point).iter_mut();
             match self {
                 Ranks::Diagonal(_) => next.zip(product.iter().zip(values)).for_each(|(next, (a, b))| *next = a * b),
@@ -179,6 +187,11 @@ impl Ranks {
         }
         next
     }
+}
+
+/// A point's column. A single one serves all points.
+fn column(matrix: &Matrix, point: usize) -> &[f64] {
+    matrix.col_as_slice(point.min(matrix.ncols() - 1))
 }
 
 /// Every entry, with the last axis fastest. Axes of one entry go first, while the arrays are small.

@@ -1,7 +1,7 @@
 //! How far apart two solutions of one problem are, whatever their pieces, degrees, forms and windows.
 
 use super::scale::Scales;
-use super::{Result, mesh, report, solved_range};
+use super::{Patience, Result, Stopped, mesh, report, solved_range};
 use crate::basis::{Basis, Rule};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, FieldId, Jet};
@@ -62,8 +62,8 @@ impl Distance {
     }
 }
 
-/// Compares two solutions over the time that both cover.
-pub fn distance(problem: &Problem, a: &Solution, b: &Solution) -> Result<Distance> {
+/// Compares two solutions over the time that both cover. Reports that were `stopped` are infinitely far apart.
+pub fn distance(problem: &Problem, a: &Solution, b: &Solution, stopped: Stopped) -> Result<Distance> {
     let norms = norms(problem, a, b)?;
     let mut fields: Vec<Gap> = Vec::new();
     let mut owners = Vec::new();
@@ -89,11 +89,11 @@ pub fn distance(problem: &Problem, a: &Solution, b: &Solution) -> Result<Distanc
     let covers = |solution: &Solution| {
         problem.axes.iter().enumerate().all(|(id, axis)| solved_range(problem, solution, id) == (axis.low, axis.high))
     };
-    let mut reports = Vec::new();
+    let (mut reports, patience) = (Vec::new(), Patience::new(stopped));
     let finite = fields.iter().all(|gap| gap.difference.is_finite());
     for each in problem.reports.iter().filter(|_| covers(a) && covers(b) && finite) {
-        let values = [a, b].map(|solution| report(problem, solution, each).unwrap_or(f64::NAN));
-        if values.iter().all(|value| value.is_nan()) {
+        let values = [a, b].map(|solution| report(problem, solution, each, patience).unwrap_or(f64::NAN));
+        if values.iter().all(|value| value.is_nan()) && !patience.is_over() {
             continue;
         }
         let (size, difference) = (values[0].abs().max(values[1].abs()), (values[0] - values[1]).abs());

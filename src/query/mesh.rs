@@ -1,8 +1,8 @@
 //! Panels and nodes along an axis that are fine enough for a solution.
 
 use crate::basis::{Piece, Rule};
-use crate::expr::AxisId;
-use crate::model::Solution;
+use crate::expr::{AxisId, format_number};
+use crate::model::{Sites, Solution};
 use crate::problem::Problem;
 use crate::tensor::{Core, Train};
 
@@ -39,6 +39,31 @@ pub fn solved_range(problem: &Problem, solution: &Solution, axis: AxisId) -> (f6
     let (low, high) = solution.range(axis);
     let axis = &problem.axes[axis];
     (axis.locate(low).unwrap_or(axis.low), axis.locate(high).unwrap_or(axis.high))
+}
+
+/// The coordinate, moved onto an end that only rounding parts it from; or why it is not in the solved range.
+pub fn admit(problem: &Problem, solved: (f64, f64), axis: AxisId, x: f64) -> Result<f64, String> {
+    let axis = &problem.axes[axis];
+    let x = axis.locate(x).ok_or_else(|| axis.outside(x))?;
+    if (solved.0..=solved.1).contains(&x) {
+        return Ok(x);
+    }
+    let ([x, low, high], name) = ([x, solved.0, solved.1].map(format_number), &axis.name);
+    Err(format!("{name} = {x} is beyond what was solved: the model covers only {name} in [{low}, {high}]"))
+}
+
+/// Seeded points of the solved box that favour no panel, however narrow it is.
+pub fn scattered(problem: &Problem, solution: &Solution, count: usize) -> Sites {
+    let mut random = fastrand::Rng::with_seed(0);
+    let column = |axis: AxisId| {
+        let panels = solution_panels(solution, axis, solved_range(problem, solution, axis));
+        let point = |_| {
+            let panel = panels[random.usize(..panels.len())];
+            panel.low + random.f64() * panel.width()
+        };
+        (0..count).map(point).collect()
+    };
+    Sites::points((0..problem.axes.len()).map(column).collect())
 }
 
 /// Panels from `low` to `high` that end wherever one of `pieces` does.

@@ -2,29 +2,37 @@
 
 mod distance;
 mod integral;
+mod jumps;
 mod maximum;
 mod mesh;
+mod patience;
+mod peaks;
 mod plan;
 mod quantity;
 mod scale;
 
 pub use distance::{Distance, Gap, distance};
-pub use mesh::solved_range;
+pub use mesh::{admit, solved_range};
+pub use patience::{Patience, Stopped};
 pub use quantity::Quantity;
 pub(crate) use scale::Scales;
 
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr, Graph, format_number};
 use crate::jit::Evaluator;
-use crate::model::{Sampler, Sites, Solution};
+use crate::model::{Layout, Sampler, Sites, Solution};
 use crate::problem::{Problem, Report};
 use integral::Integral;
 use plan::Planner;
+use rayon::prelude::*;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
 /// A formula's inputs are computed for this many values in all at a time.
 const PART_VALUES: usize = 1 << 20;
+/// The sites in one thread's part, at points and on a grid: about a millisecond's work.
+const PART_SITES: [usize; 2] = [1 << 12, 1 << 18];
 
 /// A real expression of one solution, compiled and ready to be evaluated anywhere in the box.
 pub struct Query<'a> {
@@ -32,6 +40,7 @@ pub struct Query<'a> {
     solution: &'a Solution,
     axes: Vec<AxisId>,
     plan: Plan<'a>,
+    patience: Patience<'a>,
 }
 
 enum Plan<'a> {
@@ -47,7 +56,7 @@ enum Plan<'a> {
 impl<'a> Query<'a> {
     /// `graph` is the problem's, or one that extends it. Whatever depends on no axis is computed here.
     pub fn new(problem: &'a Problem, graph: &Graph, solution: &'a Solution, expr: Expr) -> Result<Self> {
-        Planner::new(problem, graph, solution).query(expr)
+        Planner::new(problem, graph, solution, Patience::new(&|| false)).query(expr)
     }
 
     /// The axes along which it can vary. Coordinates on the others are ignored.
@@ -75,10 +84,12 @@ impl<'a> Query<'a> {
         if sites.count() == 0 {
             return Ok(Vec::new());
         }
+        self.patience.check()?;
+        let part_sites = PART_SITES[usize::from(sites.layout == Layout::Grid)];
         sites.spread(&self.axes, |sites| match &self.plan {
             Plan::Number(value) => Ok(vec![*value; sites.count()]),
             Plan::Axis(axis) => Ok(sites.column(*axis)),
-            Plan::Jet(sampler) => Ok(sampler.at(&self.admitted(sites)?)),
+            Plan::Jet(sampler) => in_parts(sites, part_sites, |part| Ok(sampler.at(&self.admitted(part)?))),
             Plan::Held(inner, held) => {
                 let mut sites = sites.clone();
                 held.iter().for_each(|&(axis, value)| sites.coordinates[axis].fill(value));
@@ -92,12 +103,10 @@ impl<'a> Query<'a> {
             }
             Plan::Integral(integral) => integral.at(sites),
             Plan::Formula(code, inputs) => {
-                let mut all = Vec::with_capacity(sites.count());
-                for part in sites.parts((PART_VALUES / inputs.len().max(1)).max(1024)) {
-                    let inputs = inputs.iter().map(|input| input.at(&part)).collect::<Result<Vec<_>>>()?;
-                    all.append(&mut code.evaluate(&inputs)[0]);
-                }
-                Ok(all)
+                in_parts(sites, (PART_VALUES / inputs.len().max(1)).clamp(1024, part_sites), |part| {
+                    let inputs = inputs.iter().map(|input| input.at(part)).collect::<Result<Vec<_>>>()?;
+                    Ok(code.evaluate(&inputs).swap_remove(0))
+                })
             }
         })
     }
@@ -134,20 +143,26 @@ impl<'a> Query<'a> {
     }
 }
 
-/// The coordinate, moved onto an end that only rounding parts it from; or why it is not in the solved range.
-pub fn admit(problem: &Problem, solved: (f64, f64), axis: AxisId, x: f64) -> std::result::Result<f64, String> {
-    let axis = &problem.axes[axis];
-    let x = axis.locate(x).ok_or_else(|| axis.outside(x))?;
-    if (solved.0..=solved.1).contains(&x) {
-        return Ok(x);
+/// The values at the sites, from parts of at most `limit` on all threads. A fault is the earliest part's.
+fn in_parts(sites: &Sites, limit: usize, evaluate: impl Fn(&Sites) -> Result<Vec<f64>> + Sync) -> Result<Vec<f64>> {
+    if sites.count() <= limit {
+        return evaluate(sites);
     }
-    let ([x, low, high], name) = ([x, solved.0, solved.1].map(format_number), &axis.name);
-    Err(format!("{name} = {x} is beyond what was solved: the model covers only {name} in [{low}, {high}]"))
+    let failed = AtomicUsize::new(usize::MAX);
+    let of_part = |(index, part): (usize, Sites)| match failed.load(Ordering::Relaxed) < index {
+        true => Ok(Vec::new()),
+        false => evaluate(&part).inspect_err(|_| _ = failed.fetch_min(index, Ordering::Relaxed)),
+    };
+    let parts: Vec<Sites> = sites.parts(limit).collect();
+    let values: Vec<Result<Vec<f64>>> = parts.into_par_iter().enumerate().map(of_part).collect();
+    Ok(values.into_iter().collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// The value of one of the problem's reports. Its faults point to its line.
-pub fn report(problem: &Problem, solution: &Solution, report: &Report) -> Result<f64> {
-    let value = Query::new(problem, &problem.graph, solution, report.value).map(|query| query.number());
+pub fn report(problem: &Problem, solution: &Solution, report: &Report, patience: Patience) -> Result<f64> {
+    let query = Planner::new(problem, &problem.graph, solution, patience).query(report.value);
+    // A search that was cut short may have hidden the cause.
+    let value = patience.check().and(query).map(|query| query.number());
     let value = value.and_then(|value| value.filter(|v| v.is_finite()).ok_or(Diagnostic::new("it is not finite")));
     value.map_err(|fault| {
         Diagnostic { message: format!("cannot compute `{}`: {}", report.name, fault.message), ..fault }.at(report.span)

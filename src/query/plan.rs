@@ -1,7 +1,8 @@
 //! From an expression to a [`Query`]: expand it, compute its numbers, compile what is left.
 
-use super::{Integral, Plan, Query, Result, maximum::maximum, solved_range};
-use crate::expr::{Expr, Graph, Node, Real};
+use super::mesh::{self, Panel};
+use super::{Integral, Patience, Plan, Query, Result, jumps, maximum, solved_range};
+use crate::expr::{AxisId, Expr, Graph, Node, Real};
 use crate::jit::Evaluator;
 use crate::model::{Sampler, Sites, Solution};
 use crate::problem::Problem;
@@ -14,17 +15,24 @@ pub struct Planner<'a> {
     pub problem: &'a Problem,
     pub solution: &'a Solution,
     pub graph: Graph,
+    pub patience: Patience<'a>,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(problem: &'a Problem, graph: &Graph, solution: &'a Solution) -> Self {
-        Self { problem, solution, graph: graph.clone() }
+    pub fn new(problem: &'a Problem, graph: &Graph, solution: &'a Solution, patience: Patience<'a>) -> Self {
+        Self { problem, solution, graph: graph.clone(), patience }
     }
 
     pub fn query(&mut self, expr: Expr) -> Result<Query<'a>> {
         refuse_integrated_jumps(&mut self.graph, self.problem, expr)?;
+        let expr = self.rebuilt(expr, jumps::completed)?;
+        self.piecewise(expr)
+    }
+
+    /// As [`Planner::query`], but integrals take no notice of the jumps between the solution's pieces.
+    pub fn piecewise(&mut self, expr: Expr) -> Result<Query<'a>> {
         let expr = self.expanded(expr)?;
-        let expr = self.folded(expr)?;
+        let expr = self.rebuilt(expr, Self::folded)?;
         self.plan(expr)
     }
 
@@ -50,22 +58,36 @@ impl<'a> Planner<'a> {
         Ok(rebuilt[&root])
     }
 
-    /// The expression with a number in place of each part that depends on no axis.
-    fn folded(&mut self, root: Expr) -> Result<Expr> {
-        let mut folded = HashMap::new();
+    /// Rebuilds `root` from the leaves up. `build` gets each part over its rebuilt children.
+    fn rebuilt(&mut self, root: Expr, build: fn(&mut Self, Expr) -> Result<Expr>) -> Result<Expr> {
+        let mut rebuilt = HashMap::new();
         for original in self.graph.reachable(&[root]) {
-            let node = self.graph[original].map(|child| folded[&child]);
-            let mut expr = self.graph.add(node);
-            let reduces = is_input(&self.graph[expr]) || matches!(self.graph[expr], Node::Table { .. });
-            if reduces && self.problem.free_axes(&self.graph, expr).is_empty() {
-                let axes = 0..self.problem.axes.len();
-                let anywhere: Vec<f64> = axes.map(|axis| solved_range(self.problem, self.solution, axis).0).collect();
-                let value = self.plan(expr)?.at(&Sites::point(&anywhere))?[0];
-                expr = self.graph.number(value);
-            }
-            folded.insert(original, expr);
+            let node = self.graph[original].map(|child| rebuilt[&child]);
+            let expr = self.graph.add(node);
+            rebuilt.insert(original, build(self, expr)?);
         }
-        Ok(folded[&root])
+        Ok(rebuilt[&root])
+    }
+
+    /// A number in place of a part that depends on no axis.
+    fn folded(&mut self, expr: Expr) -> Result<Expr> {
+        let reduces = is_input(&self.graph[expr]) || matches!(self.graph[expr], Node::Table { .. });
+        if !reduces || !self.problem.free_axes(&self.graph, expr).is_empty() {
+            return Ok(expr);
+        }
+        let value = self.plan(expr)?.at(&Sites::point(&self.corner()))?[0];
+        Ok(self.graph.number(value))
+    }
+
+    /// The lowest point of the solved box.
+    pub fn corner(&self) -> Vec<f64> {
+        (0..self.problem.axes.len()).map(|axis| solved_range(self.problem, self.solution, axis).0).collect()
+    }
+
+    /// The solution's panels across the whole box.
+    pub fn panels(&self, axis: AxisId) -> Vec<Panel> {
+        let declared = &self.problem.axes[axis];
+        mesh::solution_panels(self.solution, axis, (declared.low, declared.high))
     }
 
     /// `expr` has been expanded and folded.
@@ -83,7 +105,7 @@ impl<'a> Planner<'a> {
                 Plan::Held(Box::new(self.plan(inner)?), held)
             }
             Node::Integral(inner, over) => Plan::Integral(Box::new(Integral::new(self, inner, &over)?)),
-            Node::Maximum(inner) => Plan::Number(maximum(&self.plan(inner)?)?),
+            Node::Maximum(inner) => Plan::Number(maximum::highest(self, inner)?.value),
             _ => {
                 let inputs = self.inputs(expr);
                 let code = Evaluator::new(&Kernel::lower(&self.graph, &self.problem.tables, &inputs, &[expr])?);
@@ -91,7 +113,7 @@ impl<'a> Planner<'a> {
             }
         };
         let axes = self.problem.free_axes(&self.graph, expr);
-        Ok(Query { problem: self.problem, solution: self.solution, axes, plan })
+        Ok(Query { problem: self.problem, solution: self.solution, axes, plan, patience: self.patience })
     }
 
     /// The parts whose values a formula is a function of.

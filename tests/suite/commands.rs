@@ -135,6 +135,31 @@ fn exports_hold_the_values_that_eval_prints() {
 }
 
 #[test]
+fn outputs_of_many_parts_are_in_order_on_any_number_of_threads() {
+    let folder = heat_folder();
+    let rows: String = (0..100_000).map(|i| format!("{},0.5\n", f64::from(i) / 50_000.0)).collect();
+    folder.write("points.csv", &format!("x,t\n{rows}9,0\n"));
+    let [one, three] = [1, 3].map(|threads| {
+        let (printed, fault) = folder.run(&format!("eval m.lorfs --points points.csv --threads {threads}"), 1);
+        assert!(printed.lines().count() == 100_001 && fault.contains("row 100002"), "{fault}");
+        let files = ["npy", "vtr", "csv"].map(|format| {
+            folder.run(&format!("export m.lorfs --grid 900x700 -o u.{format} --threads {threads}"), 0);
+            folder.read(&format!("u.{format}"))
+        });
+        (printed, files)
+    });
+    assert!(one == three);
+    let [npy, vtr, csv] = &three.1;
+    let values = npyz::NpyFile::new(&npy[..]).unwrap().into_vec::<f64>().unwrap();
+    let turned = vtr[..vtr.len() - "\n</AppendedData>\n</VTKFile>\n".len()].as_rchunks::<8>().1;
+    for (index, line) in csv.lines().skip(1).enumerate().step_by(1009) {
+        let row: Vec<f64> = line.unwrap().split(',').map(|cell| cell.parse().unwrap()).collect();
+        let in_vtr = f64::from_le_bytes(turned[turned.len() - 630_000 + index % 700 * 900 + index / 700]);
+        assert!([row[2], values[index], in_vtr].iter().all(|value| (value - heat_truth(&row)).abs() < 1e-13));
+    }
+}
+
+#[test]
 fn plain_coefficients_reproduce_a_steep_field() {
     let truth = |p: &[f64]| (40.0 * (p[0] - 1.0)).exp() + p[0] * p[1];
     let text = "axis x in [0, 1]\naxis y in [0, 2]\nfield u\nu = 1";

@@ -3,10 +3,12 @@
 use crate::handmade::{self, heat, heat_truth, pieces, products, solved, state};
 use lorfsc::basis::{Basis, Piece};
 use lorfsc::model::Solution;
-use lorfsc::query::distance;
+use lorfsc::query::{Stopped, distance};
 use lorfsc::tensor::Tensor;
-use lorfsc::{Sites, Solved};
+use lorfsc::{Sites, Solved, Value};
 use std::f64::consts::{E, PI};
+
+const NEVER: Stopped = &|| false;
 
 #[track_caller]
 fn assert_numbers(model: &Solved, cases: &[(&str, f64)]) {
@@ -123,6 +125,100 @@ fn an_integral_takes_the_derivative_of_a_kink_but_not_of_a_jump() {
     }
 }
 
+/// `u = (1 + y)·|x − 0.3|`, whose slope jumps by `2(1 + y)`.
+fn kinked() -> Solved {
+    let text = "axis x in [0, 1]\naxis y in [0, 1]\nfield u\nlet k = if(x < 0.3, -1, 1)\nu = 1";
+    let bases = [pieces(&[0.0, 0.3, 0.8, 1.0], 6), pieces(&[0.0, 1.0], 4)];
+    solved(text, vec![state(&bases, &[&|p| (1.0 + p[1]) * (p[0] - 0.3).abs()])])
+}
+
+#[test]
+fn a_jump_in_a_slope_adds_its_delta_to_an_integral() {
+    assert_numbers(
+        &kinked(),
+        &[
+            ("integral(u_xx)", 3.0),
+            ("integral(lap(u)*exp(x) + 1)", 3.0 * 0.3_f64.exp() + 1.0),
+            ("integral(u_xx(y = 1), x)", 4.0),
+            ("integral(u_xxy)", 2.0),
+            ("integral(if(x < 0.5, u_xx, 7))", 6.5),
+            ("maximum(integral(x*u_xx, x))", 1.2),
+            ("integral(diff(k*u_x, x) + 1)", 1.0),
+            ("integral(diff(if(x < 0.55, 1, 3)*u_x, x))", 6.0),
+            ("integral(u_x^2)", 7.0 / 3.0),
+        ],
+    );
+    for integrand in ["u_xx^2", "abs(u_xx)", "k*u_xx", "x*u_xxx"] {
+        assert_refused(&kinked(), &format!("integral({integrand})"), "`u_x` jumps at x = 0.3");
+    }
+}
+
+#[test]
+fn narrow_peaks_that_do_not_separate_are_found() {
+    assert_numbers(
+        &ramp(),
+        &[
+            ("1e8*integral(exp(-1e8*((x + y - 0.9)^2 + (x - y)^2)))", PI / 2.0),
+            ("1e4*integral(exp(-1e8*(u - 0.37)^2))", PI.sqrt()),
+            ("1e3*integral(exp(-1e6*(x - 0.2 - y/2)^2))", PI.sqrt()),
+            ("1e3*integral(if((x - 0.31)^2 + (y - 0.62)^2 < 1e-6, 1, 0))", 1e-3 * PI),
+            ("maximum(u/2 + exp(-1e11*((x + y - 0.9)^2 + (x - y)^2)))", 1.225),
+            ("maximum(y + sech(1e7*(x - 0.4)))", 2.0),
+        ],
+    );
+}
+
+#[test]
+fn needles_in_many_axes_are_found() {
+    let bumps = |form: &str| form.replace("SQUARES", "sum((x[i] - 0.2 - i/40)^2 for i in 1..d)");
+    let skewed = "1e12*exp(-1e6*(sum((x[i] - 0.3)^2 for i in 1..d) + 1e-3*(x[1] - x[2])^2))";
+    let mass = (E - 1.0).powi(4) + 0.0625 + PI * PI / 1.002_f64.sqrt();
+    assert_numbers(&many_axes(4), &[(&format!("integral(u + {skewed})"), mass)]);
+    assert_numbers(
+        &many_axes(12),
+        &[
+            ("maximum(max(x[1], 2*prod(sin(pi*(x[i] + 0.3))^40 for i in 1..d)))", 2.0),
+            (&bumps("maximum(max(x[1], 3*exp(-1e5*SQUARES)))"), 3.0),
+            (&bumps("minimum(min(x[1], 1 - 3*exp(-40*SQUARES)))"), -2.0),
+        ],
+    );
+    // A needle of height 3 in the field itself, beside a hill of height 1 that leads every climb away.
+    let factor = |term: usize, axis: usize, x: f64| match term {
+        0 => (PI * x).cos().powi(2),
+        _ => (PI * (x - 0.5 + 0.2 * (axis % 2) as f64)).cos().powi(24) * if axis == 0 { 3.0 } else { 1.0 },
+    };
+    let bases = vec![Basis::from(Piece::periodic(0.0, 1.0, 12)); 16];
+    let needle = solved("axis x[1..16] in [0, 1] periodic\nfield u\nu = 1", vec![products(&bases, 2, factor)]);
+    assert_numbers(&needle, &[("maximum(u)", 3.0), ("minimum(1 - u)", -2.0)]);
+}
+
+#[test]
+fn a_stop_ends_a_long_report_but_spares_a_quick_one() {
+    let text = "axis x, y in [0, 1]\nfield u\nu = x\nreport quick = integral(u)
+                report long = integral(abs(sin(20*y + 9*sin(300*u))))";
+    let model = solved(text, ramp().model.modes.remove(0).windows);
+    let [(_, Value::Number(quick)), (_, Value::Missing(why))] = &model.values_until(&|| true)[..] else {
+        panic!("only the first report has a value")
+    };
+    assert!((quick - 0.5).abs() < 1e-13 && why.message.contains("stopped"), "{quick}, {why}");
+    let solution = &model.model.modes[0];
+    assert_eq!(distance(&model.spec.problem, solution, solution, &|| true).unwrap().largest(1e-8), f64::INFINITY);
+}
+
+#[test]
+fn many_sites_give_the_same_bits_on_any_number_of_threads() {
+    let (model, mut random) = (heat(&[0.0, 0.2, 0.5, 1.0]), fastrand::Rng::with_seed(2));
+    let mut column = |count: usize| (0..count).map(|_| random.f64()).collect::<Vec<_>>();
+    for sites in [Sites::points(vec![column(20_000), column(20_000)]), Sites::grid(vec![column(900), column(700)])] {
+        let [one, three] = [1, 3].map(|threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| model.evaluate("u*x", &sites).unwrap())
+        });
+        let truth = |index: usize| heat_truth(&sites.site(index)) * sites.site(index)[0];
+        assert!(one == three && (0..one.len()).step_by(97).all(|index| (one[index] - truth(index)).abs() < 1e-13));
+    }
+}
+
 #[test]
 fn extremes_are_global_and_polished() {
     assert_numbers(
@@ -186,8 +282,8 @@ fn distance_resolves_a_tiny_difference_across_unlike_windows() {
     let text = format!("{}report middle = u(x = pi/2, t = 1)\nreport end = u(x = 0, t = 0.5)", handmade::HEAT);
     let shifted = |point: &[f64]| heat_truth(point) + 1e-12 * point[0].sin();
     let other = solved(&text, vec![state(&[pieces(&[0.0, PI], 16), pieces(&[0.0, 0.7, 1.0], 11)], &[&shifted])]);
-    let gap =
-        distance(&other.spec.problem, &heat(&[0.0, 0.2, 0.5, 1.0]).model.modes[0], &other.model.modes[0]).unwrap();
+    let gap = distance(&other.spec.problem, &heat(&[0.0, 0.2, 0.5, 1.0]).model.modes[0], &other.model.modes[0], NEVER)
+        .unwrap();
     let size = ((1.0 - E.powi(-2)) / 4.0 + (1.0 - E.powi(-8)) / 16.0).sqrt();
     assert!((gap.fields[0].size - size).abs() < 1e-10);
     assert!((gap.fields[0].difference / (1e-12 * 0.5_f64.sqrt()) - 1.0).abs() < 0.01);
@@ -202,7 +298,7 @@ fn distance_holds_in_two_hundred_axes_of_any_volume() {
         let factor = |_, axis, x: f64| (PI * x / 500.0).sin() * 2_f64.sqrt() * if axis == 7 { scale } else { 1.0 };
         Solution { windows: vec![products(&vec![Basis::from(Piece::periodic(0.0, 1000.0, degree)); 200], 1, factor)] }
     };
-    let gap = distance(&spec.problem, &solution(1, 1.0), &solution(3, 1.0 + 1e-10)).unwrap();
+    let gap = distance(&spec.problem, &solution(1, 1.0), &solution(3, 1.0 + 1e-10), NEVER).unwrap();
     assert!((gap.fields[0].size - 1.0).abs() < 1e-9 && (gap.largest(1e-8) / 1e-10 - 1.0).abs() < 0.01);
 }
 
@@ -212,7 +308,7 @@ fn only_a_field_that_others_balance_may_count_as_zero() {
         let spec = lorfsc::parse(&format!("axis x in [0, 1]\nfield u, v\n{equations}")).unwrap();
         let [a, b] = [1e-14, -2e-14]
             .map(|noise| Solution { windows: vec![state(&[pieces(&[0.0, 1.0], 4)], &[&|p| p[0], &|_| noise])] });
-        distance(&spec.problem, &a, &b).unwrap().largest(1e-8)
+        distance(&spec.problem, &a, &b, NEVER).unwrap().largest(1e-8)
     };
     assert!(largest("u = x\nv = u_x - 1") < 1e-12);
     assert!(largest("u = x\nv = 1") > 1.0);
@@ -223,8 +319,8 @@ fn a_report_that_only_one_solution_has_is_infinitely_far() {
     let spec = lorfsc::parse("axis x in [0, 1]\nfield u\nu = 1\nreport root = sqrt(u(x = 0))").unwrap();
     let [above, below] =
         [1.0, -1.0].map(|value| Solution { windows: vec![state(&[pieces(&[0.0, 1.0], 2)], &[&|_| value])] });
-    assert_eq!(distance(&spec.problem, &above, &below).unwrap().largest(1e-8), f64::INFINITY);
-    assert!(distance(&spec.problem, &below, &below).unwrap().reports.is_empty());
+    assert_eq!(distance(&spec.problem, &above, &below, NEVER).unwrap().largest(1e-8), f64::INFINITY);
+    assert!(distance(&spec.problem, &below, &below, NEVER).unwrap().reports.is_empty());
 }
 
 #[test]

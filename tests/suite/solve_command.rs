@@ -71,3 +71,28 @@ fn compile_prints_each_stage_and_its_timing() {
 fn completions_know_the_options() {
     assert!(Folder::new().run("completions bash", 0).0.contains("--max-time"));
 }
+
+#[test]
+fn a_table_must_cover_only_what_the_equations_read_from_it() {
+    let folder = Folder::new();
+    folder.write("k.csv", "s,k\n0,0\n0.2,0.2\n0.4,0.4\n0.6,0.6\n");
+    let solve = |equations: &str, status: i32| {
+        let text = format!("axis x in [0, 1]\nfield u, v\ntable k(s) from \"k.csv\"\nu = x\n{equations}");
+        folder.write("law.pde", &text);
+        folder.run("solve law.pde", status).1
+    };
+    solve("v = if(x < 0.5, k(u), u)", 0);
+    solve("v = if(u > 0.5, u, k(u))", 0);
+    solve("v = k(u) where x < 0.5\nv = 1 where x >= 0.5", 0);
+    solve("let g = k(u)\nv = g(x = 0.5)", 0);
+    assert!(solve("v = k(u)", 1).contains("needs `k` at 1.0000e0"));
+    assert!(solve("v = if(x < 0.5, k(u), 0) + if(x < 0.75, k(u), 0)", 1).contains("needs `k` at 7.5000e-1"));
+}
+
+#[test]
+fn the_time_limit_ends_a_report() {
+    let folder = Folder::new();
+    let report = "report long = integral(abs(sin(20*y + 9*sin(300*u))))";
+    folder.write("long.pde", &format!("axis x, y in [0, 1]\nfield u\nu = x\n{report}"));
+    folder.refuses("solve long.pde --max-time 0.2", 3, "cannot compute `long`: the time limit");
+}

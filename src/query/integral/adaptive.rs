@@ -138,6 +138,7 @@ pub fn mean(integrand: &Query, lines: &mut [Line], sites: &Sites) -> Result<Vec<
         Ok(Array { sizes: grid.coordinates.iter().map(Vec::len).collect(), values })
     };
     let most_panels = panel_count(lines) + MOST_NEW_PANELS;
+    let (mut last_failing, mut is_noisy) = (usize::MAX, false);
     for round in 0.. {
         let array = sample(lines, 0.0)?;
         let with = |values: Vec<f64>| Array { values, sizes: array.sizes.clone() };
@@ -145,10 +146,16 @@ pub fn mean(integrand: &Query, lines: &mut [Line], sites: &Sites) -> Result<Vec<
         let size = size.into_iter().fold(0.0, f64::max);
         let mut errors = array.errors(lines);
         let total = |errors: &[Vec<f64>]| errors.iter().flatten().sum::<f64>();
-        if round > 0 && total(&errors) > TOLERANCE * size {
+        // Panels that fail for noise double in each round. Those at a singularity stay as many.
+        let failing =
+            errors.iter().flatten().filter(|&&error| error * panel_count(lines) as f64 > TOLERANCE * size).count();
+        let is_spreading = failing > std::mem::replace(&mut last_failing, failing);
+        if (is_noisy || is_spreading) && total(&errors) > TOLERANCE * size {
             // Moving the nodes by a hair changes only the rounding noise, which no halving can resolve.
             let noise = sample(lines, 1.0)?.values.iter().zip(&array.values).map(|(a, b)| a - b).collect();
+            let whole = total(&errors);
             forgive(&mut errors, &with(noise).errors(lines), lines);
+            is_noisy |= whole - total(&errors) > TOLERANCE * size / panel_count(lines) as f64;
         }
         let done = total(&errors) <= TOLERANCE * size;
         if done || round == MOST_ROUNDS || panel_count(lines) > most_panels || !halve(lines, &errors, TOLERANCE * size)

@@ -5,16 +5,14 @@ use super::{LEAST_PANELS, roots};
 use crate::expr::{AxisId, Expr, Extent, Function, Node};
 use crate::query::mesh::{self, Panel};
 use crate::query::plan::Planner;
-use crate::query::{Query, Result};
-use crate::rewrite::{self, Interval};
+use crate::query::{Query, Result, peaks};
+use crate::rewrite;
 
 /// An exponential is flat to rounding error once its argument passes this.
 const FLAT_BEYOND: f64 = 36.0;
-/// Over a smaller range of its argument, the first nodes already see it.
-const STEEP_RANGE: f64 = 200.0;
 
 /// What changes sign wherever a formula jumps or kinks.
-pub fn tests<'a>(planner: &mut Planner<'a>, formula: Expr) -> Result<Vec<Query<'a>>> {
+pub fn tests(planner: &mut Planner, formula: Expr) -> Vec<Expr> {
     let mut tests = Vec::new();
     for part in planner.pointwise_parts(formula) {
         match planner.graph[part] {
@@ -28,28 +26,27 @@ pub fn tests<'a>(planner: &mut Planner<'a>, formula: Expr) -> Result<Vec<Query<'
     }
     tests.sort();
     tests.dedup();
-    tests.into_iter().map(|test| planner.plan(test)).collect()
+    tests
 }
 
-/// What changes sign at the edges of a narrow peak in data, along one axis. Beyond them such a peak is flat to
-/// rounding error, so that nodes on either side see nothing of it.
-pub fn peak_edges<'a>(planner: &mut Planner<'a>, formula: Expr) -> Result<Vec<Query<'a>>> {
-    use Function::{Cosh, Erf, Erfc, Exp, Sech, Sinh, Tanh};
+/// What changes sign at the edges of each narrow peak in these formulas that `is_wanted` by its axes. Beyond them a
+/// peak is flat to rounding error, so that nodes on either side see nothing of it.
+pub fn peak_edges(
+    planner: &mut Planner,
+    formulas: &[Expr],
+    is_wanted: impl Fn(&[AxisId]) -> bool,
+) -> Result<Vec<Expr>> {
+    let mut parts: Vec<Expr> = formulas.iter().flat_map(|&formula| planner.pointwise_parts(formula)).collect();
+    parts.retain(|&part| {
+        matches!(planner.graph[part], Node::Call(..)) && is_wanted(&planner.problem.free_axes(&planner.graph, part))
+    });
+    parts.sort();
+    parts.dedup();
     let mut edges = Vec::new();
-    for factor in one_axis_data(planner, formula)?.into_iter().map(|(_, factor)| factor) {
-        for part in planner.pointwise_parts(factor) {
-            let Node::Call(Exp | Sech | Sinh | Cosh | Tanh | Erf | Erfc, argument) = planner.graph[part] else {
-                continue;
-            };
-            let bounds = Interval::of(&planner.graph, planner.problem, argument);
-            if bounds.high - bounds.low > STEEP_RANGE {
-                for level in [-FLAT_BEYOND, FLAT_BEYOND] {
-                    let level = planner.graph.number(level);
-                    let edge = planner.graph.difference(argument, level);
-                    edges.push(planner.plan(edge)?);
-                }
-            }
-        }
+    for part in parts {
+        let Some(argument) = peaks::steep_argument(planner, part)? else { continue };
+        let levels = [-FLAT_BEYOND, FLAT_BEYOND].map(|level| planner.graph.number(level));
+        edges.extend(levels.map(|level| planner.graph.difference(argument, level)));
     }
     Ok(edges)
 }

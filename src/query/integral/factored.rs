@@ -2,7 +2,6 @@
 //! cost is linear in the number of axes. What is no polynomial in fields and separable data is interpolated.
 
 use super::adaptive::{self, Line};
-use super::box_panels;
 use super::cuts::{cut_at_roots, one_axis_data, peak_edges, tests};
 use super::term::Term;
 use super::values::{Values, data_train, inner_products, interpolated, leaf_train, product, sum};
@@ -10,9 +9,9 @@ use crate::basis::Rule;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr};
 use crate::model::{Sites, Solution};
-use crate::query::Result;
 use crate::query::mesh::{self, Panel};
 use crate::query::plan::Planner;
+use crate::query::{Patience, Result, peaks};
 use crate::tensor::Train;
 use std::ops::Range;
 
@@ -31,15 +30,16 @@ pub struct Factored<'a> {
     integrand: Term<'a>,
     /// For every axis: smooth for the solution, and fine enough for the data.
     panels: Vec<Vec<Panel>>,
+    patience: Patience<'a>,
 }
 
 impl<'a> Factored<'a> {
     pub fn new(planner: &mut Planner<'a>, integrand: Expr, axes: &[AxisId]) -> Result<Self> {
-        let mut panels: Vec<_> = (0..planner.problem.axes.len()).map(|axis| box_panels(planner, axis)).collect();
-        let corner: Vec<f64> = planner.problem.axes.iter().map(|axis| axis.low).collect();
+        let mut panels: Vec<_> = (0..planner.problem.axes.len()).map(|axis| planner.panels(axis)).collect();
+        let corner = planner.corner();
         for (axis, factor) in one_axis_data(planner, integrand)? {
-            let mut edges = tests(planner, factor)?;
-            edges.extend(peak_edges(planner, factor)?);
+            let edges = [tests(planner, factor), peak_edges(planner, &[factor], |_| true)?].concat();
+            let edges = edges.into_iter().map(|edge| planner.plan(edge)).collect::<Result<Vec<_>>>()?;
             panels[axis] = cut_at_roots(&panels[axis], axis, &edges, &corner)?;
             // A factor such as 1/r may have no integral by itself. Comparing two rules then judges the whole.
             let mut line = [Line::new(axis, panels[axis].clone())];
@@ -47,11 +47,17 @@ impl<'a> Factored<'a> {
                 panels[axis] = std::mem::take(&mut line[0].panels);
             }
         }
-        Ok(Self { solution: planner.solution, axes: axes.to_vec(), integrand: Term::new(planner, integrand)?, panels })
+        let integrand = Term::new(planner, integrand)?;
+        for term in integrand.terms() {
+            if let Term::Opaque { peaks, .. } = term {
+                panels.iter_mut().enumerate().for_each(|(axis, panels)| *panels = peaks::graded(panels, axis, peaks));
+            }
+        }
+        Ok(Self { solution: planner.solution, axes: axes.to_vec(), integrand, panels, patience: planner.patience })
     }
 
     pub fn is_exact(&self) -> bool {
-        self.integrand.all(&|term| !matches!(term, Term::Opaque { .. }))
+        !self.integrand.terms().iter().any(|term| matches!(term, Term::Opaque { .. }))
     }
 
     /// How many sites of a grid can be done at once. They must lie in one time window.
@@ -117,7 +123,7 @@ impl<'a> Factored<'a> {
                     first.push(factor);
                     std::mem::swap(&mut first, &mut second);
                 }
-                let (first, second) = (product(first, rules)?, product(second, rules)?);
+                let (first, second) = (product(first, rules, self.patience)?, product(second, rules, self.patience)?);
                 let means = inner_products(&first.train, &second.train, rules, run);
                 Ok(Values { train: Train::from_dense(&means, &sizes, 0.0), size: first.size * second.size })
             }
@@ -134,6 +140,7 @@ impl<'a> Factored<'a> {
     }
 
     fn values(&self, term: &Term, rules: &[Rule], density: f64) -> Result<Values> {
+        self.patience.check()?;
         let held = |axes: &[AxisId], value: Option<f64>| {
             let mut fewer = rules.to_vec();
             for &axis in axes {
@@ -152,11 +159,11 @@ impl<'a> Factored<'a> {
                 Ok(self.mean_over(inner, axes, &held(axes, None), density)?.scaled(volume).repeated(rules))
             }
             Term::Sum(terms) => sum(terms.iter().map(|term| self.values(term, rules, density)), rules),
-            Term::Product(factors) => product(self.factors(factors, rules, density)?, rules),
-            Term::Opaque { code, inputs, landmarks } => {
+            Term::Product(factors) => product(self.factors(factors, rules, density)?, rules, self.patience),
+            Term::Opaque { code, inputs, landmarks, .. } => {
                 let inputs = inputs.iter().map(|input| Ok(self.values(input, rules, density)?.train));
                 let inputs = inputs.collect::<Result<Vec<Train>>>()?;
-                interpolated(|fibers| code.on(rules, &inputs, fibers), landmarks, rules)
+                interpolated(|fibers| code.on(rules, &inputs, fibers), landmarks, rules, self.patience)
             }
         }
     }

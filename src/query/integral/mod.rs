@@ -1,20 +1,20 @@
 //! Integrals over some axes, with the others free: on a full grid in few axes, in low-rank form in many.
 
 mod adaptive;
-mod cuts;
+pub mod cuts;
 mod factored;
 mod roots;
 mod term;
 mod values;
 
-use super::mesh::{self, Panel};
+use super::mesh::Panel;
 use super::plan::Planner;
-use super::{Query, Result, admit, solved_range};
+use super::{Query, Result, admit, in_parts, peaks, solved_range};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr, Node};
 use crate::model::{Layout, Sites};
 use adaptive::Line;
-use cuts::{cut_at_roots, peak_edges, tests};
+use cuts::{cut_at_roots, one_axis_data, peak_edges, tests};
 use factored::Factored;
 
 /// Panels along an axis to start from, by the number of axes: data may be finer than the solution.
@@ -60,33 +60,42 @@ impl<'a> Integral<'a> {
                 return Ok(Self { volume, method: Method::Factored(factored) });
             }
         }
-        Ok(Self { volume, method: Method::Grid(OnGrid::new(planner, integrand, &axes)?) })
+        let panels = axes.iter().map(|&axis| (axis, planner.panels(axis))).collect();
+        Ok(Self { volume, method: Method::Grid(OnGrid::new(planner, integrand, panels)?) })
     }
 
     pub fn at(&self, sites: &Sites) -> Result<Vec<f64>> {
-        let mut all = Vec::new();
         let shared = match &self.method {
             _ if sites.layout == Layout::Points => 1,
             Method::Grid(grid) => grid.shared_sites(),
             Method::Factored(factored) => factored.shared_sites(sites),
         };
-        for part in sites.parts(shared) {
-            let grid = Sites::grid(part.coordinates);
-            all.extend(match &self.method {
-                Method::Grid(method) => method.mean(&grid)?,
-                Method::Factored(method) => method.mean(&grid)?,
-            });
-        }
+        let all = in_parts(sites, shared, |part| {
+            let grid = Sites::grid(part.coordinates.clone());
+            match &self.method {
+                Method::Grid(method) => method.mean(&grid),
+                Method::Factored(method) => method.mean(&grid),
+            }
+        })?;
         Ok(all.into_iter().map(|mean| self.volume * mean).collect())
     }
 }
 
 impl<'a> OnGrid<'a> {
-    fn new(planner: &mut Planner<'a>, integrand: Expr, axes: &[AxisId]) -> Result<Self> {
-        let panels: Vec<_> = axes.iter().map(|&axis| (axis, box_panels(planner, axis))).collect();
+    fn new(planner: &mut Planner<'a>, integrand: Expr, mut panels: Vec<(AxisId, Vec<Panel>)>) -> Result<Self> {
+        let axes: Vec<AxisId> = panels.iter().map(|(axis, _)| *axis).collect();
+        let crossed = |own: &[AxisId]| axes.iter().filter(|axis| own.contains(axis)).count();
+        let peaks = peaks::find(planner, integrand, |own| crossed(own) > 1)?;
+        panels.iter_mut().for_each(|(axis, panels)| *panels = peaks::graded(panels, *axis, &peaks));
+        // A narrow peak may be a ridge, whose edges can be followed in two axes.
+        let follows = axes.len() == 2 && peaks.iter().any(|peak| !peak.widths.is_empty());
+        let factors = one_axis_data(planner, integrand)?.into_iter().map(|(_, factor)| factor);
+        let formulas: Vec<Expr> = factors.chain([integrand]).collect();
+        let edges = peak_edges(planner, &formulas, |own| follows || crossed(own) == 1)?;
         let mut method = Self { integrand: planner.plan(integrand)?, axes: panels, tests: Vec::new() };
-        for test in tests(planner, integrand)?.into_iter().chain(peak_edges(planner, integrand)?) {
-            match axes.iter().filter(|axis| test.axes.contains(axis)).count() {
+        for test in tests(planner, integrand).into_iter().chain(edges) {
+            let test = planner.plan(test)?;
+            match crossed(&test.axes) {
                 0 => {}
                 1 => method.tests.push(test),
                 _ if !method.changes_sign(&test)? => {}
@@ -94,7 +103,7 @@ impl<'a> OnGrid<'a> {
                 _ if axes.len() == 2 => {
                     let inner = planner.graph.add(Node::Integral(integrand, vec![axes[1]]));
                     let mean = planner.graph.scaled(1.0 / planner.problem.axes[axes[1]].length(), inner);
-                    return Self::new(planner, mean, &axes[..1]);
+                    return Self::new(planner, mean, vec![method.axes.swap_remove(0)]);
                 }
                 _ => return Err(Diagnostic::new("an integral over three axes cannot follow a curved jump or kink")),
             }
@@ -136,10 +145,4 @@ impl<'a> OnGrid<'a> {
         let panels = self.axes.iter().map(cut).collect::<Result<Vec<_>>>()?;
         adaptive::mean(&self.integrand, &mut self.lines(panels), sites)
     }
-}
-
-/// The solution's panels across the whole box.
-fn box_panels(planner: &Planner, axis: AxisId) -> Vec<Panel> {
-    let declared = &planner.problem.axes[axis];
-    mesh::solution_panels(planner.solution, axis, (declared.low, declared.high))
 }

@@ -23,9 +23,13 @@ pub fn roots(test: &Query, point: &[f64], axis: AxisId, nodes: &[f64]) -> Result
     for round in 0..=ROUNDS {
         let mut suspects = Vec::new();
         for run in &runs {
+            let bend = |three: &[(f64, f64)]| three[0].1 - 2.0 * three[1].1 + three[2].1;
+            let is_straight = round > 0 && run.windows(3).all(|three| bend(three).abs() <= noise);
             for pair in run.windows(2).filter(|pair| (pair[0].1 < 0.0) != (pair[1].1 < 0.0)) {
                 let [(low, below), (high, above)] = [pair[0], pair[1]];
-                if round == ROUNDS || (round > 0 && (above - below).abs() <= noise) {
+                if is_straight {
+                    roots.push(low + (high - low) * below / (below - above));
+                } else if round == ROUNDS || (round > 0 && (above - below).abs() <= noise) {
                     roots.push(0.5 * (low + high));
                 } else if (above - below).abs() > noise {
                     suspects.push((low, high));
@@ -37,6 +41,9 @@ pub fn roots(test: &Query, point: &[f64], axis: AxisId, nodes: &[f64]) -> Result
                 here < before && here <= after && here > noise && 2.0 * here < before.max(after)
             });
             suspects.extend(dips.map(|three| (three[0].0, three[2].0)));
+        }
+        if suspects.is_empty() {
+            break;
         }
         let divide = |&(low, high): &(f64, f64)| {
             (0..PARTS).map(move |i| low + (high - low) * (i as f64 / PARTS as f64)).chain([high])

@@ -2,6 +2,7 @@
 
 use crate::expr::{AxisId, Expr, Node, Real};
 use crate::project::cross::{self, Pointwise};
+use crate::query::peaks::{self, Peak};
 use crate::query::plan::Planner;
 use crate::query::{Query, Result};
 use crate::rewrite::{self, Automaton};
@@ -24,6 +25,7 @@ pub enum Term<'a> {
         code: Box<Pointwise>,
         inputs: Vec<Term<'a>>,
         landmarks: Vec<Vec<f64>>,
+        peaks: Vec<Peak>,
     },
 }
 
@@ -48,14 +50,15 @@ impl<'a> Term<'a> {
         })
     }
 
-    pub fn all(&self, holds: &impl Fn(&Term) -> bool) -> bool {
-        holds(self)
-            && match self {
-                Term::Held(inner, ..) | Term::Integral(inner, _) => inner.all(holds),
-                Term::Product(factors) => factors.iter().all(|(factor, _)| factor.all(holds)),
-                Term::Sum(terms) | Term::Opaque { inputs: terms, .. } => terms.iter().all(|term| term.all(holds)),
-                Term::Leaf(_) | Term::Data(..) => true,
-            }
+    /// Itself and all that it is made of.
+    pub fn terms(&self) -> Vec<&Self> {
+        let inner: Vec<&Self> = match self {
+            Term::Held(inner, ..) | Term::Integral(inner, _) => inner.terms(),
+            Term::Product(factors) => factors.iter().flat_map(|(factor, _)| factor.terms()).collect(),
+            Term::Sum(terms) | Term::Opaque { inputs: terms, .. } => terms.iter().flat_map(Self::terms).collect(),
+            Term::Leaf(_) | Term::Data(..) => Vec::new(),
+        };
+        inner.into_iter().chain([self]).collect()
     }
 
     fn each(planner: &mut Planner<'a>, all: &[Expr]) -> Result<Vec<Self>> {
@@ -65,10 +68,14 @@ impl<'a> Term<'a> {
     fn opaque(planner: &mut Planner<'a>, expr: Expr) -> Result<Self> {
         let mut inputs = planner.inputs(expr);
         inputs.retain(|&input| !matches!(planner.graph[input], Node::Axis(_)));
+        let peaks = peaks::find(planner, expr, |axes| axes.len() > 1)?;
+        let mut landmarks = cross::landmarks(&planner.graph, planner.problem, expr)?;
+        landmarks.extend(peaks.iter().map(|peak| peak.point.clone()));
         Ok(Term::Opaque {
             code: Box::new(Pointwise::new(&planner.graph, planner.problem, expr, &inputs)?),
-            landmarks: cross::landmarks(&planner.graph, planner.problem, expr)?,
             inputs: Self::each(planner, &inputs)?,
+            landmarks,
+            peaks,
         })
     }
 

@@ -7,7 +7,7 @@ use crate::linalg::{self, Matrix, View};
 use crate::model::Sites;
 use crate::project::cross::{self, Fibers, Goal};
 use crate::query::mesh::weighted;
-use crate::query::{Plan, Query, Result};
+use crate::query::{Patience, Plan, Query, Result};
 use crate::rewrite::{Automaton, Step};
 use crate::tensor::{Core, Train};
 use std::ops::Range;
@@ -70,10 +70,11 @@ pub fn sum(mut terms: impl Iterator<Item = Result<Values>>, rules: &[Rule]) -> R
     })
 }
 
-pub fn product(factors: Vec<Values>, rules: &[Rule]) -> Result<Values> {
+pub fn product(factors: Vec<Values>, rules: &[Rule], patience: Patience) -> Result<Values> {
     let mut factors = factors.into_iter();
     let first = factors.next().expect("a product has a factor");
     factors.try_fold(first, |product, factor| {
+        patience.check()?;
         let (first, second) = (&product.train, &factor.train);
         let sample = |fibers: &Fibers| {
             fibers.of(first).values.iter().zip(fibers.of(second).values).map(|(a, b)| a * b).collect()
@@ -81,7 +82,7 @@ pub fn product(factors: Vec<Values>, rules: &[Rule]) -> Result<Values> {
         let train = match [first.rank(), second.rank()] {
             [1, _] | [_, 1] => first.hadamard(second),
             [left, right] if left * right <= MOST_PRODUCT_RANK => rounded(&first.hadamard(second), rules),
-            _ => interpolated(sample, &[], rules)?.train,
+            _ => interpolated(sample, &[], rules, patience)?.train,
         };
         Ok(Values { train, size: product.size * factor.size })
     })
@@ -147,8 +148,14 @@ pub fn data_train(automaton: &Automaton<Option<usize>>, factors: &[Query], rules
 }
 
 /// Cross approximation, from values on a few lines of the grid.
-pub fn interpolated(sample: impl FnMut(&Fibers) -> Vec<f64>, landmarks: &[Vec<f64>], rules: &[Rule]) -> Result<Values> {
-    let goal = Goal { tolerance: CROSS_TOLERANCE, largest_rank: MOST_CROSS_RANK, landmarks, stopped: &|| false };
+pub fn interpolated(
+    sample: impl FnMut(&Fibers) -> Vec<f64>,
+    landmarks: &[Vec<f64>],
+    rules: &[Rule],
+    patience: Patience,
+) -> Result<Values> {
+    let stopped = &|| patience.is_over();
+    let goal = Goal { tolerance: CROSS_TOLERANCE, largest_rank: MOST_CROSS_RANK, landmarks, stopped };
     let cross = cross::interpolate(rules, sample, &goal).map_err(|_| Diagnostic::new("the integrand is not finite"))?;
     if cross.error > CROSS_LAST_TOLERANCE {
         let message =

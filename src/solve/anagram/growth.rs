@@ -67,7 +67,7 @@ pub fn solve(descent: &Descent, options: &Options) -> Result<Outcome, Diagnostic
         let mut estimate = bound.ok().filter(|_| doubt.is_none() && residual.is_finite()).unwrap_or(f64::INFINITY);
         // A report can be far more sensitive than the fields, so it must also agree with the last fit's.
         if !problem.reports.is_empty() && estimate.is_finite() {
-            let reports = query::distance(problem, &best.modes[0], &solution)?.reports;
+            let reports = query::distance(problem, &best.modes[0], &solution, &|| control.stopped())?.reports;
             estimate = reports.iter().map(|(gap, _)| gap.relative(tolerance)).fold(estimate, f64::max);
         }
         control.report(Progress { stage: "fitting at points", time: None, estimate: Some(estimate) });

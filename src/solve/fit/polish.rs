@@ -129,7 +129,8 @@ fn measure(descent: &Descent) -> Result<Errors, Diagnostic> {
     }
     let rival = resolution::rival(point, &course.readings);
     others.extend(rival.map(|level| solution(descent, point, &point.reduced(level).step(0.0))));
-    let from_best = |other: &Solution| query::distance(job.problem, other, &best);
+    let control = job.control;
+    let from_best = |other: &Solution| query::distance(job.problem, other, &best, &|| control.stopped());
     let distances: Vec<Distance> = others.iter().map(from_best).collect::<Result<_, _>>()?;
     let step = from_best(&solution(descent, point, &[]))?;
     let gaps = distances.iter().chain([&step]).flat_map(Distance::gaps);

@@ -61,7 +61,8 @@ impl Pass {
         }
         let mut estimate = f64::INFINITY;
         if is_checked {
-            let distance = caution * query::distance(system.problem, &coarse, &solution)?.largest(tolerance);
+            let distance = caution
+                * query::distance(system.problem, &coarse, &solution, &|| control.stopped())?.largest(tolerance);
             let floors =
                 persistent.iter().map(|(_, imbalance)| *imbalance).chain([tail, f64::EPSILON * context.amplification]);
             let before = std::mem::replace(&mut plan.distance, distance);

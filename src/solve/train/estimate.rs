@@ -51,9 +51,10 @@ impl Rung {
         problem: &Problem,
         tolerance: f64,
         has_fixed_degree: bool,
+        stopped: query::Stopped,
     ) -> Result<f64, Diagnostic> {
         let (old, new, tail) = (&last.found, &self.found, self.tail());
-        let distance = || query::distance(problem, &last.solutions[0], &self.solutions[0]);
+        let distance = || query::distance(problem, &last.solutions[0], &self.solutions[0], stopped);
         // What the iteration, a limit on rank or a fixed degree leaves is the same at both levels.
         let mut unseen = new.change.max(new.discarded).max(tail * if has_fixed_degree { 10.0 } else { 0.1 });
         // So is a part that is small enough for both to truncate.

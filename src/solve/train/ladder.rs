@@ -87,7 +87,8 @@ impl<'a> Ladder<'a> {
             let rung = self.solve_level(&mut level, last.as_ref().map(|(rung, _)| rung), count)?;
             let (mut change, mut estimate, mut is_stuck) = (f64::INFINITY, f64::INFINITY, false);
             if let Some((last, last_change)) = last.as_ref().filter(|_| !self.control.stopped()) {
-                change = rung.estimate(last, self.problem, self.tolerance, self.options.degree.is_some())?;
+                let stopped = &|| self.control.stopped();
+                change = rung.estimate(last, self.problem, self.tolerance, self.options.degree.is_some(), stopped)?;
                 // With a jump that no cut follows, errors fall erratically, and one small change may be luck.
                 estimate = if self.setup.is_rough { change.max(*last_change) } else { change };
                 estimate *= if self.setup.is_rough || self.setup.has_rough_start { 2.0 } else { 1.0 };

@@ -74,7 +74,7 @@ impl Judge {
             |(_, old): &(f64, Vec<f64>)| old.iter().zip(&sizes).map(|(a, b)| (a / b).ln().abs()).fold(0.0, f64::max);
         let drift = self.stability.as_ref().map_or(f64::INFINITY, drift);
         if drift < MOST_DRIFT && !self.is_singular() {
-            let estimate = self.estimate(setup, fit)?;
+            let estimate = self.estimate(meter, fit)?;
             if estimate > setup.tolerance {
                 return Ok(Verdict::Estimate(estimate));
             }
@@ -93,14 +93,14 @@ impl Judge {
         if self.is_singular() {
             return Ok(Verdict::NotUnique(singular(fit)));
         }
-        self.estimate(setup, fit).map(Verdict::Estimate)
+        self.estimate(meter, fit).map(Verdict::Estimate)
     }
 
     fn is_singular(&self) -> bool {
         self.stability.as_ref().is_some_and(|(value, _)| *value == 0.0)
     }
 
-    fn estimate(&self, setup: &Setup, fit: &Fit) -> Result<f64, Diagnostic> {
+    fn estimate(&self, &Meter { setup, control, .. }: &Meter, fit: &Fit) -> Result<f64, Diagnostic> {
         let Some(bound) = self.bound(setup, fit) else { return Ok(f64::INFINITY) };
         let floor = f64::EPSILON * fit.cancellation() * (fit.mesh.lines.len() as f64).sqrt();
         if setup.problem.reports.is_empty() && (bound <= setup.tolerance || bound > ROUNDING_BOUND) {
@@ -111,7 +111,8 @@ impl Judge {
             earlier.residual >= WITNESS_RATIO * fit.residual || (both_rounding && !Rc::ptr_eq(&earlier.mesh, &fit.mesh))
         };
         let witness = self.history.iter().rev().find(is_witness);
-        let distance = query::distance(setup.problem, &witness.unwrap_or(fit).solution(), &fit.solution())?;
+        let distance =
+            query::distance(setup.problem, &witness.unwrap_or(fit).solution(), &fit.solution(), &|| control.stopped())?;
         let relative = |gap: &Gap| gap.relative(setup.tolerance);
         let change = witness.map_or(f64::INFINITY, |_| distance.fields.iter().map(relative).fold(0.0, f64::max));
         let is_rounding = bound <= ROUNDING_BOUND && fit.mesh.data_error() < ROUNDING;
