@@ -95,6 +95,16 @@ impl Sites {
         Ok(values)
     }
 
+    /// How many of them to evaluate together: at least a millisecond's work. Each part of a grid computes the
+    /// factors along whole axes again, so it is to use each of those many times, as far as memory allows.
+    pub fn part_size(&self) -> usize {
+        const USES: usize = 64;
+        match self.layout {
+            Layout::Points => 1 << 12,
+            Layout::Grid => (USES * self.coordinates.iter().map(Vec::len).max().unwrap_or(1)).clamp(1 << 18, 1 << 21),
+        }
+    }
+
     /// The same sites in order, as parts of at most `limit` sites each.
     pub fn parts(&self, limit: usize) -> impl Iterator<Item = Sites> + '_ {
         // A part of a grid holds the axes before `split` at one value, and takes a run of `split` itself.

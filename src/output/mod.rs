@@ -27,9 +27,6 @@ pub enum OutputError {
 
 type Result<T> = std::result::Result<T, OutputError>;
 
-/// Numbers are computed and encoded this many at a time, so that memory does not grow with a grid.
-const PART: usize = 1 << 18;
-
 /// The format that a path's extension names.
 fn format_of<F: Copy>(path: &Path, formats: &[(&str, F)]) -> Result<F> {
     let extension = path.extension().unwrap_or_default();

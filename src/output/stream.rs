@@ -3,7 +3,7 @@
 use super::Result;
 use rayon::prelude::*;
 
-/// The parts that are computed at once. It bounds the memory, and more threads would wait for the writer.
+/// The most parts that are computed at once. It bounds the memory, and more threads would wait for the writer.
 const WAVE: usize = 8;
 
 /// Writes what is computed from each part, in order, up to the first fault. A single part starts no thread.
@@ -22,7 +22,7 @@ pub fn in_order<Part: Send, Piece: Send>(
         let earlier = std::mem::take(&mut ready);
         wave = rayon::in_place_scope(|scope| {
             scope.spawn(|_| ready = wave.into_par_iter().map(&compute).collect());
-            earlier.into_iter().try_for_each(|piece| write(piece?)).map(|()| parts.by_ref().take(WAVE).collect())
+            earlier.into_iter().try_for_each(|piece| write(piece?)).map(|()| parts.by_ref().take(WAVE.min(2 * rayon::current_num_threads())).collect())
         })?;
     }
     ready.into_iter().try_for_each(|piece| write(piece?))

@@ -1,13 +1,15 @@
 //! Values as CSV, with numbers that read back exactly.
 
 use super::stream::in_order;
-use super::{Grid, OutputError, PART, Region, Result};
+use super::{Grid, OutputError, Region, Result};
 use crate::data::Rows;
 use crate::expr::AxisId;
 use crate::model::{Layout, Sites};
 use crate::query::Quantity;
 use std::io::{self, Read, Write};
 
+/// Cells are computed and spelt this many at a time, so that memory does not grow with a table.
+const PART: usize = 1 << 18;
 /// Points are read this many coordinates at a time.
 const BATCH: usize = 1 << 14;
 /// The longest text of a number, with the separator after it.

@@ -19,6 +19,12 @@ pub struct Panel {
 }
 
 impl Panel {
+    /// A wave needs π points a wavelength.
+    fn of(piece: &Piece) -> Self {
+        let degree = (std::f64::consts::PI / piece.stretch).max(2.0) * piece.degree as f64;
+        Self { low: piece.low, high: piece.high, degree: degree.ceil() as usize }
+    }
+
     pub fn width(&self) -> f64 {
         self.high - self.low
     }
@@ -30,7 +36,13 @@ impl Panel {
 
     pub fn divided(self, parts: usize) -> impl Iterator<Item = Panel> {
         let cut = move |i: usize| self.polynomials(0).global(2.0 * i as f64 / parts as f64 - 1.0);
-        (0..parts).map(move |i| Panel { low: cut(i), high: cut(i + 1), ..self })
+        (0..parts).map(move |i| self.part(cut(i), cut(i + 1)))
+    }
+
+    /// A part needs at most the root of its share of the degree, and that only at an end.
+    fn part(self, low: f64, high: f64) -> Panel {
+        let needed = self.degree as f64 * ((high - low) / self.width()).sqrt() + 8.0;
+        Panel { low, high, degree: self.degree.min(needed.ceil() as usize) }
     }
 }
 
@@ -77,7 +89,7 @@ pub fn panels<'a>(pieces: impl IntoIterator<Item = &'a Piece>, (low, high): (f64
     for piece in pieces {
         let first = panels.partition_point(|panel| panel.high <= piece.low);
         for panel in panels[first..].iter_mut().take_while(|panel| panel.low < piece.high) {
-            panel.degree = panel.degree.max(polynomial_degree(piece, panel.width() / piece.width()));
+            panel.degree = panel.degree.max(Panel::of(piece).part(panel.low, panel.high).degree);
         }
     }
     panels
@@ -86,13 +98,6 @@ pub fn panels<'a>(pieces: impl IntoIterator<Item = &'a Piece>, (low, high): (f64
 /// The panels of one solution, over all of its time windows.
 pub fn solution_panels(solution: &Solution, axis: AxisId, range: (f64, f64)) -> Vec<Panel> {
     panels(solution.windows.iter().flat_map(|state| &state.bases[axis].pieces), range)
-}
-
-/// A wave needs π points a wavelength. A part of a piece needs at most the root of its share of them.
-fn polynomial_degree(piece: &Piece, share: f64) -> usize {
-    let points_a_degree = (std::f64::consts::PI / piece.stretch).max(2.0);
-    let degree = points_a_degree * piece.degree as f64;
-    degree.min(degree * share.sqrt() + 8.0).ceil() as usize
 }
 
 /// Gauss-Legendre's rule of `count(panel)` nodes on each panel. Its weights sum to 1.
@@ -115,7 +120,7 @@ pub fn cut_at(panels: &[Panel], cuts: &[f64]) -> Vec<Panel> {
         let mut low = panel.low;
         for &cut in cuts.iter().filter(|&&cut| cut < panel.high).chain([&panel.high]) {
             if cut > low {
-                all.push(Panel { low: std::mem::replace(&mut low, cut), high: cut, ..panel });
+                all.push(panel.part(std::mem::replace(&mut low, cut), cut));
             }
         }
     }

@@ -20,7 +20,7 @@ pub(crate) use scale::Scales;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr, Graph, format_number};
 use crate::jit::Evaluator;
-use crate::model::{Layout, Sampler, Sites, Solution};
+use crate::model::{Sampler, Sites, Solution};
 use crate::problem::{Problem, Report};
 use integral::Integral;
 use plan::Planner;
@@ -31,8 +31,6 @@ type Result<T> = std::result::Result<T, Diagnostic>;
 
 /// A formula's inputs are computed for this many values in all at a time.
 const PART_VALUES: usize = 1 << 20;
-/// The sites in one thread's part, at points and on a grid: about a millisecond's work.
-const PART_SITES: [usize; 2] = [1 << 12, 1 << 18];
 
 /// A real expression of one solution, compiled and ready to be evaluated anywhere in the box.
 pub struct Query<'a> {
@@ -85,11 +83,10 @@ impl<'a> Query<'a> {
             return Ok(Vec::new());
         }
         self.patience.check()?;
-        let part_sites = PART_SITES[usize::from(sites.layout == Layout::Grid)];
         sites.spread(&self.axes, |sites| match &self.plan {
             Plan::Number(value) => Ok(vec![*value; sites.count()]),
             Plan::Axis(axis) => Ok(sites.column(*axis)),
-            Plan::Jet(sampler) => in_parts(sites, part_sites, |part| Ok(sampler.at(&self.admitted(part)?))),
+            Plan::Jet(sampler) => in_parts(sites, sites.part_size(), |part| Ok(sampler.at(&self.admitted(part)?))),
             Plan::Held(inner, held) => {
                 let mut sites = sites.clone();
                 held.iter().for_each(|&(axis, value)| sites.coordinates[axis].fill(value));
@@ -103,7 +100,7 @@ impl<'a> Query<'a> {
             }
             Plan::Integral(integral) => integral.at(sites),
             Plan::Formula(code, inputs) => {
-                in_parts(sites, (PART_VALUES / inputs.len().max(1)).clamp(1024, part_sites), |part| {
+                in_parts(sites, (PART_VALUES / inputs.len().max(1)).clamp(1024, sites.part_size()), |part| {
                     let inputs = inputs.iter().map(|input| input.at(part)).collect::<Result<Vec<_>>>()?;
                     Ok(code.evaluate(&inputs).swap_remove(0))
                 })

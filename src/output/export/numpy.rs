@@ -2,7 +2,7 @@
 
 use super::little_endian;
 use crate::output::stream::in_order;
-use crate::output::{Grid, OutputError, PART, Result};
+use crate::output::{Grid, OutputError, Result};
 use crate::query::Quantity;
 use num_complex::Complex64;
 use std::io::{self, Seek, Write};
@@ -71,7 +71,7 @@ pub fn write_npy(mut out: impl Write, grid: &Grid, quantities: &[Quantity]) -> R
     let shape: Vec<usize> = leading.into_iter().chain(grid.shape()).collect();
     let is_complex = quantities.iter().any(|quantity| quantity.imaginary.is_some());
     out.write_all(&if is_complex { header::<Complex64>(&shape) } else { header::<f64>(&shape) })?;
-    let parts = quantities.iter().flat_map(|quantity| grid.sites.parts(PART).map(move |part| (quantity, part)));
+    let parts = quantities.iter().flat_map(|quantity| grid.sites.parts(grid.sites.part_size()).map(move |part| (quantity, part)));
     let encoded = |(quantity, part): (&Quantity, _)| match is_complex {
         true => Ok(Number::encoded(quantity.at(&part)?)),
         false => Ok(Number::encoded(quantity.real.at(&part)?)),

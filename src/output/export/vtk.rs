@@ -4,7 +4,7 @@ use super::little_endian;
 use crate::expr::AxisId;
 use crate::model::{Sites, replace_file};
 use crate::output::stream::in_order;
-use crate::output::{Grid, OutputError, PART, Result};
+use crate::output::{Grid, OutputError, Result};
 use crate::query::{Quantity, Query};
 use std::io::Write;
 use std::path::Path;
@@ -94,7 +94,7 @@ fn write_grid(
     for (_, query) in &parts {
         out.write_all(&(8 * sites.count() as u64).to_le_bytes())?;
         let slowest = directions.last().map(|&(axis, _)| axis);
-        let run = PART / (sites.count() / slowest.map_or(1, |axis| sites.coordinates[axis].len()));
+        let run = sites.part_size() / (sites.count() / slowest.map_or(1, |axis| sites.coordinates[axis].len()));
         let encoded = |slab: Sites| transposed(query, &slab, directions);
         in_order(slabs(sites, slowest, run.max(1)), encoded, |bytes| Ok(out.write_all(&bytes)?))?;
     }
