@@ -1,17 +1,19 @@
 //! The front door: every stage in a few calls. The crate's root exports all of it.
 
 mod error;
+mod mode;
 mod solved;
 mod values;
 
 pub use crate::solve::Program;
 pub use error::{Error, Faults};
-pub use solved::{Mode, Solved};
+pub use mode::Mode;
+pub use solved::Solved;
 pub use values::{TrueError, Value};
 
 use crate::diagnostic::Diagnostic;
 use crate::model::{Checkpoint, Model, Solution, Summary};
-use crate::problem::{FieldKind, Source, Spec};
+use crate::problem::{Source, Spec};
 use crate::solve::{Control, Obstacle, Options, Progress};
 use clap::ValueEnum;
 use std::path::Path;
@@ -46,7 +48,7 @@ pub fn solve(spec: Spec, options: &Options) -> Result<Solved, Error> {
 
 /// As [`solve()`], with a deadline, an interrupt or an observer of its progress.
 pub fn solve_with(spec: Spec, options: &Options, mut control: Control) -> Result<Solved, Error> {
-    let has_eigenvalue = spec.problem.fields.iter().any(|field| field.kind == FieldKind::Eigenvalue);
+    let has_eigenvalue = spec.problem.eigenvalue().is_some();
     if options.modes.is_some_and(|modes| modes > 1) && !has_eigenvalue {
         return Err(Error::Usage("several modes need a spec that declares an `eigenvalue`".into()));
     }

@@ -1,13 +1,10 @@
 //! A model together with the problem that it solves.
 
-use super::{Error, Faults, checked};
+use super::{Error, Mode, checked};
 use crate::diagnostic::Diagnostic;
-use crate::expr::{Expr, FieldId, Graph, Jet};
 use crate::model::{Model, ModelError, Sites, Solution};
-use crate::output::Region;
-use crate::problem::{FieldKind, Problem, Source, Spec};
-use crate::query::{Quantity, solved_range};
-use crate::rewrite;
+use crate::problem::Spec;
+use crate::query::solved_range;
 use std::path::Path;
 
 #[derive(Clone, Debug)]
@@ -16,13 +13,6 @@ pub struct Solved {
     pub model: Model,
     /// What kept the solve from its tolerance.
     pub obstacle: Option<Diagnostic>,
-}
-
-/// The solution, or one of the eigenmodes.
-#[derive(Clone, Copy)]
-pub struct Mode<'a> {
-    pub spec: &'a Spec,
-    pub solution: &'a Solution,
 }
 
 impl Solved {
@@ -85,89 +75,5 @@ impl Solved {
             return Err(Error::Usage(format!("the sites need coordinates on {axes} axes, and points as many on each")));
         }
         Ok(quantity.real.at(sites)?)
-    }
-}
-
-impl<'a> Mode<'a> {
-    pub fn problem(&self) -> &'a Problem {
-        &self.spec.problem
-    }
-
-    pub fn region(&self) -> Region<'a> {
-        Region::whole(self.problem(), self.solution)
-    }
-
-    /// Compiles any expression in the spec's names.
-    pub fn quantity(&self, expression: &str) -> Result<Quantity<'a>, Error> {
-        let mut spec = self.spec.clone();
-        let faults = |diagnostics| Faults::new(&Source::from_text("expression", expression), diagnostics);
-        let parts = spec.expression(expression).map_err(faults)?;
-        self.compiled(expression.trim(), &spec.problem.graph, &parts)
-    }
-
-    /// Each field that is a function; or, if none is, each unknown number.
-    pub fn fields(&self) -> Result<Vec<Quantity<'a>>, Error> {
-        let (fields, mut graph) = (&self.problem().fields, Graph::default());
-        let mut declared = self.declared();
-        if fields.iter().any(|field| !field.axes.is_empty()) {
-            declared.retain(|parts| !fields[parts[0]].axes.is_empty());
-        }
-        let quantity = |parts: Vec<FieldId>| {
-            let jets: Vec<Expr> = parts.iter().map(|&part| graph.jet(Jet::of(part))).collect();
-            self.compiled(&fields[parts[0]].name, &graph, &jets)
-        };
-        declared.into_iter().map(quantity).collect()
-    }
-
-    /// Left side minus right side of each equation that holds inside the box.
-    pub fn residuals(&self) -> Result<Vec<Quantity<'a>>, Error> {
-        let (problem, mut graph) = (self.problem(), self.problem().graph.clone());
-        let inside = problem.equations.iter().filter(|equation| equation.at.is_empty());
-        let quantities = inside.map(|equation| {
-            let smooth = rewrite::without_deltas(&mut graph, equation.residual);
-            let masked = graph.product(equation.mask.into_iter().chain([smooth]));
-            self.compiled(
-                &format!("residual of line {}", equation.span.line(&self.spec.source.text)),
-                &graph,
-                &[masked],
-            )
-        });
-        quantities.collect()
-    }
-
-    /// Each field that has an `exact`, minus it.
-    pub fn errors(&self) -> Result<Vec<Quantity<'a>>, Error> {
-        let mut graph = self.problem().graph.clone();
-        let quantities = self.exacts().into_iter().map(|(name, parts)| {
-            let mut error = |&(field, exact): &(FieldId, Expr)| {
-                let field = graph.jet(Jet::of(field));
-                graph.difference(field, exact)
-            };
-            let errors: Vec<Expr> = parts.iter().map(&mut error).collect();
-            self.compiled(&format!("{name} − exact"), &graph, &errors)
-        });
-        quantities.collect()
-    }
-
-    /// The name of each field that has an `exact`, with its real parts and theirs.
-    pub(super) fn exacts(&self) -> Vec<(&'a str, Vec<(FieldId, Expr)>)> {
-        let exact = |part: &FieldId| self.spec.exact.iter().find(|(field, _)| field == part).copied();
-        let named = |parts: Vec<FieldId>| {
-            Some((&*self.problem().fields[parts[0]].name, parts.iter().map(exact).collect::<Option<_>>()?))
-        };
-        self.declared().into_iter().filter_map(named).collect()
-    }
-
-    /// The one or two real fields of each declared one.
-    fn declared(&self) -> Vec<Vec<FieldId>> {
-        let all: Vec<FieldId> = (0..self.problem().fields.len()).collect();
-        all.chunk_by(|_, &next| self.problem().fields[next].kind == FieldKind::ImaginaryPart)
-            .map(<[_]>::to_vec)
-            .collect()
-    }
-
-    pub(super) fn compiled(&self, name: &str, graph: &Graph, parts: &[Expr]) -> Result<Quantity<'a>, Error> {
-        let named = |fault: Diagnostic| Diagnostic { message: format!("cannot compute `{name}`: {fault}"), ..fault };
-        Ok(Quantity::new(name, self.problem(), graph, self.solution, parts).map_err(named)?)
     }
 }

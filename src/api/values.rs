@@ -68,7 +68,7 @@ impl Solved {
         }
         let column = |&(low, high): &(f64, f64)| (0..TEST_POINTS).map(|_| low + random.f64() * (high - low)).collect();
         let sites = Sites::points(mode.region().ranges.iter().map(column).collect());
-        let is_eigenproblem = self.spec.problem.fields.iter().any(|field| field.kind == FieldKind::Eigenvalue);
+        let is_eigenproblem = self.spec.problem.eigenvalue().is_some();
         let mut graph = self.spec.problem.graph.clone();
         let compared = exacts.into_iter().map(|(name, parts)| {
             let (fields, exact): (Vec<Expr>, Vec<Expr>) =

@@ -1,7 +1,7 @@
 //! `lorfsc compile`.
 
-use super::print;
 use super::settings::{MethodArguments, SpecArguments};
+use super::streams::print;
 use lorfsc::{Error, Program, jit};
 use std::time::{Duration, Instant};
 

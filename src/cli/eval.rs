@@ -1,9 +1,8 @@
 //! `lorfsc eval`.
 
 use super::selection::{GridSizes, Selection};
-use super::{STANDARD_OUTPUT, check_output, writing};
+use super::streams::{check_output, write_to};
 use lorfsc::Error;
-use lorfsc::model::replace_file;
 use lorfsc::output::{self, OutputError};
 use lorfsc::problem::ReadError;
 use std::fs::File;
@@ -53,10 +52,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Error> {
             region.names(&free)
         ))),
     };
-    match &arguments.output {
-        Some(path) => replace_file(path, |file| write(file)).map_err(writing(path)),
-        None => write(&mut io::stdout().lock()).map_err(writing(STANDARD_OUTPUT.as_ref())),
-    }
+    write_to(arguments.output.as_deref(), write)
 }
 
 /// A file of points, with its name for messages.

@@ -1,7 +1,7 @@
 //! `lorfsc export`.
 
 use super::selection::{GridSizes, Selection};
-use super::{check_output, writing};
+use super::streams::{check_output, writing};
 use lorfsc::Error;
 use lorfsc::output::export;
 use std::path::PathBuf;

@@ -2,13 +2,11 @@
 
 use super::selection::{GridSizes, Selection};
 use super::settings::count;
-use super::{STANDARD_OUTPUT, check_output, say, writing};
-use lorfsc::model::replace_file;
+use super::streams::{check_output, say, write_to, writing};
 use lorfsc::output::{self, Region, plot};
 use lorfsc::solve::anagram::{Kernels, Kind};
 use lorfsc::{Error, Options};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -81,10 +79,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Error> {
         }
     };
     kernels.notes.iter().for_each(|note| say(&format!("note: {note}")));
-    match output {
-        Some(path) => replace_file(path, |file| output::write_columns(file, columns)).map_err(writing(path)),
-        None => output::write_columns(io::stdout().lock(), columns).map_err(writing(Path::new(STANDARD_OUTPUT))),
-    }
+    write_to(output.as_deref(), |out| output::write_columns(out, columns))
 }
 
 fn point(about: &Region) -> Result<Vec<f64>, Error> {

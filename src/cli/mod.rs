@@ -9,20 +9,19 @@ mod progress;
 mod selection;
 mod settings;
 mod solve;
+mod streams;
 mod summary;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use lorfsc::Error;
-use lorfsc::output::OutputError;
-use std::io::{self, IsTerminal, Write};
-use std::path::Path;
+use std::io::{self};
 use std::process::ExitCode;
 use std::time::Instant;
+use streams::{complain, print};
 
 const FAULT: u8 = 1;
 const USAGE: u8 = 2;
 const NOT_CONVERGED: u8 = 3;
-const STANDARD_OUTPUT: &str = "standard output";
 
 const EXAMPLES: &str = "\
 Examples:
@@ -103,45 +102,4 @@ fn dispatch(command: Command, start: Instant) -> Result<ExitCode, Error> {
             print(&String::from_utf8_lossy(&script)).map(done)
         }
     }
-}
-
-/// Writes whole lines to standard output. A reader that has gone away changes nothing.
-fn print(text: &str) -> Result<(), Error> {
-    match writeln!(io::stdout(), "{}", text.trim_end()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::Write { path: STANDARD_OUTPUT.into(), cause })
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Writes a line to standard error, if that is still open.
-fn say(text: &str) {
-    writeln!(io::stderr(), "{}", text.trim_end()).ok();
-}
-
-fn complain(error: &Error) {
-    let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    match error {
-        Error::Faults(faults) => say(&faults.render(colour)),
-        error => say(&lorfsc::diagnostic::render(&[lorfsc::Diagnostic::new(error.to_string())], "", "", colour)),
-    }
-}
-
-/// Names the file in a failure to produce it.
-fn writing(path: &Path) -> impl Fn(OutputError) -> Error {
-    move |error| match error {
-        OutputError::Request(message) => Error::Usage(message),
-        OutputError::Query(fault) => fault.into(),
-        OutputError::Io(cause) => Error::Write { path: path.into(), cause },
-    }
-}
-
-/// Refuses, before any work is done, an output that is one of the inputs or cannot be written.
-fn check_output(path: &Path, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<(), Error> {
-    let place = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-    if inputs.into_iter().any(|input| place(input.as_ref()) == place(path)) {
-        return Err(Error::Usage(format!("`{}` is needed for something else; choose another output", path.display())));
-    }
-    lorfsc::model::check_replaceable(path).map_err(|cause| Error::Write { path: path.into(), cause })
 }

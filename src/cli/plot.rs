@@ -1,7 +1,7 @@
 //! `lorfsc plot`.
 
 use super::selection::Selection;
-use super::{check_output, writing};
+use super::streams::{check_output, writing};
 use lorfsc::output::plot::{self, MOST_PANELS, Subject};
 use lorfsc::{Error, Mode, Quantity, Solved};
 use std::path::{Path, PathBuf};
@@ -77,8 +77,9 @@ fn subjects<'a>(selection: &Selection, solved: &'a Solved) -> Result<Vec<Subject
 }
 
 fn eigenvalue(mode: Mode) -> Result<String, Error> {
-    let field = mode.problem().fields.iter().find(|field| field.kind == lorfsc::problem::FieldKind::Eigenvalue);
-    let Some(field) = field else { return Ok(String::new()) };
+    let Some(field) = mode.problem().eigenvalue().map(|field| &mode.problem().fields[field]) else {
+        return Ok(String::new());
+    };
     let value = mode.quantity(&field.name)?.real.number().unwrap_or(f64::NAN);
     Ok(format!(" ({} = {})", field.name, plot::short(value, 1e-4 * value.abs().max(1e-6))))
 }

@@ -1,7 +1,7 @@
 //! The arguments that choose a model, what to compute from it, and where.
 
-use super::say;
 use super::settings::count;
+use super::streams::say;
 use lorfsc::output::Region;
 use lorfsc::{Diagnostic, Error, Mode, Quantity, Solved};
 use std::path::PathBuf;

@@ -1,8 +1,9 @@
 //! `lorfsc solve`.
 
 use super::settings::{MethodArguments, SpecArguments, within};
+use super::streams::{check_output, complain, print, writing};
 use super::summary::Summary;
-use super::{FAULT, NOT_CONVERGED, check_output, complain, plot, print, progress, writing};
+use super::{FAULT, NOT_CONVERGED, plot, progress};
 use lorfsc::{Control, Diagnostic, Error, Faults, Value};
 use std::path::PathBuf;
 use std::process::ExitCode;

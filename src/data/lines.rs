@@ -4,7 +4,7 @@ use encoding_rs::{Decoder, UTF_8};
 use std::io::{self, BufRead};
 
 /// A row of a thousand axes takes a fortieth of this.
-pub const LONGEST_LINE: usize = 1 << 20;
+const LONGEST_LINE: usize = 1 << 20;
 
 pub struct Lines<'a> {
     bytes: Box<dyn BufRead + 'a>,

@@ -108,7 +108,7 @@ impl Table {
     }
 
     /// The highest mode, if the argument is interpolated by a Fourier series.
-    pub fn fourier_degree(&self, argument: usize) -> Option<usize> {
+    fn fourier_degree(&self, argument: usize) -> Option<usize> {
         match &self.arguments[argument].1 {
             Interpolant::Fourier(series) => Some(series.degree),
             Interpolant::Spline(_) => None,

@@ -1,11 +1,13 @@
 //! The solution as plain data: evaluate it, save it, load it.
 
 mod file;
+mod replace;
 mod sample;
 mod sites;
 mod version1;
 
-pub use file::{ModelError, check_replaceable, replace_file};
+pub use file::ModelError;
+pub use replace::{check_replaceable, replace_file, resolved};
 pub use sample::Sampler;
 pub use sites::{Layout, Sites};
 

@@ -4,7 +4,7 @@ use super::{Layout, Sites, Solution, State};
 use crate::basis::{Basis, Piece};
 use crate::expr::Jet;
 use crate::linalg::{self, Matrix};
-use crate::tensor::{Core, Tensor, Train};
+use crate::tensor::{Core, Sum, Tensor, Train};
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -49,24 +49,15 @@ impl<'a> Sampler<'a> {
     /// The values on a grid that lies within one window, in low-rank form.
     pub fn train(&self, window: usize, grid: &[Vec<f64>]) -> Train {
         let (links, bases) = (self.links(window), &self.solution.windows[window].bases);
-        let core = |(axis, link): (usize, &Link)| {
-            let values = link.values(&bases[axis], &grid[axis]);
-            match link.ranks {
-                Ranks::Full { left, right } => {
-                    Core::from_fn(left, values.ncols(), right, |a, k, b| values[(a + left * b, k)])
-                }
-                Ranks::Diagonal(terms) => {
-                    let rank = |at_end: bool| if at_end { 1 } else { terms.max(1) };
-                    let (left, right) = (rank(axis == 0), rank(axis + 1 == links.len()));
-                    let mut core = Core::zeros(left, values.ncols(), right);
-                    for term in 0..terms {
-                        (0..core.size).for_each(|k| *core.at_mut(term % left, k, term % right) += values[(term, k)]);
-                    }
-                    core
-                }
-            }
+        let values = links.iter().zip(bases).zip(grid).map(|((link, basis), points)| link.values(basis, points));
+        if let Ranks::Diagonal(_) = links[0].ranks {
+            return Train::from(&Sum { factors: values.map(|values| values.transpose().to_owned()).collect() });
+        }
+        let core = |(link, values): (&Link, Matrix)| {
+            let (left, right) = (values.nrows() / link.ranks.right(), link.ranks.right());
+            Core::from_fn(left, values.ncols(), right, |a, k, b| values[(a + left * b, k)])
         };
-        Train { cores: links.iter().enumerate().map(core).collect() }
+        Train { cores: links.iter().zip(values).map(core).collect() }
     }
 
     fn links(&self, window: usize) -> &[Link] {
@@ -171,10 +162,14 @@ impl Link {
 }
 
 impl Ranks {
+    fn right(self) -> usize {
+        let (Ranks::Diagonal(right) | Ranks::Full { right, .. }) = self;
+        right
+    }
+
     /// Takes the product over the earlier axes through one more, with a column for each point.
     fn extend(self, product: &Matrix, values: &Matrix) -> Matrix {
-        let (Ranks::Diagonal(right) | Ranks::Full { right, .. }) = self;
-        let mut next = Matrix::zeros(right, values.ncols().max(product.ncols()));
+        let mut next = Matrix::zeros(self.right(), values.ncols().max(product.ncols()));
         for point in 0..next.ncols() {
             let (product, values) = (column(product, point), column(values, point));
             let next = next.col_as_slice_mut(point).iter_mut();

@@ -22,7 +22,10 @@ pub fn in_order<Part: Send, Piece: Send>(
         let earlier = std::mem::take(&mut ready);
         wave = rayon::in_place_scope(|scope| {
             scope.spawn(|_| ready = wave.into_par_iter().map(&compute).collect());
-            earlier.into_iter().try_for_each(|piece| write(piece?)).map(|()| parts.by_ref().take(WAVE.min(2 * rayon::current_num_threads())).collect())
+            earlier
+                .into_iter()
+                .try_for_each(|piece| write(piece?))
+                .map(|()| parts.by_ref().take(WAVE.min(2 * rayon::current_num_threads())).collect())
         })?;
     }
     ready.into_iter().try_for_each(|piece| write(piece?))

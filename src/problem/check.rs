@@ -1,7 +1,7 @@
 //! Faults that show only in the problem as a whole.
 
 use super::analysis::{degrees, fields_in};
-use super::{Equation, FieldKind, Problem};
+use super::{Equation, Problem};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{Expr, Node, format_number};
 use std::collections::BTreeSet;
@@ -34,7 +34,7 @@ fn unused_fields(problem: &Problem) -> Vec<Diagnostic> {
 }
 
 fn eigenproblem(problem: &Problem) -> Vec<Diagnostic> {
-    let Some(eigenvalue) = problem.fields.iter().position(|field| field.kind == FieldKind::Eigenvalue) else {
+    let Some(eigenvalue) = problem.eigenvalue() else {
         return Vec::new();
     };
     let name = &problem.fields[eigenvalue].name;

@@ -3,14 +3,13 @@
 use crate::data::Table;
 use crate::diagnostic::Span;
 use crate::expr::{AxisId, Expr, FieldId, Graph, format_number};
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use crate::syntax::AxisKind;
 
 /// Everything that a problem is read from. A model embeds it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Source {
     /// The spec's file name, for messages.
     pub name: String,
@@ -105,6 +104,10 @@ pub struct Report {
 impl Problem {
     pub fn time(&self) -> Option<AxisId> {
         self.axes.iter().position(|axis| axis.kind == AxisKind::Time)
+    }
+
+    pub fn eigenvalue(&self) -> Option<FieldId> {
+        self.fields.iter().position(|field| field.kind == FieldKind::Eigenvalue)
     }
 
     pub fn axes_of_kind(&self, kind: AxisKind) -> Vec<AxisId> {

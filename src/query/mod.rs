@@ -2,19 +2,19 @@
 
 mod distance;
 mod integral;
-mod jumps;
 mod maximum;
 mod mesh;
 mod patience;
 mod peaks;
 mod plan;
 mod quantity;
+mod range;
 mod scale;
 
 pub use distance::{Distance, Gap, distance};
-pub use mesh::{admit, solved_range};
 pub use patience::{Patience, Stopped};
 pub use quantity::Quantity;
+pub use range::{admit, solved_range};
 pub(crate) use scale::Scales;
 
 use crate::diagnostic::Diagnostic;

@@ -1,7 +1,7 @@
 //! From an expression to a [`Query`]: expand it, compute its numbers, compile what is left.
 
 use super::mesh::{self, Panel};
-use super::{Integral, Patience, Plan, Query, Result, jumps, maximum, solved_range};
+use super::{Integral, Patience, Plan, Query, Result, integral, maximum, solved_range};
 use crate::expr::{AxisId, Expr, Graph, Node, Real};
 use crate::jit::Evaluator;
 use crate::model::{Sampler, Sites, Solution};
@@ -25,7 +25,7 @@ impl<'a> Planner<'a> {
 
     pub fn query(&mut self, expr: Expr) -> Result<Query<'a>> {
         refuse_integrated_jumps(&mut self.graph, self.problem, expr)?;
-        let expr = self.rebuilt(expr, jumps::completed)?;
+        let expr = self.rebuilt(expr, integral::with_deltas)?;
         self.piecewise(expr)
     }
 

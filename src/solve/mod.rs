@@ -18,7 +18,7 @@ pub use outcome::{Obstacle, Outcome};
 pub use program::Program;
 
 use crate::diagnostic::Diagnostic;
-use crate::problem::{AxisKind, FieldKind, Problem};
+use crate::problem::{AxisKind, Problem};
 
 /// Solves `problem` to the tolerance, or as far as it can.
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
@@ -58,12 +58,8 @@ enum Solver {
 
 impl Solver {
     fn choose(problem: &Problem, options: &Options) -> Self {
-        let Options { rank, degree, stretch, ends, penalty, projection_degree, .. } = options;
-        let has_fixed_settings =
-            rank.or(*degree).or(*projection_degree).is_some() || stretch.or(*penalty).is_some() || ends.is_some();
         let is_plain_sum = options.form == Some(Form::Sum) && problem.axes.len() > 2;
-        let is_variational =
-            problem.objective.is_some() || problem.fields.iter().any(|field| field.kind == FieldKind::Eigenvalue);
+        let is_variational = problem.objective.is_some() || problem.eigenvalue().is_some();
         // The grid takes three axes, and a fourth if that is time and there is no parameter.
         let marches = problem.time().is_some() && problem.axes_of_kind(AxisKind::Parameter).is_empty();
         if !problem.observations.is_empty() {
@@ -72,7 +68,7 @@ impl Solver {
             Solver::Anagram
         } else if is_variational || options.form == Some(Form::Train) {
             Solver::Train
-        } else if has_fixed_settings || is_plain_sum || options.optimizer == Some(Optimizer::Lbfgs) {
+        } else if options.fixes_model() || is_plain_sum || options.optimizer == Some(Optimizer::Lbfgs) {
             Solver::Sum
         } else if problem.axes.len() > 3 + usize::from(marches) {
             Solver::Train

@@ -29,6 +29,12 @@ impl Options {
         self.tolerance.or(problem.tolerance).unwrap_or(DEFAULT_TOLERANCE)
     }
 
+    /// Whether any of the paper's settings is given.
+    pub(super) fn fixes_model(&self) -> bool {
+        let Self { rank, degree, stretch, ends, penalty, projection_degree, .. } = *self;
+        rank.or(degree).or(projection_degree).is_some() || stretch.or(penalty).is_some() || ends.is_some()
+    }
+
     /// A piece at another degree, with the fixed stretch or else the one that suits that degree.
     pub(super) fn at_degree(&self, piece: &Piece, degree: usize) -> Piece {
         let fixed = self.stretch.filter(|_| !piece.is_periodic());

@@ -71,7 +71,9 @@ pub fn write_npy(mut out: impl Write, grid: &Grid, quantities: &[Quantity]) -> R
     let shape: Vec<usize> = leading.into_iter().chain(grid.shape()).collect();
     let is_complex = quantities.iter().any(|quantity| quantity.imaginary.is_some());
     out.write_all(&if is_complex { header::<Complex64>(&shape) } else { header::<f64>(&shape) })?;
-    let parts = quantities.iter().flat_map(|quantity| grid.sites.parts(grid.sites.part_size()).map(move |part| (quantity, part)));
+    let parts = quantities
+        .iter()
+        .flat_map(|quantity| grid.sites.parts(grid.sites.part_size()).map(move |part| (quantity, part)));
     let encoded = |(quantity, part): (&Quantity, _)| match is_complex {
         true => Ok(Number::encoded(quantity.at(&part)?)),
         false => Ok(Number::encoded(quantity.real.at(&part)?)),

@@ -1,8 +1,8 @@
 //! A drawn figure as PNG, SVG or GIF.
 
-use super::colour;
 use super::draw::{self, FONT, Medium};
 use super::figure::Figure;
+use super::{colour, layout};
 use crate::model::replace_file;
 use crate::output::stream::in_order;
 use crate::output::{OutputError, Result, format_of};
@@ -82,7 +82,7 @@ fn indexed(picture: &RgbImage, palette: &[[u8; 3]]) -> Vec<u8> {
 }
 
 fn size(figure: &Figure, zoom: f64) -> (u32, u32) {
-    let (width, height) = draw::page_size(figure);
+    let (width, height) = layout::page_size(figure);
     ((width * zoom).ceil() as u32, (height * zoom).ceil() as u32)
 }
 

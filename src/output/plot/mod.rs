@@ -4,6 +4,7 @@ mod colour;
 mod draw;
 mod encode;
 mod figure;
+mod layout;
 mod ticks;
 
 pub use encode::check_format;

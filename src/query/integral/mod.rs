@@ -1,11 +1,14 @@
 //! Integrals over some axes, with the others free: on a full grid in few axes, in low-rank form in many.
 
 mod adaptive;
-pub mod cuts;
+mod cuts;
 mod factored;
+mod jumps;
 mod roots;
 mod term;
 mod values;
+
+pub use jumps::with_deltas;
 
 use super::mesh::Panel;
 use super::plan::Planner;

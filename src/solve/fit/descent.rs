@@ -1,51 +1,22 @@
 //! Gauss-Newton on the parameters, in a trust region. Every point is a solution of the equations.
 
-use super::forward::{self, Check, Request, Sweep};
-use super::linear::{self, Linear, Reduced};
-use super::parameters::{Family, Parameters};
-use super::plan::{Parts, Plan};
-use super::readings::Readings;
-use super::{Job, binding, leading, resolution};
-use crate::basis::{Basis, Piece};
-use crate::diagnostic::Diagnostic;
+use super::course::Course;
+use super::parameters::Parameters;
+use super::point::Point;
+use super::{leading, resolution};
 use crate::linalg;
 use crate::solve::Progress;
 use crate::solve::grid::adapt::Setback;
-use crate::solve::grid::system::{Given, System};
 
 /// The longest step multiplies a constant by four.
 const WIDEST: f64 = 2.0 * std::f64::consts::LN_2;
 /// A step this short is taken without a look at the misfit, whose change the solution's error may hide.
 const TRUSTED: f64 = 1e-4;
-/// The relative accuracy of the solutions while the fit is still far away, as a share of the readings' spread.
-const ROUGH: f64 = 1e-4;
 pub const MOST_STEPS: usize = 100;
 /// A rough fit ends if so many steps leave more than this share of the misfit.
 const CRAWL: (usize, f64) = (10, 0.9);
 /// So often may a fit go back to a lower resolution.
 const MOST_RETREATS: usize = 4;
-
-/// A solution for given parameters.
-pub struct Point {
-    pub parameters: Parameters,
-    pub target: f64,
-    pub sweep: Sweep,
-    pub linear: Linear,
-    /// If it was checked, `sweep` and `linear` are the finer ones, and these are the first.
-    pub checked: Option<(Check, Sweep, Linear)>,
-}
-
-/// What evaluates points.
-pub struct Course<'a> {
-    pub job: &'a Job<'a>,
-    pub plan: &'a Plan,
-    pub system: System<'a>,
-    /// Of [`Parts::binding`] and [`Parts::faces`].
-    binding: [System<'a>; 2],
-    pub readings: Readings,
-    /// The degrees that meshes have beyond what the sought functions need.
-    pub margin: usize,
-}
 
 pub struct Descent<'a> {
     pub course: Course<'a>,
@@ -60,82 +31,6 @@ pub struct Descent<'a> {
     /// The last whole step of Gauss-Newton and the step taken, if they were short.
     previous: Option<[Vec<f64>; 2]>,
     retreats: usize,
-}
-
-impl<'a> Course<'a> {
-    pub fn new(job: &'a Job, plan: &'a Plan, parts: &'a Parts) -> Result<Self, Diagnostic> {
-        let given = Given { fields: plan.sought.clone(), degrees: Vec::new() };
-        let system = System::with_given(&parts.forward, job.first_target(), given)?;
-        let binding =
-            [System::new(&parts.binding, job.first_target())?, System::new(&parts.faces, job.first_target())?];
-        Ok(Self { job, plan, system, binding, readings: Readings::new(job.problem, &plan.problem.axes), margin: 0 })
-    }
-
-    /// Whether the solution is linear in the parameters, so that one step finds the best fit.
-    pub fn is_linear(&self) -> bool {
-        self.system.is_linear
-            && self.system.rows.iter().chain(&self.binding[0].rows).all(|row| row.patch.is_linear(&[]))
-    }
-
-    fn rough_target(&self) -> f64 {
-        let spread = self.readings.spread() / linalg::norm(&self.readings.values());
-        (ROUGH * Some(spread).filter(|spread| spread.is_normal()).unwrap_or(1.0)).max(1e-9)
-    }
-
-    /// A rough point to start from. It already keeps the conditions along the edges.
-    pub fn first_point(&mut self, mut parameters: Parameters, check: Option<f64>) -> Result<Point, Setback> {
-        if parameters.family != Family::Free {
-            resolution::look_ahead(&mut parameters, &self.readings);
-            linear::bind(&binding::linearized(&self.binding[1..], &parameters), &mut parameters);
-        }
-        self.point(parameters, self.rough_target(), check, None)
-    }
-
-    /// `check` is the least imbalance that counts as a conflict, if the point is to be checked.
-    fn point(
-        &mut self,
-        mut parameters: Parameters,
-        target: f64,
-        check: Option<f64>,
-        near: Option<&Point>,
-    ) -> Result<Point, Setback> {
-        resolution::look_ahead(&mut parameters, &self.readings);
-        let degree = |highest: usize| if highest > 0 { highest / 2 + 3 + self.margin } else { 0 };
-        self.system.given.degrees = parameters.highest().into_iter().map(degree).collect();
-        let start = near.filter(|_| self.system.march.is_none()).map(|near| {
-            // A check's finer mesh is only wanted once the first has proved too coarse.
-            let sweep = near.checked.as_ref().filter(|_| target >= near.target).map_or(&near.sweep, |first| &first.1);
-            let raised = |(axis, basis): (usize, &Basis)| {
-                let raise = |piece: &Piece| piece.with_degree(piece.degree.max(self.system.least_degree(axis)));
-                Basis { pieces: basis.pieces.iter().map(raise).collect() }
-            };
-            let arrays = &sweep.windows[0][0];
-            arrays.transferred(&arrays.bases.iter().enumerate().map(raised).collect::<Vec<_>>())
-        });
-        let request = Request { parameters: &parameters, target, check, start };
-        let (first, finer) = forward::solve(&self.system, self.job, &self.readings, request)?;
-        let binding =
-            binding::linearized(&self.binding[..1 + usize::from(parameters.family != Family::Free)], &parameters);
-        let linearize = |sweep: &Sweep| Linear::new(sweep, &binding, &parameters, &self.readings, target);
-        let (linear, sweep, checked) = match finer {
-            None => (linearize(&first), first, None),
-            Some((sweep, check)) => {
-                let linear = linearize(&first);
-                (linearize(&sweep), sweep, Some((check, first, linear)))
-            }
-        };
-        Ok(Point { parameters, target, sweep, linear, checked })
-    }
-}
-
-impl Point {
-    pub fn misfit(&self) -> f64 {
-        self.linear.merit(&[])
-    }
-
-    pub fn reduced(&self, level: usize) -> Reduced {
-        self.linear.reduced(self.parameters.count(level))
-    }
 }
 
 impl<'a> Descent<'a> {

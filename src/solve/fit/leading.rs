@@ -1,7 +1,7 @@
 //! The coefficients of the highest derivatives. A step that changes the sign of one makes the problem ill-posed.
 
-use super::forward::Sweep;
 use super::parameters::Parameters;
+use super::sweep::Sweep;
 use crate::loss::grid::{Block, GridLoss, Nodes, Probe};
 use crate::solve::grid::system::System;
 

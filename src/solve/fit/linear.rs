@@ -1,8 +1,8 @@
 //! The linearised fit at each resolution: its steps, its misfit, and what it cannot see.
 
-use super::forward::Sweep;
 use super::parameters::Parameters;
 use super::readings::Readings;
+use super::sweep::Sweep;
 use crate::linalg::{self, Matrix, Svd, View};
 
 /// Binding equations whose singular values fall below this repeat each other.

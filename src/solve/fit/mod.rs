@@ -5,6 +5,7 @@
 //! response to each parameter, window by window, and Gauss-Newton moves the parameters.
 
 mod binding;
+mod course;
 mod descent;
 mod faces;
 mod forward;
@@ -12,11 +13,14 @@ mod leading;
 mod linear;
 mod parameters;
 mod plan;
+mod point;
 mod polish;
+mod pose;
 mod readings;
 mod resolution;
 mod search;
 mod start;
+mod sweep;
 mod verdict;
 
 use super::grid::adapt::Setback;
@@ -54,7 +58,7 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
         standard_errors: Vec::new(),
     };
     let unfinished = |setback| Ok(Outcome { obstacle: Some(job.obstacle(setback)?), ..nothing.clone() });
-    let outcome = search::plan(&job, &system).map_or_else(unfinished, |plan| {
+    let outcome = pose::plan(&job, &system).map_or_else(unfinished, |plan| {
         let parts = plan.split()?;
         search::basin(&job, &system, &plan, &parts)
             .map_or_else(unfinished, |descent| polish::polish(descent, nothing.clone()))
@@ -64,15 +68,16 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
 
 /// Only the grid's solver gives the responses that a fit needs.
 fn unsupported(problem: &Problem, options: &Options) -> Option<&'static str> {
-    let Options { rank, degree, stretch, ends, penalty, projection_degree, samples, .. } = *options;
-    let is_fixed = rank.or(degree).or(projection_degree).or(samples).is_some() || stretch.or(penalty).is_some();
     let other_form = if problem.axes.len() > 2 { Form::Sum } else { Form::Train };
     let cases = [
         (problem.objective.is_some(), "together with `minimize`"),
         (problem.axes.len() > 3 + usize::from(problem.time().is_some()), "in more than three axes and time"),
         (options.optimizer.is_some_and(|optimizer| optimizer != Optimizer::Newton), "with this `--optimizer`"),
         (options.form == Some(other_form), "with this `--form`"),
-        (is_fixed || ends.is_some(), "with a fixed rank, degree, stretch, penalty, ends or number of samples"),
+        (
+            options.fixes_model() || options.samples.is_some(),
+            "with a fixed rank, degree, stretch, penalty, ends or number of samples",
+        ),
     ];
     cases.into_iter().find_map(|(applies, what)| applies.then_some(what))
 }

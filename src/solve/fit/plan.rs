@@ -108,7 +108,7 @@ impl Plan {
         let moves = |equation: &Equation| graph.reachable(&[equation.residual]).into_iter().any(is_solved);
         let (forward, binding) = self.problem.equations.iter().cloned().partition(moves);
         let [forward, binding] = [forward, binding].map(|equations| Problem { equations, ..self.problem.clone() });
-        Ok(Parts { forward, binding, faces: faces::conditions(self)? })
+        Ok(Parts { forward, binding, faces: faces::conditions(&self.problem, &self.sought)? })
     }
 
     /// A field of order `m` along an axis needs `m` conditions: in time at the start, in space at alternate ends.

@@ -1,6 +1,6 @@
 //! Takes a rough fit to the tolerance, and measures how far it is from the best one.
 
-use super::descent::{Descent, MOST_STEPS, Point};
+use super::descent::{Descent, MOST_STEPS};
 use super::{resolution, verdict};
 use crate::diagnostic::Diagnostic;
 use crate::linalg::{self, Extremes};
@@ -32,7 +32,7 @@ pub fn polish(mut descent: Descent, mut best: Outcome) -> Result<Outcome, Diagno
     let obstacle = loop {
         steps += 1;
         if best.estimate.is_infinite() {
-            best = outcome(&descent, solution(&descent, &descent.point, &[]), f64::INFINITY, best);
+            best = outcome(&descent, solution(&descent, &[]), f64::INFINITY, best);
         }
         match advance(&mut descent, goal, least_conflict, steps >= MOST_STEPS) {
             Ok(has_moved) => steps += if has_moved { 0 } else { MOST_STEPS / 3 },
@@ -115,24 +115,24 @@ fn advance(descent: &mut Descent, goal: f64, least_conflict: f64, is_last: bool)
     if descent.step(level, target, check) { Ok(true) } else { descent.stay(goal, Some(least_conflict)).map(|()| false) }
 }
 
-fn solution(descent: &Descent, point: &Point, step: &[f64]) -> Solution {
-    point.sweep.moved(&descent.course, step, point.target)
+fn solution(descent: &Descent, step: &[f64]) -> Solution {
+    descent.course.solution(&descent.point.sweep, step, descent.point.target)
 }
 
 fn measure(descent: &Descent) -> Result<Errors, Diagnostic> {
     let (point, course) = (&descent.point, &descent.course);
     let (job, level) = (course.job, point.parameters.level);
-    let best = solution(descent, point, &point.reduced(level).step(0.0));
+    let best = solution(descent, &point.reduced(level).step(0.0));
     let mut others = Vec::new();
     if let Some((_, sweep, linear)) = &point.checked {
-        others.push(sweep.moved(course, &linear.reduced(point.parameters.count(level)).step(0.0), point.target));
+        others.push(course.solution(sweep, &linear.reduced(point.parameters.count(level)).step(0.0), point.target));
     }
     let rival = resolution::rival(point, &course.readings);
-    others.extend(rival.map(|level| solution(descent, point, &point.reduced(level).step(0.0))));
+    others.extend(rival.map(|level| solution(descent, &point.reduced(level).step(0.0))));
     let control = job.control;
     let from_best = |other: &Solution| query::distance(job.problem, other, &best, &|| control.stopped());
     let distances: Vec<Distance> = others.iter().map(from_best).collect::<Result<_, _>>()?;
-    let step = from_best(&solution(descent, point, &[]))?;
+    let step = from_best(&solution(descent, &[]))?;
     let gaps = distances.iter().chain([&step]).flat_map(Distance::gaps);
     let worst = gaps.argmax(|gap| gap.relative(job.tolerance));
     Ok(Errors {

@@ -1,7 +1,7 @@
 //! How finely the readings resolve the sought functions.
 
-use super::descent::Point;
 use super::parameters::Parameters;
+use super::point::Point;
 use super::readings::Readings;
 use crate::linalg::Extremes;
 

@@ -37,7 +37,7 @@ pub fn parameters(system: &System, plan: &Plan, early: &Plan) -> Result<Paramete
     let wavenumbers = early.problem.axes.iter().enumerate().map(wavenumber).collect();
     let sizes = balanced(&early.problem, (0..plan.problem.fields.len()).map(known).collect(), wavenumbers);
     let mut parameters = Parameters::new(plan, sizes.iter().map(|size| FLOOR * size).collect());
-    let ends = faces::ends(&faces::conditions(plan)?);
+    let ends = faces::ends(&faces::conditions(&plan.problem, &plan.sought)?);
     parameters.family = if ends.iter().any(Option::is_some) { Family::Standing(ends) } else { Family::Kept };
     let is_guessed = |field: FieldId| plan.problem.fields[field].guess.is_some();
     if parameters.functions().any(is_guessed) {

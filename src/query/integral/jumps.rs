@@ -3,12 +3,12 @@
 //! Between cuts the solution is smooth, and there quadrature does the work. At a cut where `g` jumps, its derivative
 //! has a delta, so the integral of `f·g′` gains `f` times the jump.
 
-use super::integral::cuts;
-use super::plan::Planner;
-use super::{Query, Result, mesh, solved_range};
+use super::cuts;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr, Function, Graph, Node, Real};
 use crate::model::Sites;
+use crate::query::plan::Planner;
+use crate::query::{Query, Result, mesh, solved_range};
 use crate::rewrite;
 use std::collections::HashMap;
 
@@ -20,7 +20,7 @@ const ROUNDING: f64 = 1e-11;
 const CERTAIN: f64 = 1e-3;
 
 /// An integral with the share of its deltas added, and anything else as it is.
-pub fn completed(planner: &mut Planner, expr: Expr) -> Result<Expr> {
+pub fn with_deltas(planner: &mut Planner, expr: Expr) -> Result<Expr> {
     let Node::Integral(integrand, over) = planner.graph[expr].clone() else { return Ok(expr) };
     let switches = |part: Expr| matches!(planner.graph[part], Node::Branch(_) | Node::Call(Function::Floor, _));
     let has_switch = planner.graph.reachable(&[integrand]).into_iter().any(switches);

@@ -1,0 +1,92 @@
+//! From a node near a top to the top itself, with no derivatives.
+
+use super::{Search, Summit, ZOOM, largest};
+use crate::expr::AxisId;
+use crate::query::Result;
+
+impl Search<'_> {
+    /// A compass search from all the summits at once, which drops those that cannot reach the best.
+    pub(super) fn narrow(&self, summits: &mut Vec<Summit>) -> Result<()> {
+        let axes = &self.query.axes;
+        for _ in 0..40 {
+            if summits.len() == 1 || axes.is_empty() {
+                break;
+            }
+            let around = |summit: &Summit| -> Vec<Vec<f64>> {
+                let moves = axes.iter().flat_map(|&axis| [(axis, -1.0), (axis, 1.0)]);
+                moves.map(|(axis, sign)| self.moved(&summit.point, &along(axis, &summit.steps), sign)).collect()
+            };
+            let trials: Vec<Vec<f64>> = summits.iter().flat_map(around).collect();
+            let values = self.values(&trials)?;
+            let best = summits.iter().map(|summit| summit.value).fold(f64::MIN, f64::max);
+            let mut results = trials.chunks(2 * axes.len()).zip(values.chunks(2 * axes.len()));
+            summits.retain_mut(|summit| {
+                let (trials, values) = results.next().expect("each summit has its trials");
+                let (place, found) = largest(values);
+                if found > summit.value {
+                    (summit.point, summit.value) = (trials[place].clone(), found);
+                    return true;
+                }
+                summit.steps.iter_mut().for_each(|step| *step /= 2.0);
+                summit.value + values.iter().map(|value| summit.value - value).sum::<f64>() >= best
+            });
+        }
+        summits.sort_by(|a, b| b.value.total_cmp(&a.value));
+        Ok(())
+    }
+
+    /// Powell's conjugate directions: the axes, then the net moves of the last few rounds.
+    pub(super) fn polished(&self, mut summit: Summit) -> Result<Summit> {
+        let axes = &self.query.axes;
+        let steps = self.summit(summit.point.clone(), summit.value).steps;
+        let mut moves: Vec<Vec<f64>> = Vec::new();
+        for _ in 0..200 {
+            let start = summit.clone();
+            for direction in axes.iter().map(|&axis| along(axis, &steps)).chain(moves.iter().cloned()) {
+                self.climb(&mut summit, &direction)?;
+            }
+            if summit.value - start.value <= self.noise(summit.value) || axes.len() == 1 {
+                break;
+            }
+            moves.push(summit.point.iter().zip(&start.point).map(|(to, from)| to - from).collect());
+            self.climb(&mut summit, &moves[moves.len() - 1])?;
+            moves.drain(..moves.len().saturating_sub(axes.len() - 1));
+        }
+        Ok(summit)
+    }
+
+    /// The rounding error in a value, to which each axis adds its share.
+    fn noise(&self, value: f64) -> f64 {
+        4.0 * self.query.axes.len() as f64 * f64::EPSILON * value.abs()
+    }
+
+    /// A line search that needs no derivative, so that it finds a kink or a jump as well as a smooth top.
+    fn climb(&self, summit: &mut Summit, direction: &[f64]) -> Result<()> {
+        let mut reach = 1.0;
+        for _ in 0..40 {
+            let shift = |i: usize| reach * (i as f64 / ZOOM as f64 - 1.0);
+            let trials: Vec<_> = (0..=2 * ZOOM).map(|i| self.moved(&summit.point, direction, shift(i))).collect();
+            let values = self.values(&trials)?;
+            let (place, found) = largest(&values);
+            let improved = found > summit.value;
+            if improved {
+                (summit.point, summit.value) = (trials[place].clone(), found);
+            }
+            let flat = values.iter().all(|value| summit.value - value <= 16.0 * self.noise(summit.value));
+            reach *= if improved && place % (2 * ZOOM) == 0 { ZOOM as f64 } else { 1.0 / ZOOM as f64 };
+            if flat || reach < 1e-15 {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn moved(&self, point: &[f64], direction: &[f64], shift: f64) -> Vec<f64> {
+        let each = point.iter().zip(direction).zip(&self.ranges);
+        each.map(|((x, direction), &(low, high))| (x + shift * direction).clamp(low, high)).collect()
+    }
+}
+
+fn along(axis: AxisId, steps: &[f64]) -> Vec<f64> {
+    (0..steps.len()).map(|other| if other == axis { steps[axis] } else { 0.0 }).collect()
+}
