@@ -4,6 +4,7 @@ Kaminsky, Freedman and Radinsky, "Overcoming PINNs Failure Modes In High Dimensi
 """
 
 import argparse
+import re
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
@@ -65,6 +66,13 @@ PROJECTIONS = {
     50: Published(6e-4, 2e-4),
 }
 NAVIER_STOKES = Published(0.07345, 0.06811)
+# An early residual spoils all later times, and the stream function would bend to suit the vorticity's equation.
+# These were chosen on other draws than those that are reported.
+FLOW_WEIGHTS = {
+    r"^(w_t .*) = (.*)$": r"(1.2 - t/10)*(\1 - (\2)) = 0",
+    r"^lap\(psi\) .*$": r"\g<0>  weight 10",
+    r"^w = w0 .*$": r"\g<0>  weight 0.5",
+}
 MAP_SIZES = (1, 3, 5, 10, 20, 30)
 RANK = DEGREE = 30
 PUBLISHED = ("Published rRMSE", "Published rMAE")
@@ -119,13 +127,17 @@ class Trials:
         text = f"{case.spec.path.read_text()}guess u = {' + '.join(term() for _ in range(RANK))}\n"
         return replace(case, spec=replace(case.spec, path=self.write(f"{name}.pde", text)))
 
-    def with_random_vorticity(self, seed: int) -> Case:
+    def with_random_vorticity(self, is_weighted: bool, seed: int) -> Case:
         """A draw from the Fourier neural operator benchmark's law, on its grid of 64 by 64."""
         spec, k = CASES["navier-stokes"].spec, np.fft.fftfreq(64, 1 / 64)
-        path = self.write(spec.path.name, spec.path.read_text())
+        text = spec.path.read_text()
+        for pattern, weighted in FLOW_WEIGHTS.items() if is_weighted else ():
+            text = re.sub(pattern, weighted, text, flags=re.MULTILINE)
+        path = self.write(spec.path.name, text)
         spectrum = np.sqrt(2) * 7**1.5 * (4 * np.pi**2 * np.add.outer(k**2, k**2) + 49) ** -1.25
         spectrum[0, 0] = spectrum[32] = spectrum[:, 32] = 0
-        start = 64 * np.fft.ifft2(spectrum * np.fft.fft2(np.random.default_rng(seed).normal(size=(64, 64)))).real
+        noise = np.random.default_rng([1, seed]).normal(size=(64, 64))
+        start = 64 * np.fft.ifft2(spectrum * np.fft.fft2(noise)).real
         np.save(path.parent / references.VORTICITY.name, start)
         return Case(replace(spec, path=path), partial(references.navier_stokes, start=start))
 
@@ -182,11 +194,12 @@ def capacity_map(trials: Trials) -> None:
     picture.savefig(trials.plot)
 
 
-def navier_stokes(trials: Trials, label: str, options: Sequence[str]) -> None:
+def navier_stokes(trials: Trials, label: str, options: Sequence[str], is_weighted: bool = False) -> None:
     space = sample([UNIT] * 2)
     points = np.column_stack([space, (1 + np.arange(len(space)) % 20) / 2])
     print_header(f"Navier-Stokes by {label}", *PUBLISHED, *MEASURED)
-    cells, _ = trials.measure(trials.with_random_vorticity, [points], [*options, NAVIER_STOKES.tolerance()])
+    case_for = partial(trials.with_random_vorticity, is_weighted)
+    cells, _ = trials.measure(case_for, [points], [*options, NAVIER_STOKES.tolerance()])
     print_row([*NAVIER_STOKES.cells(), *cells])
 
 
@@ -197,6 +210,7 @@ PARTS: dict[str, Callable[[Trials], None]] = {
     "projection": projection,
     "map": capacity_map,
     "flow": partial(navier_stokes, label="the paper's settings", options=paper_settings()),
+    "flow-weighted": partial(navier_stokes, label="those, with weights", options=paper_settings(), is_weighted=True),
     "flow-defaults": partial(navier_stokes, label="the default solver", options=[]),
 }
 
