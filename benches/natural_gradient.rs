@@ -2,6 +2,8 @@
 //!
 //! `cargo bench --bench natural_gradient`
 
+mod support;
+
 use fastrand::Rng;
 use lorfsc::basis::Piece;
 use lorfsc::linalg::{self, Matrix};
@@ -13,7 +15,6 @@ use lorfsc::tensor::{Sum, Tensor};
 use lorfsc::{Sites, expr, rewrite};
 use std::error::Error;
 use std::process::ExitCode;
-use std::time::Instant;
 
 const NEVER: &dyn Fn() -> bool = &|| false;
 const SEEDS: u64 = 5;
@@ -38,16 +39,17 @@ fn spike(x: f64) -> f64 {
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     faer::set_global_parallelism(faer::Par::Seq);
+    rayon::ThreadPoolBuilder::new().num_threads(1).build_global()?;
     let (nonlinear, sharp) = (patch(NONLINEAR)?, patch(SHARP)?);
     let [nonlinear, sharp] = [&nonlinear, &sharp].map(|patch| Residual::new(patch).expect("it has no integral"));
 
-    println!("longer side   ms, P = {SHORT}   ms, S = {SHORT}");
+    support::header(&["Longer side", &format!("P = {SHORT}"), &format!("S = {SHORT}")]);
     let times = LONG.map(|long| [step_time(&nonlinear, long, SHORT), step_time(&nonlinear, SHORT, long)]);
     for (long, [tall, wide]) in LONG.iter().zip(times) {
-        println!("{long:11} {:13.1} {:13.1}", 1e3 * tall, 1e3 * wide);
+        println!("| {long} | {} | {} |", support::duration(tall), support::duration(wide));
     }
     let powers = [0, 1].map(|side| (times[4][side] / times[0][side]).ln() / (LONG[4] as f64 / LONG[0] as f64).ln());
-    println!("      power {:13.2} {:13.2}\n", powers[0], powers[1]);
+    println!("| Fitted power | {:.2} | {:.2} |\n", powers[0], powers[1]);
 
     let [chosen, uniform] = [true, false].map(|chooses| {
         let mut counts: Vec<usize> = (0..SEEDS).map(|seed| points_needed(&sharp, chooses, seed)).collect();
@@ -82,13 +84,11 @@ fn step_time(residual: &Residual, samples: usize, parameters: usize) -> f64 {
     let (functions, random) = (fourier(5, 10), &mut Rng::with_seed(0));
     let fields = [Tensor::Sum(Sum { factors: (0..5).map(|_| linalg::random(21, parameters / 105, random)).collect() })];
     let (loss, runs) = (uniform(residual, &functions, samples, random), Run::all(&fields, &[0, 1, 2, 3, 4], |_| 0));
-    let once = |_| {
-        let (start, batch) = (Instant::now(), Batch::plain((0..samples).collect()));
+    support::fastest(0.5, || {
+        let batch = Batch::plain((0..samples).collect());
         let natural = NaturalGradient::at(batch, loss.jacobian(&fields, &runs), NEVER).expect("it is finite");
-        std::hint::black_box(natural.direction(&loss.residual(&fields), ROUNDING, NEVER));
-        start.elapsed().as_secs_f64()
-    };
-    (0..5).map(once).fold(f64::INFINITY, f64::min)
+        natural.direction(&loss.residual(&fields), ROUNDING, NEVER)
+    })
 }
 
 /// The fewest points, in steps of 3%, with which one step from zero reaches the error. The uniform ones are the

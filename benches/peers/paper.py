@@ -32,12 +32,26 @@ class Published(NamedTuple):
     rmse: float
     mae: float
 
-    def cells(self) -> list[str]:
-        return [f"{error:.1e}" for error in self]
+    def beside(self, found: "Measured") -> list[str]:
+        holds = found.rmse <= self.rmse and found.mae <= self.mae
+        return [*(f"{error:.2e}" for error in self), *found.cells(), "yes" if holds else "no"]
 
     def tolerance(self) -> str:
         """Ends a run once it is well past the paper."""
         return f"--tol={self.rmse / 10:.1e}"
+
+
+class Measured(NamedTuple):
+    """Means over the seeds, and the largest rRMSE."""
+
+    rmse: float
+    worst: float
+    mae: float
+    runs: list[Run]
+
+    def cells(self) -> list[str]:
+        cpu = np.mean([run.seconds.cpu for run in self.runs])
+        return [f"{self.rmse:.2e}", f"{self.worst:.2e}", f"{self.mae:.2e}", f"{cpu:.2f}"]
 
 
 # Tables 1, 2 and 3.
@@ -75,8 +89,7 @@ FLOW_WEIGHTS = {
 }
 MAP_SIZES = (1, 3, 5, 10, 20, 30)
 RANK = DEGREE = 30
-PUBLISHED = ("Published rRMSE", "Published rMAE")
-MEASURED = ("rRMSE", "Worst rRMSE", "rMAE", "CPU s")
+COLUMNS = ("Published rRMSE", "Published rMAE", "rRMSE", "Worst rRMSE", "rMAE", "CPU s", "At or below")
 
 
 def paper_settings(rank: int = RANK, degree: int = DEGREE) -> list[str]:
@@ -92,20 +105,20 @@ class Trials:
 
     def measure(
         self, case_for: Callable[[int], Case], samples: Sequence[Array], options: Sequence[str]
-    ) -> tuple[list[str], list[Run]]:
-        """The measured cells, over the seeds. Each error is that of the sample on which it is largest."""
+    ) -> Measured:
+        """Each error is that of the sample on which it is largest."""
         errors, runs = [], []
         for seed in range(self.seeds):
             case, limits = case_for(seed), [f"--seed={seed}", f"--max-time={self.seconds}"]
             runs.append(self.lorfsc.solve(case.spec, [*options, *limits], f"seed{seed}", timeout=self.seconds + 60))
             pairs = [(self.lorfsc.values(case.spec, runs[-1], points), case.truth(points)) for points in samples]
             errors.append([max(relative_error(*pair, norm=norm) for pair in pairs) for norm in (2, 1)])
-        (rmse, mae), cpu = np.transpose(errors), np.mean([run.seconds.cpu for run in runs])
-        return [f"{rmse.mean():.1e}", f"{rmse.max():.1e}", f"{mae.mean():.1e}", f"{cpu:.2f}"], runs
+        rmse, mae = np.transpose(errors)
+        return Measured(rmse.mean(), rmse.max(), mae.mean(), runs)
 
     def named(
         self, name: str, options: Sequence[str], case_for: Callable[[int], Case] | None = None
-    ) -> tuple[list[str], list[Run]]:
+    ) -> Measured:
         boxes = [TABLES[name][1], *([PEAKS[name]] if name in PEAKS else [])]
         return self.measure(case_for or (lambda _: CASES[name]), [sample(box) for box in boxes], options)
 
@@ -149,35 +162,36 @@ class Trials:
 
 
 def tables(trials: Trials) -> None:
-    print_header("Tables 1, 2 and 3 by the paper's settings", "Case", *PUBLISHED, *MEASURED, "Terms in use")
+    print_header("Tables 1, 2 and 3 by the paper's settings", "Case", *COLUMNS, "Terms in use")
     for name, (published, _) in TABLES.items():
-        cells, runs = trials.named(name, [*paper_settings(), published.tolerance()])
-        print_row([name, *published.cells(), *cells, str(max(map(trials.terms_in_use, runs)))])
+        found = trials.named(name, [*paper_settings(), published.tolerance()])
+        print_row([name, *published.beside(found), str(max(map(trials.terms_in_use, found.runs)))])
 
 
 def random_start(trials: Trials) -> None:
-    print_header("The same from 30 random terms", "Case", *MEASURED)
+    print_header("The same from 30 random terms", "Case", *COLUMNS)
     for name, (published, _) in TABLES.items():
         options = [*paper_settings(), published.tolerance()]
-        print_row([name, *trials.named(name, options, partial(trials.with_random_guess, name))[0]])
+        print_row([name, *published.beside(trials.named(name, options, partial(trials.with_random_guess, name)))])
 
 
 def defaults(trials: Trials) -> None:
-    print_header("The same with no options", "Case", *MEASURED)
-    for name in TABLES:
-        print_row([name, *trials.named(name, [])[0]])
+    print_header("The same with no options", "Case", *COLUMNS)
+    for name, (published, _) in TABLES.items():
+        print_row([name, *published.beside(trials.named(name, []))])
 
 
 def projection(trials: Trials) -> None:
-    print_header("Table 5", "Degree of the initial data", *PUBLISHED, *MEASURED)
+    print_header("Table 5", "Degree of the initial data", *COLUMNS)
     for degree, published in PROJECTIONS.items():
         options = [*paper_settings(), f"--projection-degree={degree}", TABLES["reaction"][0].tolerance()]
-        print_row([str(degree), *published.cells(), *trials.named("reaction", options)[0]])
+        print_row([str(degree), *published.beside(trials.named("reaction", options))])
 
 
 def capacity_map(trials: Trials) -> None:
     def error(rank: int, degree: int) -> str:
-        return trials.named("reaction", [*paper_settings(rank, degree), TABLES["reaction"][0].tolerance()])[0][0]
+        options = [*paper_settings(rank, degree), TABLES["reaction"][0].tolerance()]
+        return f"{trials.named('reaction', options).rmse:.1e}"
 
     labels, rows = [str(size) for size in MAP_SIZES], []
     print_header("Figure 2: rRMSE of the reaction", "Rank, by degree", *labels)
@@ -197,10 +211,10 @@ def capacity_map(trials: Trials) -> None:
 def navier_stokes(trials: Trials, label: str, options: Sequence[str], is_weighted: bool = False) -> None:
     space = sample([UNIT] * 2)
     points = np.column_stack([space, (1 + np.arange(len(space)) % 20) / 2])
-    print_header(f"Navier-Stokes by {label}", *PUBLISHED, *MEASURED)
+    print_header(f"Navier-Stokes by {label}", *COLUMNS)
     case_for = partial(trials.with_random_vorticity, is_weighted)
-    cells, _ = trials.measure(case_for, [points], [*options, NAVIER_STOKES.tolerance()])
-    print_row([*NAVIER_STOKES.cells(), *cells])
+    found = trials.measure(case_for, [points], [*options, NAVIER_STOKES.tolerance()])
+    print_row(NAVIER_STOKES.beside(found))
 
 
 PARTS: dict[str, Callable[[Trials], None]] = {

@@ -5,12 +5,12 @@ use crate::linalg::{self, Matrix};
 use crate::model::{Solution, State};
 use crate::tensor::{Sum, Tensor};
 use fastrand::Rng;
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// The factors are coefficients of the mesh's orthonormal functions.
 #[derive(Clone)]
 pub struct Fit {
-    pub mesh: Rc<Mesh>,
+    pub mesh: Arc<Mesh>,
     pub fields: Vec<Sum>,
     /// The root of the loss, relative to the data.
     pub residual: f64,
@@ -56,7 +56,7 @@ impl Fit {
     }
 
     /// The same functions, or the nearest, on another mesh.
-    pub fn moved_to(&self, mesh: Rc<Mesh>) -> Fit {
+    pub fn moved_to(&self, mesh: Arc<Mesh>) -> Fit {
         let mut fields = self.fields.clone();
         for (axis, (old, _)) in
             self.mesh.lines.iter().zip(&mesh.lines).enumerate().filter(|(_, (old, new))| old.basis != new.basis)

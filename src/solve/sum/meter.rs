@@ -6,7 +6,7 @@ use crate::loss::sum::{Gram, Loss, norm};
 use crate::solve::Control;
 use crate::tensor::Sum;
 use std::collections::VecDeque;
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// The most arithmetic in one Gram matrix: about a third of a second.
 pub const MOST_GRAM_COST: f64 = 1e10;
@@ -22,7 +22,7 @@ pub struct Meter<'a> {
 }
 
 struct Current {
-    mesh: Rc<Mesh>,
+    mesh: Arc<Mesh>,
     ranks: Vec<usize>,
     loss: Loss,
     /// The parameters, value and gradient of the last run.
@@ -42,7 +42,7 @@ impl<'a> Meter<'a> {
 
     fn current(&mut self, fit: &Fit) -> &mut Current {
         let ranks = fit.ranks();
-        let outdated = self.current.take_if(|it| !Rc::ptr_eq(&it.mesh, &fit.mesh) || it.ranks != ranks);
+        let outdated = self.current.take_if(|it| !Arc::ptr_eq(&it.mesh, &fit.mesh) || it.ranks != ranks);
         self.earlier_runs += outdated.map_or(0, |it| it.loss.evaluations());
         self.current.get_or_insert_with(|| {
             let loss = Loss::new(&self.setup.shares(&fit.mesh, &ranks), &ranks);

@@ -16,7 +16,7 @@ use crate::diagnostic::Diagnostic;
 use crate::problem::{Field, FieldKind};
 use crate::query::{self, Gap};
 use stability::{OnBox, least_singular_value};
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// A probe of few terms overrates the least singular value somewhat.
 const BOUND_SAFETY: f64 = 2.0;
@@ -108,7 +108,7 @@ impl Judge {
         }
         let is_witness = |earlier: &&Fit| {
             let both_rounding = earlier.residual.max(fit.residual) < ROUNDING_RESIDUAL;
-            earlier.residual >= WITNESS_RATIO * fit.residual || (both_rounding && !Rc::ptr_eq(&earlier.mesh, &fit.mesh))
+            earlier.residual >= WITNESS_RATIO * fit.residual || (both_rounding && !Arc::ptr_eq(&earlier.mesh, &fit.mesh))
         };
         let witness = self.history.iter().rev().find(is_witness);
         let distance =

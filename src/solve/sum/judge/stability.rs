@@ -6,7 +6,7 @@
 
 use crate::diagnostic::Diagnostic;
 use crate::linalg::{self, Extremes, Matrix};
-use crate::loss::sum::Unknowns;
+use crate::loss::sum::{Gram, Unknowns};
 use crate::optimize::damped::Damped;
 use crate::solve::sum::fit::{Fit, smooth_random};
 use crate::solve::sum::meter::Meter;
@@ -73,7 +73,8 @@ pub fn least_singular_value(meter: &Meter, fit: &Fit, sizes: &[f64]) -> Result<O
     let spreads = [0.01 / (fit.mesh.lines.len() as f64).sqrt(), 3.0];
     let [smooth, rough] = spreads.map(|spread| fit.fields.iter().map(|sum| random(sum, spread)).collect());
     let own = fit.fields.iter().map(|sum| sum.largest(OWN_TERMS)).collect();
-    let probes = [smooth, rough, own].map(|fields| {
+    let cost = Gram::cost(&meter.setup.system, &fit.mesh.lines, &vec![OWN_TERMS; sizes.len()], fit.terms());
+    let probes = linalg::in_parallel([own, smooth, rough], cost, |fields| {
         let mut probe = Fit { fields, ..fit.clone() };
         (descend(meter, fit, &mut probe.fields, sizes), probe)
     });

@@ -117,13 +117,22 @@ impl Preconditioner {
     }
 
     fn apply(&self, gradient: &[f64]) -> Vec<f64> {
+        let cost = self.0.iter().map(|it| 8 * it.entries.nrows() * it.entries.ncols()).sum::<usize>() as f64;
         let mut step = vec![0.0; gradient.len()];
-        for Inverses { start, terms, entries } in &self.0 {
-            let size = entries.nrows();
-            for (term, changes) in step[*start..].chunks_exact_mut(size).take(*terms).enumerate() {
-                for (other, slopes) in gradient[*start..].chunks_exact(size).take(*terms).enumerate() {
-                    linalg::add_product(changes, entries.col_as_slice(term * terms + other), slopes);
-                }
+        for (inverses, part) in self.0.iter().zip(linalg::in_parallel(&self.0, cost, |it| it.apply(gradient))) {
+            step[inverses.start..][..part.len()].copy_from_slice(&part);
+        }
+        step
+    }
+}
+
+impl Inverses {
+    fn apply(&self, gradient: &[f64]) -> Vec<f64> {
+        let (size, terms) = (self.entries.nrows(), self.terms);
+        let mut step = vec![0.0; size * terms];
+        for (term, changes) in step.chunks_exact_mut(size).enumerate() {
+            for (other, slopes) in gradient[self.start..].chunks_exact(size).take(terms).enumerate() {
+                linalg::add_product(changes, self.entries.col_as_slice(term * terms + other), slopes);
             }
         }
         step
@@ -132,15 +141,11 @@ impl Preconditioner {
 
 /// Each row's square matrix, damped and inverted.
 fn inverted(blocks: &Matrix, terms: usize, damping: f64) -> Matrix {
-    let (mut inverses, smooth) = (Matrix::zeros(blocks.nrows(), blocks.ncols()), 2.min(blocks.nrows() - 1));
-    for function in 0..blocks.nrows() {
-        let entry = |function: usize, i: usize, k: usize| blocks[(function, i + terms * k)];
-        let block =
-            Damped::new(Matrix::from_fn(terms, terms, |i, k| entry(function, i, k) + FLOOR * entry(smooth, i, k)));
-        if let Some(factors) = block.factor(&mut { damping }) {
-            let inverse = factors.inverse();
-            (0..terms * terms).for_each(|pair| inverses[(function, pair)] = inverse[(pair % terms, pair / terms)]);
-        }
-    }
-    inverses
+    let smooth = 2.min(blocks.nrows() - 1);
+    let inverses = linalg::in_parallel(0..blocks.nrows(), (8 * blocks.nrows() * terms.pow(3)) as f64, |function| {
+        let entry = |i: usize, k: usize| blocks[(function, i + terms * k)] + FLOOR * blocks[(smooth, i + terms * k)];
+        let inverse = Damped::new(Matrix::from_fn(terms, terms, entry)).factor(&mut { damping }).map(|it| it.inverse());
+        inverse.unwrap_or_else(|| Matrix::zeros(terms, terms))
+    });
+    Matrix::from_fn(blocks.nrows(), blocks.ncols(), |function, pair| inverses[function][(pair % terms, pair / terms)])
 }

@@ -28,8 +28,9 @@ pub fn add_from_residual(setup: &Setup, fit: &mut Fit, most: usize) -> usize {
     let crossings = strands.crossings(system, lines, &fit.fields);
     let mut added = 0;
     for field in 0..fit.fields.len() {
-        let shapes: Vec<Shapes> =
-            crossings.iter().enumerate().map(|(axis, it)| Shapes::new(setup, fit, field, axis, it)).collect();
+        let cost = crossings.iter().map(|it| it.values.nrows() * it.edges.len().pow(2)).sum::<usize>() as f64;
+        let shapes =
+            linalg::in_parallel(crossings.iter().enumerate(), cost, |(axis, it)| Shapes::new(setup, fit, field, axis, it));
         let sum = &mut fit.fields[field];
         let terms = largest_terms(&crossings, &shapes);
         for choice in most_novel(&shapes, &terms, sum.rank(), most.saturating_sub(sum.rank())) {

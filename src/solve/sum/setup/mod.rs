@@ -24,7 +24,7 @@ use balance::balance;
 use crossed::Crosser;
 use formulate::{Formulation, refuse_other_kinds, unsupported};
 use mesh::Mesher;
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// The least degrees. Fewer functions leave no tail to judge them by, and could miss a null vector.
 const LEAST_PERIODIC_DEGREE: usize = 4;
@@ -63,7 +63,7 @@ impl<'a> Setup<'a> {
         problem: &'a Problem,
         options: &'a Options,
         control: &Control,
-    ) -> Result<(Setup<'a>, Rc<Mesh>), Diagnostic> {
+    ) -> Result<(Setup<'a>, Arc<Mesh>), Diagnostic> {
         let tolerance = options.tolerance(problem);
         refuse_other_kinds(problem)?;
         if options.ends == Some(Ends::Window) && options.stretch.is_some_and(|it| it < LEAST_WINDOW_STRETCH) {
@@ -126,7 +126,7 @@ impl<'a> Setup<'a> {
         let reference =
             Some(norm::of_data(&setup.system, &mesh.lines)).filter(|norm| *norm > 0.0).unwrap_or_else(guess);
         setup.reference = if reference.is_normal() { reference } else { 1.0 };
-        Ok((setup, Rc::new(mesh)))
+        Ok((setup, Arc::new(mesh)))
     }
 
     /// The cheapest way to contract the loss: as a whole, or with the nonlinear equations on their own nodes.
@@ -146,7 +146,7 @@ impl<'a> Setup<'a> {
     }
 
     /// The mesh with these axes at higher degrees.
-    pub fn refined(&self, mesh: &Mesh, axes: &[AxisId]) -> Result<Rc<Mesh>, Diagnostic> {
+    pub fn refined(&self, mesh: &Mesh, axes: &[AxisId]) -> Result<Arc<Mesh>, Diagnostic> {
         self.with_degrees(mesh, axes, |degree| degree + 1 + degree / 3)
     }
 
@@ -155,7 +155,7 @@ impl<'a> Setup<'a> {
         mesh: &Mesh,
         axes: &[AxisId],
         degree: impl Fn(usize) -> usize,
-    ) -> Result<Rc<Mesh>, Diagnostic> {
+    ) -> Result<Arc<Mesh>, Diagnostic> {
         let mut bases: Vec<Basis> = mesh.lines.iter().map(|line| line.basis.clone()).collect();
         for &axis in axes {
             for piece in &mut bases[axis].pieces {
@@ -163,7 +163,7 @@ impl<'a> Setup<'a> {
             }
         }
         let Setup { problem, options, formulation, system, .. } = self;
-        Mesher { problem, options, formulation, system }.mesh(bases, Some(mesh)).map(Rc::new)
+        Mesher { problem, options, formulation, system }.mesh(bases, Some(mesh)).map(Arc::new)
     }
 }
 
