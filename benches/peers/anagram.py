@@ -71,7 +71,9 @@ def main() -> None:
         for axes, (title, panel) in zip(picture.subplots(2, 2).flat, panels().items(), strict=True):
             axes.set(title=title, xlabel="CPU seconds", xscale="log", yscale="log")
             for index, (name, options) in enumerate(OPTIMIZERS.items()):
-                cpu, error, residual = curve(Lorfsc(args.lorfsc, Path(scratch)), panel, options, args.seeds, args.seconds).T
+                cpu, error, residual = curve(
+                    Lorfsc(args.lorfsc, Path(scratch)), panel, options, args.seeds, args.seconds
+                ).T
                 axes.plot(cpu, error, f"C{index}o-", label=f"{name}: error")
                 axes.plot(cpu, residual, f"C{index}.:", label=f"{name}: residual")
                 last = [f"1e-{panel.digits[len(cpu) - 1]}", f"{error[-1]:.0e}", f"{residual[-1]:.0e}", f"{cpu[-1]:.3f}"]

@@ -103,9 +103,7 @@ class Trials:
     seconds: float
     plot: Path
 
-    def measure(
-        self, case_for: Callable[[int], Case], samples: Sequence[Array], options: Sequence[str]
-    ) -> Measured:
+    def measure(self, case_for: Callable[[int], Case], samples: Sequence[Array], options: Sequence[str]) -> Measured:
         """Each error is that of the sample on which it is largest."""
         errors, runs = [], []
         for seed in range(self.seeds):
@@ -116,9 +114,7 @@ class Trials:
         rmse, mae = np.transpose(errors)
         return Measured(rmse.mean(), rmse.max(), mae.mean(), runs)
 
-    def named(
-        self, name: str, options: Sequence[str], case_for: Callable[[int], Case] | None = None
-    ) -> Measured:
+    def named(self, name: str, options: Sequence[str], case_for: Callable[[int], Case] | None = None) -> Measured:
         boxes = [TABLES[name][1], *([PEAKS[name]] if name in PEAKS else [])]
         return self.measure(case_for or (lambda _: CASES[name]), [sample(box) for box in boxes], options)
 

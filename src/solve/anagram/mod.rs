@@ -17,7 +17,7 @@ pub use kernel::{Kernels, Kind};
 use super::grid::system::System;
 use super::{Control, Ends, Form, Options, Outcome, grid};
 use crate::diagnostic::Diagnostic;
-use crate::problem::{FieldKind, Problem};
+use crate::problem::Problem;
 use equations::Equations;
 
 /// `as_sum` fits a plain sum with the given steps, if its exact loss can judge the problem.
@@ -49,7 +49,7 @@ fn refuse_other_kinds(problem: &Problem, options: &Options) -> Result<(), Diagno
         Diagnostic::new(format!("the empirical natural gradient does not support {what}"))
             .hint("leave out `--optimizer anagram`")
     };
-    let eigenvalue = problem.fields.iter().find(|field| field.kind == FieldKind::Eigenvalue);
+    let eigenvalue = problem.eigenvalue().map(|field| &problem.fields[field]);
     let statements =
         [("`minimize`", problem.objective.map(|(_, span)| span)), ("`eigenvalue`", eigenvalue.map(|field| field.span))];
     match statements.into_iter().find_map(|(what, span)| Some(refusal(what).at(span?))) {

@@ -108,7 +108,8 @@ impl Judge {
         }
         let is_witness = |earlier: &&Fit| {
             let both_rounding = earlier.residual.max(fit.residual) < ROUNDING_RESIDUAL;
-            earlier.residual >= WITNESS_RATIO * fit.residual || (both_rounding && !Arc::ptr_eq(&earlier.mesh, &fit.mesh))
+            earlier.residual >= WITNESS_RATIO * fit.residual
+                || (both_rounding && !Arc::ptr_eq(&earlier.mesh, &fit.mesh))
         };
         let witness = self.history.iter().rev().find(is_witness);
         let distance =

@@ -4,7 +4,7 @@ use super::crossed::{Crossed, Crosser};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::{AxisId, Expr, FieldId, Graph, Node, Real};
 use crate::loss::sum::{DataId, Factor, Monomial, Reading, Site, Where};
-use crate::problem::{Equation, FieldKind, Problem};
+use crate::problem::{Equation, Problem};
 use crate::rewrite::{self, Letter, NotSeparable, Place, Slot, Term};
 
 /// A combination of one factor's derivatives at points that is to vanish: `(point, order, weight)`.
@@ -240,7 +240,7 @@ impl Formulation {
 }
 
 pub fn refuse_other_kinds(problem: &Problem) -> Result<(), Diagnostic> {
-    let eigenvalue = problem.fields.iter().find(|field| field.kind == FieldKind::Eigenvalue);
+    let eigenvalue = problem.eigenvalue().map(|field| &problem.fields[field]);
     let others = [
         problem.objective.map(|(_, span)| ("`minimize`", span)),
         problem.observations.first().map(|observations| ("`observe`", observations.span)),
