@@ -33,6 +33,7 @@ pub mod rewrite;
 pub mod solve;
 mod syntax;
 pub mod tensor;
+mod threads;
 
 pub use api::*;
 pub use diagnostic::Diagnostic;

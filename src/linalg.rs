@@ -126,7 +126,7 @@ pub fn dot(left: &[f64], right: &[f64]) -> f64 {
     if left.is_empty() {
         return rest;
     }
-    let sums = pulp::Arch::new().dispatch(
+    let sums = wide(
         #[inline(always)]
         || {
             let mut sums = [0.0; LANES];
@@ -144,7 +144,7 @@ pub fn dot(left: &[f64], right: &[f64]) -> f64 {
 /// Runs a loop over so many numbers, with the processor's widest vectors if that repays the call.
 #[inline(always)]
 fn widely(count: usize, work: impl FnOnce()) {
-    if count < 2 * LANES { work() } else { pulp::Arch::new().dispatch(work) }
+    if count < 2 * LANES { work() } else { wide(work) }
 }
 
 pub fn norm(vector: &[f64]) -> f64 {
@@ -177,6 +177,24 @@ pub fn add_product(out: &mut [f64], left: &[f64], right: &[f64]) {
             }
         },
     );
+}
+
+/// Runs loops with the widest vector instructions that the processor has. Only what is inlined gets them, so
+/// mark the closure, and the functions that it calls, `#[inline(always)]`.
+#[inline(always)]
+pub fn wide<T>(loops: impl FnOnce() -> T) -> T {
+    pulp::Arch::new().dispatch(loops)
+}
+
+/// `array::from_fn` for hot loops: it is always inlined, so it takes its caller's vector instructions.
+#[inline(always)]
+pub fn lanes<T: Copy + Default, const N: usize>(mut entry: impl FnMut(usize) -> T) -> [T; N] {
+    let (mut all, mut lane) = ([T::default(); N], 0);
+    while lane < N {
+        all[lane] = entry(lane);
+        lane += 1;
+    }
+    all
 }
 
 /// Columns `Q` that make `mass * Q` orthonormal and `stiffness * Q` orthogonal, least stiff first.

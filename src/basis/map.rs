@@ -5,10 +5,14 @@ use super::memo::Memo;
 use super::{Basis, Piece};
 use crate::expr::Real;
 use crate::linalg::{self, Matrix, View, ViewMut};
+use crate::threads;
+use num_complex::Complex64;
 use std::sync::Arc;
 
 /// From this many coefficients on, an FFT beats faer's dense product.
-const FFT_FROM: usize = 72;
+const FFT_FROM: usize = 48;
+/// A product with fewer columns than this runs below full speed, so threads do not part it further.
+const FEWEST_COLUMNS: usize = 64;
 
 pub struct AxisMap {
     rows: usize,
@@ -23,6 +27,8 @@ enum Kind {
         tiled: bool,
     },
     Fourier(Fourier),
+    /// Multiplies each wave of a periodic series by its own number.
+    Symbols(Vec<Complex64>),
 }
 
 struct Block {
@@ -60,6 +66,20 @@ impl AxisMap {
             return Self { rows, columns: piece.size(), kind: Kind::Fourier(Fourier::new(piece, rows, order)) };
         }
         Self::diagonal(basis.pieces.iter().map(|piece| piece.at_nodes(degree(piece), order)))
+    }
+
+    /// Coefficients to those of one derivative.
+    pub fn derivative(basis: &Basis, order: usize) -> Self {
+        if let [piece] = &basis.pieces[..]
+            && piece.is_periodic()
+        {
+            let symbols = (0..=piece.degree).map(|k| piece.symbol(k, order)).collect();
+            return Self { rows: piece.size(), columns: piece.size(), kind: Kind::Symbols(symbols) };
+        }
+        Self::diagonal(basis.pieces.iter().map(|piece| {
+            let once = piece.derivative();
+            (Arc::new((1..order).fold(once.clone(), |all, _| linalg::multiply(once.as_ref(), all.as_ref()))), 1.0)
+        }))
     }
 
     /// Coefficients to one derivative's value at a point.
@@ -116,49 +136,40 @@ impl AxisMap {
                 blocks.iter().map(|block| 2 * block.matrix.nrows() * block.matrix.ncols()).sum()
             }
             Kind::Fourier(_) => 2 * FFT_FROM * self.rows,
+            Kind::Symbols(_) => 30 * self.rows,
         }
     }
 
     /// Maps the middle index of `source`, whose shape is `[inner, columns, outer]`; or, transposed, `rows`.
     pub fn apply(&self, inner: usize, source: &[f64], target: &mut [f64], transposed: bool, accumulate: bool) {
         let (from, to) = if transposed { (self.rows, self.columns) } else { (self.columns, self.rows) };
-        let (blocks, tiled) = match &self.kind {
-            Kind::Fourier(fourier) => return fourier.apply(inner, source, target, transposed, accumulate),
-            Kind::Blocks { blocks, tiled } => (blocks, *tiled),
-        };
-        if !tiled && !accumulate {
-            target.fill(0.0);
+        let outer = source.len() / (inner * from);
+        if outer > 1
+            && inner * outer >= 2 * FEWEST_COLUMNS
+            && threads::is_worthwhile((self.cost() * inner * outer) as f64)
+        {
+            let (source, target) =
+                (source.split_at(outer / 2 * inner * from), target.split_at_mut(outer / 2 * inner * to));
+            let half = |source, target| self.apply(inner, source, target, transposed, accumulate);
+            rayon::join(|| half(source.0, target.0), || half(source.1, target.1));
+            return;
         }
-        let apply = |source: View, mut target: ViewMut| {
-            for block in blocks {
-                let matrix: View = Matrix::as_ref(&block.matrix);
-                let (matrix, row, column) = if transposed {
-                    (matrix.transpose(), block.column, block.row)
-                } else {
-                    (matrix, block.row, block.column)
-                };
-                let out = target.as_mut().subrows_mut(row, matrix.nrows());
-                let source = source.subrows(column, matrix.ncols());
-                if inner == 1 {
-                    linalg::multiply_into(out, accumulate || !tiled, matrix, source, block.scale);
-                } else {
-                    let (left, right) = (source.transpose(), matrix.transpose());
-                    linalg::multiply_into(out.transpose_mut(), accumulate || !tiled, left, right, block.scale);
+        match &self.kind {
+            Kind::Fourier(fourier) => fourier.apply(inner, source, target, transposed, accumulate),
+            Kind::Symbols(symbols) => multiply_waves(symbols, inner, source, target, transposed, accumulate),
+            Kind::Blocks { blocks, tiled } => {
+                if !tiled && !accumulate {
+                    target.fill(0.0);
                 }
-            }
-        };
-        if inner == 1 {
-            let outer = source.len() / from;
-            apply(
-                View::from_column_major_slice(source, from, outer),
-                ViewMut::from_column_major_slice_mut(target, to, outer),
-            );
-        } else {
-            for (source, target) in source.chunks_exact(inner * from).zip(target.chunks_exact_mut(inner * to)) {
-                apply(
-                    View::from_row_major_slice(source, from, inner),
-                    ViewMut::from_row_major_slice_mut(target, to, inner),
-                );
+                let product = Product { blocks, cost: self.cost(), transposed, accumulate: accumulate || !tiled };
+                if inner == 1 {
+                    let target = ViewMut::from_column_major_slice_mut(target, to, outer);
+                    return product.apply(View::from_column_major_slice(source, from, outer), target);
+                }
+                for (source, target) in source.chunks_exact(inner * from).zip(target.chunks_exact_mut(inner * to)) {
+                    let target = ViewMut::from_row_major_slice_mut(target, to, inner);
+                    product.apply(View::from_row_major_slice(source, from, inner), target);
+                }
             }
         }
     }
@@ -175,6 +186,69 @@ impl AxisMap {
         let values: Vec<f64> = (0..matrix.ncols()).flat_map(|column| matrix.col_as_slice(column)).copied().collect();
         let product = self.along(0, &mut [matrix.nrows(), matrix.ncols()], &values);
         View::from_column_major_slice(&product, self.rows, matrix.ncols()).to_owned()
+    }
+}
+
+/// Blocks as they act on the columns of a matrix.
+struct Product<'a> {
+    blocks: &'a [Block],
+    /// For one column.
+    cost: usize,
+    transposed: bool,
+    accumulate: bool,
+}
+
+impl Product<'_> {
+    fn apply(&self, source: View, mut target: ViewMut) {
+        if source.ncols() >= 2 * FEWEST_COLUMNS && threads::is_worthwhile((self.cost * source.ncols()) as f64) {
+            let (source, target) =
+                (source.split_at_col(source.ncols() / 2), target.split_at_col_mut(source.ncols() / 2));
+            rayon::join(|| self.apply(source.0, target.0), || self.apply(source.1, target.1));
+            return;
+        }
+        for Block { row, column, matrix, scale } in self.blocks {
+            let matrix: View = Matrix::as_ref(matrix);
+            let (matrix, row, column) =
+                if self.transposed { (matrix.transpose(), column, row) } else { (matrix, row, column) };
+            let (out, source) =
+                (target.as_mut().subrows_mut(*row, matrix.nrows()), source.subrows(*column, matrix.ncols()));
+            // faer is fastest where the result's columns lie in runs of memory.
+            if out.row_stride() == 1 {
+                linalg::multiply_into(out, self.accumulate, matrix, source, *scale);
+            } else {
+                linalg::multiply_into(
+                    out.transpose_mut(),
+                    self.accumulate,
+                    source.transpose(),
+                    matrix.transpose(),
+                    *scale,
+                );
+            }
+        }
+    }
+}
+
+fn multiply_waves(
+    symbols: &[Complex64],
+    inner: usize,
+    source: &[f64],
+    target: &mut [f64],
+    transposed: bool,
+    accumulate: bool,
+) {
+    let block = inner * (2 * symbols.len() - 1);
+    let write = |target: &mut f64, value: f64| *target = if accumulate { *target + value } else { value };
+    for (source, target) in source.chunks_exact(block).zip(target.chunks_exact_mut(block)) {
+        (0..inner).for_each(|i| write(&mut target[i], symbols[0].re * source[i]));
+        let waves = source[inner..].chunks_exact(2 * inner).zip(target[inner..].chunks_exact_mut(2 * inner));
+        for ((source, target), symbol) in waves.zip(&symbols[1..]) {
+            let Complex64 { re, im } = if transposed { symbol.conj() } else { *symbol };
+            let ((sines, cosines), (new_sines, new_cosines)) = (source.split_at(inner), target.split_at_mut(inner));
+            for i in 0..inner {
+                write(&mut new_sines[i], re * sines[i] - im * cosines[i]);
+                write(&mut new_cosines[i], re * cosines[i] + im * sines[i]);
+            }
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use super::Rule;
 use super::memo::Memo;
 use crate::expr::{Real, format_number};
 use crate::linalg::{self, Matrix, View};
+use num_complex::Complex64;
 use serde::{Deserialize, Serialize};
 use std::f64::consts::PI;
 use std::fmt;
@@ -97,26 +98,59 @@ impl Piece {
 
     /// The derivative in `x` of this order of every function (columns) at local coordinates (rows).
     pub fn values(&self, local: &[f64], order: usize) -> Matrix {
-        let mut values = Matrix::zeros(self.size(), local.len());
-        for (column, &point) in local.iter().enumerate() {
-            self.values_at(point, values.col_as_slice_mut(column));
+        let mut values = Matrix::zeros(local.len(), self.size());
+        values.col_as_slice_mut(0).fill(f64::from(order == 0 || !self.is_periodic()));
+        if self.is_periodic() {
+            self.write_waves(local, order, &mut values);
+            return values;
         }
-        let mut values = values.transpose().to_owned();
-        if order > 0 && !local.is_empty() {
-            let derivative = self.derivative();
-            for _ in 0..order {
-                values = if self.is_periodic() {
-                    // Each sine or cosine goes to its partner, so a long axis needs no dense product.
-                    let partner = |k: usize| if k % 2 == 1 { k + 1 } else { k.saturating_sub(1) };
-                    Matrix::from_fn(local.len(), self.size(), |i, k| {
-                        values[(i, partner(k))] * derivative[(partner(k), k)]
-                    })
-                } else {
-                    linalg::multiply(values.as_ref(), derivative.as_ref())
-                };
+        self.write_arcs(local, &mut values);
+        if order == 0 {
+            return values;
+        }
+        let derivative = self.derivative();
+        (0..order).fold(values, |values, _| linalg::multiply(values.as_ref(), derivative.as_ref()))
+    }
+
+    /// Both recurrences run across all points at once, which lets them vectorise.
+    fn write_waves(&self, local: &[f64], order: usize, values: &mut Matrix) {
+        let turns: Vec<Complex64> = local.iter().map(|point| Complex64::cis(PI * point)).collect();
+        let mut waves = vec![Complex64::ONE; local.len()];
+        for k in 1..=self.degree {
+            let symbol = self.symbol(k, order);
+            waves.iter_mut().zip(&turns).for_each(|(wave, turn)| *wave *= turn);
+            values
+                .col_as_slice_mut(2 * k - 1)
+                .iter_mut()
+                .zip(&waves)
+                .for_each(|(sine, wave)| *sine = (symbol * wave).im);
+            values
+                .col_as_slice_mut(2 * k)
+                .iter_mut()
+                .zip(&waves)
+                .for_each(|(cosine, wave)| *cosine = (symbol * wave).re);
+        }
+    }
+
+    fn write_arcs(&self, local: &[f64], values: &mut Matrix) {
+        let half_angle = PI / (2.0 * self.stretch);
+        let (sines, cosines): (Vec<f64>, Vec<f64>) = local.iter().map(|point| (half_angle * point).sin_cos()).unzip();
+        let z: Vec<f64> = sines.iter().map(|sine| sine / half_angle.sin()).collect();
+        let (mut before, mut current) = (z.clone(), vec![1.0; local.len()]);
+        for k in 1..self.size() {
+            before.iter_mut().zip(&current).zip(&z).for_each(|((next, current), z)| *next = 2.0 * z * current - *next);
+            std::mem::swap(&mut before, &mut current);
+            let column = values.col_as_slice_mut(k);
+            column.copy_from_slice(&current);
+            if k % 2 == 1 {
+                column.iter_mut().zip(&cosines).for_each(|(value, cosine)| *value *= cosine);
             }
         }
-        values
+    }
+
+    /// What a derivative of this order multiplies the complex wave of frequency `k` by.
+    pub fn symbol(&self, k: usize, order: usize) -> Complex64 {
+        Complex64::new(0.0, 2.0 * PI * k as f64 / (self.stretch * self.width())).powu(order as u32)
     }
 
     /// The exact matrix that takes a series' coefficients to those of its derivative in `x`.

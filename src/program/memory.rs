@@ -73,6 +73,10 @@ impl Memory {
         Memory { values: vec![0.0; layout.size], runs: 0 }
     }
 
+    pub fn copy(&mut self, source: Buffer, target: Buffer) {
+        self.values.copy_within(source.range(), target.start);
+    }
+
     /// How many compiled routines have run on it.
     pub fn runs(&self) -> usize {
         self.runs

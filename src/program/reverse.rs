@@ -8,12 +8,28 @@ impl Routine {
     /// The routine that takes weights on results to gradients by inputs. `seeds` pairs each result with the
     /// buffer that holds its weights, and `wanted` each input with the buffer that receives its gradient.
     ///
-    /// It has the backward steps only, and reads what a run of `self` left in memory. So a linear routine gives
-    /// just its transpose. The weights on a result survive, unless `self` reads or overwrites that result.
+    /// It has the backward steps only, and reads what a run of `self` left in memory. The weights on a
+    /// result survive, unless `self` reads or overwrites that result.
     ///
     /// # Panics
     /// If `self` overwrites a value that the derivative needs.
     pub fn reverse(&self, layout: &mut Layout, seeds: &[(Buffer, Buffer)], wanted: &[(Buffer, Buffer)]) -> Routine {
+        self.sweep_back(Some(layout), seeds, wanted)
+    }
+
+    /// As [`Routine::reverse`] for a routine that is linear in the wanted inputs. That needs none of its
+    /// intermediate values, so their adjoints take their places.
+    pub fn transpose(&self, seeds: &[(Buffer, Buffer)], wanted: &[(Buffer, Buffer)]) -> Routine {
+        self.sweep_back(None, seeds, wanted)
+    }
+
+    fn sweep_back(
+        &self,
+        layout: Option<&mut Layout>,
+        seeds: &[(Buffer, Buffer)],
+        wanted: &[(Buffer, Buffer)],
+    ) -> Routine {
+        let keeps_values = layout.is_some();
         let mut active: Ranges = wanted.iter().map(|(input, _)| *input).collect();
         let mut varying = Vec::new();
         for step in self.steps() {
@@ -35,7 +51,10 @@ impl Routine {
             let before = sweep.routine.steps().len();
             sweep.step(step, &varying);
             for source in sweep.routine.steps()[before..].iter().flat_map(Step::reads) {
-                assert!(!overwritten.touches(source), "the derivative needs {source}, which is overwritten");
+                assert!(
+                    !(keeps_values && overwritten.touches(source)),
+                    "the derivative needs {source}, which is overwritten"
+                );
             }
             step.writes().into_iter().for_each(|(target, _)| overwritten.insert(target));
         }
@@ -45,7 +64,8 @@ impl Routine {
 }
 
 struct Sweep<'a> {
-    layout: &'a mut Layout,
+    /// Where adjoints come from, unless each buffer is its own.
+    layout: Option<&'a mut Layout>,
     /// Buffers whose adjoints the caller named.
     given: Vec<(Buffer, Buffer)>,
     /// The adjoints of other whole buffers.
@@ -137,8 +157,8 @@ impl Sweep<'_> {
         let (start, adjoint) = match self.given.iter().find(|(primal, _)| primal.overlaps(buffer)) {
             Some((primal, adjoint)) => (primal.range().start, *adjoint),
             None => {
-                let (start, end) = buffer.whole;
-                (start, *self.made.entry(buffer.id).or_insert_with(|| self.layout.buffer(end - start)))
+                let ((start, end), Some(layout)) = (buffer.whole, &mut self.layout) else { return buffer };
+                (start, *self.made.entry(buffer.id).or_insert_with(|| layout.buffer(end - start)))
             }
         };
         adjoint.part(buffer.range().start - start..buffer.range().end - start)

@@ -72,6 +72,18 @@ impl Arrays {
         self.mapped(axis, &Matrix::from_fn(one.len(), 1, |k, _| one[k]).into(), basis)
     }
 
+    /// Carries the first `trusted` functions of an axis's one piece on into the next, from their shared end `x`.
+    /// The others stay as they are there.
+    pub fn continued(&self, axis: AxisId, next: Piece, x: f64, trusted: usize) -> Self {
+        let last = self.bases[axis].pieces[0];
+        let nodes: Vec<f64> = next.rule(2 * next.degree).nodes.iter().map(|&z| last.local(next.global(z))).collect();
+        let (values, end) = (last.values(&nodes, 0), last.values(&[last.local(x)], 0));
+        let change = |i: usize, k: usize| if k < trusted { values[(i, k)] - end[(0, k)] } else { 0.0 };
+        let mut matrix = next.interpolate(Matrix::from_fn(next.size(), last.size(), change).as_ref());
+        (0..last.size()).for_each(|k| matrix[(0, k)] += end[(0, k)]);
+        self.mapped(axis, &matrix.into(), next.into())
+    }
+
     fn mapped(&self, axis: AxisId, map: &AxisMap, basis: Basis) -> Self {
         let mut values = Vec::new();
         for field in 0..self.fields() {
@@ -85,13 +97,13 @@ impl Arrays {
         Self { bases, values, axes: self.axes.clone() }
     }
 
-    /// The weights that make a sum of one field's squared coefficients about its mean square.
-    pub fn masses(&self, field: FieldId) -> Vec<f64> {
+    /// The factors on one field's coefficients that make their norm about its root mean square.
+    pub fn metric(&self, field: FieldId) -> Vec<f64> {
         outer_product(self.axes[field].iter().map(|&axis| {
             let basis = &self.bases[axis];
             let of_piece = |piece: &Piece| {
                 let share = piece.width() / basis.length();
-                (0..piece.size()).map(move |k| if k == 0 { share } else { share / 2.0 })
+                (0..piece.size()).map(move |k| if k == 0 { share.sqrt() } else { (share / 2.0).sqrt() })
             };
             basis.pieces.iter().flat_map(of_piece).collect()
         }))
@@ -99,7 +111,7 @@ impl Arrays {
 
     /// About the root mean square of a field.
     pub fn size(&self, field: FieldId) -> f64 {
-        let weighted: Vec<f64> = self.masses(field).iter().zip(self.field(field)).map(|(m, c)| m.sqrt() * c).collect();
+        let weighted: Vec<f64> = self.metric(field).iter().zip(self.field(field)).map(|(m, c)| m * c).collect();
         crate::linalg::norm(&weighted)
     }
 

@@ -3,7 +3,7 @@
 use super::{Action, Arrays, Nodes, Patch, Probe, spread};
 use crate::basis::AxisMap;
 use crate::expr::{AxisId, FieldId};
-use crate::program::{Buffer, Kernel, Layout, Mode, Operator, Routine, Value};
+use crate::program::{Buffer, Builder, Kernel, Layout, Mode, Operator, Routine, Value};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -37,6 +37,8 @@ pub struct Rows {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
     Act(AxisId, Action),
+    /// From coefficients to those of a derivative of this order.
+    Differentiate(AxisId, usize),
     Repeat(AxisId),
     Integrate(AxisId),
 }
@@ -77,7 +79,14 @@ impl<'a> Emitter<'a> {
 
     fn patch(&mut self, patch: &Patch, results: Pair, rows: Option<Rows>) -> Placed {
         let (shape, count) = (self.shape(&patch.axes), results[0].size());
-        let mut leaves: Vec<Pair> = patch.probes.iter().map(|probe| self.probe(probe, &patch.axes)).collect();
+        let (terms, sum) = self.linear_terms(patch);
+        let leaf = |(index, probe)| sum.filter(|_| terms.contains(&index)).unwrap_or_else(|| self.probe(probe, patch));
+        let mut leaves: Vec<Pair> = patch.probes.iter().enumerate().map(leaf).collect();
+        // The first term's leaf stands for them all.
+        let merged = |builder: &mut Builder, inputs: &[Value]| -> Vec<Value> {
+            let is_absorbed = |index: usize| terms.iter().skip(1).any(|&term| term == index);
+            (0..inputs.len()).map(|i| if is_absorbed(i) { builder.constant(0.0) } else { inputs[i] }).collect()
+        };
         let mut integrals = Vec::new();
         for (integrand, over) in &patch.integrals {
             let mut inner = self.shape(&integrand.axes);
@@ -102,6 +111,7 @@ impl<'a> Emitter<'a> {
         inputs.extend(self.data(patch, &shape));
         inputs.extend(weights.into_iter().chain(target));
         let kernel = Kernel::build(inputs.len(), |builder, inputs| {
+            let inputs = merged(builder, inputs);
             let (own, scaling) = inputs.split_at(patch.kernel.inputs());
             let values = builder.inline(&patch.kernel, own);
             let value = scaling.get(1).map_or(values[0], |&target| builder.subtract(values[0], target));
@@ -114,6 +124,7 @@ impl<'a> Emitter<'a> {
 
         let inputs: Vec<Buffer> = leaves.iter().map(|leaf| leaf[1]).chain(stored).chain(weights).collect();
         let kernel = Kernel::build(inputs.len(), |builder, inputs| {
+            let inputs = merged(builder, inputs);
             let mut rest = inputs[leaves.len()..].iter().copied();
             let mut slope = |partial: &Partial| match partial {
                 Partial::Constant(value) => Some(builder.constant(*value)),
@@ -140,19 +151,54 @@ impl<'a> Emitter<'a> {
         values.into_iter().map(&mut place).collect()
     }
 
+    /// The probes that only enter as constant multiples, and their sum over the first one's factor. Summed as
+    /// coefficients, they need one way to the nodes for all of them, which pays from three axes on.
+    fn linear_terms(&mut self, patch: &Patch) -> (Vec<usize>, Option<Pair>) {
+        let fills_grid = |probe: &Probe| {
+            let is_free = |axis: AxisId| self.arrays.has(probe.field, axis) == patch.axes.contains(&axis);
+            (0..self.nodes.len()).all(|axis| is_free(axis) && probe.actions[axis].at.is_none())
+        };
+        let term = |index: usize| Some((index, patch.factor(index).filter(|_| fills_grid(&patch.probes[index]))?));
+        let (terms, factors): (Vec<usize>, Vec<f64>) = (0..patch.probes.len()).filter_map(term).unzip();
+        if terms.len() < 2 || patch.axes.len() < 3 {
+            return (Vec::new(), None);
+        }
+        let differentiated = |&term: &usize| {
+            let Probe { field, actions } = &patch.probes[term];
+            let orders = actions.iter().map(|action| action.order).enumerate().filter(|(_, order)| *order > 0);
+            self.staged(*field, &orders.map(|(axis, order)| Stage::Differentiate(axis, order)).collect::<Vec<_>>())
+        };
+        let parts: Vec<Pair> = terms.iter().map(differentiated).collect();
+        let kernel = Kernel::build(parts.len(), |builder, parts| {
+            let ratios: Vec<Value> = factors.iter().map(|factor| builder.constant(factor / factors[0])).collect();
+            vec![builder.dot(ratios.into_iter().zip(parts.iter().copied()))]
+        });
+        let sum = self.layout.buffer(parts[0][0].size());
+        for (side, routine) in self.routines.iter_mut().enumerate() {
+            let parts: Vec<Buffer> = parts.iter().map(|part| part[side]).collect();
+            routine.map(kernel.clone(), sum.size(), &parts, &[(sum, Mode::Write)]);
+        }
+        let mut shape = self.arrays.shape(patch.probes[terms[0]].field);
+        let to_nodes = |source, &axis: &AxisId| self.stage(Stage::Act(axis, Action::default()), source, &mut shape);
+        (terms, Some(patch.axes.iter().fold([sum; 2], to_nodes)))
+    }
+
     /// Holding an axis shrinks the array, so those go first, and repeats go last.
-    fn probe(&mut self, probe: &Probe, axes: &[AxisId]) -> Pair {
+    fn probe(&mut self, probe: &Probe, patch: &Patch) -> Pair {
         let own = |axis: &AxisId| self.arrays.has(probe.field, *axis);
         let (held, free): (Vec<AxisId>, Vec<AxisId>) =
             (0..self.nodes.len()).filter(own).partition(|&axis| probe.actions[axis].at.is_some());
         let acts = held.iter().chain(&free).map(|&axis| Stage::Act(axis, probe.actions[axis]));
-        let repeats = axes.iter().filter(|axis| !free.contains(axis)).map(|&axis| Stage::Repeat(axis));
-        let stages: Vec<Stage> = acts.chain(repeats).collect();
+        let repeats = patch.axes.iter().filter(|axis| !free.contains(axis)).map(|&axis| Stage::Repeat(axis));
+        self.staged(probe.field, &acts.chain(repeats).collect::<Vec<_>>())
+    }
 
-        let mut shape = self.arrays.shape(probe.field);
-        let mut source = self.inputs.map(|input| input.part(self.arrays.range(probe.field)));
+    /// A field's coefficients after these stages.
+    fn staged(&mut self, field: FieldId, stages: &[Stage]) -> Pair {
+        let mut shape = self.arrays.shape(field);
+        let mut source = self.inputs.map(|input| input.part(self.arrays.range(field)));
         for (done, &stage) in stages.iter().enumerate() {
-            let key = (probe.field, stages[..=done].to_vec());
+            let key = (field, stages[..=done].to_vec());
             source = match self.probed.get(&key) {
                 Some(&known) => {
                     shape[stage.axis()] = self.maps[&stage].rows();
@@ -170,6 +216,7 @@ impl<'a> Emitter<'a> {
         let map = self.maps.entry(stage).or_insert_with(|| {
             Arc::new(match stage {
                 Stage::Act(_, action) => nodes.map(action),
+                Stage::Differentiate(_, order) => AxisMap::derivative(&nodes.basis, order),
                 Stage::Repeat(_) => nodes.repeat(),
                 Stage::Integrate(_) => nodes.mean(nodes.basis.length()),
             })
@@ -188,7 +235,7 @@ impl<'a> Emitter<'a> {
 
 impl Stage {
     fn axis(self) -> AxisId {
-        let (Stage::Act(axis, _) | Stage::Repeat(axis) | Stage::Integrate(axis)) = self;
+        let (Stage::Act(axis, _) | Stage::Differentiate(axis, _) | Stage::Repeat(axis) | Stage::Integrate(axis)) = self;
         axis
     }
 }
@@ -206,6 +253,7 @@ impl Operator for Along {
         match self.stage {
             Stage::Act(_, Action { order, at: None }) => format!("derivative {order} at the nodes of {axis}"),
             Stage::Act(_, Action { order, at: Some(at) }) => format!("derivative {order} at {axis} = {}", at.0),
+            Stage::Differentiate(_, order) => format!("coefficients of derivative {order} along {axis}"),
             Stage::Repeat(_) => format!("repeat along {axis}"),
             Stage::Integrate(_) => format!("integral over {axis}"),
         }

@@ -99,7 +99,7 @@ impl<'a> GridLoss<'a> {
 
         let Emitter { mut layout, routines: [residual, tangent], data, cost, inputs, .. } = emitter;
         let gradient = layout.buffer(arrays.values.len());
-        let adjoint = tangent.reverse(&mut layout, &[(results[1], results[1])], &[(inputs[1], gradient)]);
+        let adjoint = tangent.transpose(&[(results[1], results[1])], &[(inputs[1], gradient)]);
         let mut memory = Memory::new(&layout);
         data.into_iter().for_each(|(buffer, values)| memory[buffer].copy_from_slice(&values));
         // Pointwise steps wait for memory, so they run at about a tenth of a product's rate.
@@ -172,12 +172,24 @@ impl<'a> GridLoss<'a> {
         dot(residual, residual).sqrt()
     }
 
+    /// What it was last linearised about.
+    pub fn coefficients(&self) -> &[f64] {
+        &self.memory[self.inputs[0]]
+    }
+
     /// The weighted residual `r` of every block in turn.
     pub fn residual(&self) -> &[f64] {
         &self.memory[self.results[0]]
     }
 
-    /// `Jᵀ·rows`, for an array like [`GridLoss::residual`]. For that itself, it is half the loss's gradient.
+    /// `Jᵀ·r`, which is half the loss's gradient.
+    pub fn slopes(&mut self) -> &[f64] {
+        self.memory.copy(self.results[0], self.results[1]);
+        self.compiled[2].run(&mut self.memory);
+        &self.memory[self.gradient]
+    }
+
+    /// `Jᵀ·rows`, for an array like [`GridLoss::residual`].
     pub fn transposed(&mut self, rows: &[f64]) -> &[f64] {
         self.memory[self.results[1]].copy_from_slice(rows);
         self.compiled[2].run(&mut self.memory);
@@ -219,6 +231,9 @@ impl<'a> GridLoss<'a> {
     pub fn magnitude(&self, axes: &[AxisId], values: &[f64]) -> f64 {
         match (values, axes.split_last()) {
             ([only], _) | ([only, ..], None) => only.abs(),
+            (_, Some((&last, []))) => {
+                values.iter().zip(&self.nodes[last].rule.weights).map(|(value, weight)| weight * value.abs()).sum()
+            }
             (_, Some((&last, others))) => {
                 let weights = &self.nodes[last].rule.weights;
                 let slices = values.chunks_exact(values.len() / weights.len());

@@ -1,10 +1,10 @@
 //! An expression made ready for a grid of any size: its pointwise kernel, and what feeds it.
 
 use crate::diagnostic::Diagnostic;
-use crate::expr::{AxisId, Expr, FieldId, Graph, Node, Real};
+use crate::expr::{AxisId, Expr, FieldId, Function, Graph, Node, Real};
 use crate::jit::Evaluator;
 use crate::problem::Problem;
-use crate::program::Kernel;
+use crate::program::{Kernel, Op};
 use std::collections::HashMap;
 
 /// What a probe does along one axis.
@@ -85,6 +85,12 @@ impl Patch {
     /// How many of the kernel's inputs depend on the fields.
     pub fn varying(&self) -> usize {
         self.probes.len() + self.integrals.len()
+    }
+
+    /// The factor on a probe that enters the value only as a constant multiple.
+    pub fn factor(&self, probe: usize) -> Option<f64> {
+        let has_steps = self.kernel.ops().iter().any(|op| matches!(op, Op::Select(_) | Op::Call(Function::Floor, _)));
+        self.kernel.constant_output(1 + probe).filter(|factor| factor.is_normal() && !has_steps)
     }
 
     /// Its probes and those of its integrands.

@@ -13,7 +13,6 @@ use crate::problem::{Axis, Problem};
 use crate::query::Scales;
 use crate::solve::grid::start::Guess;
 use crate::solve::grid::system::System;
-use std::sync::Arc;
 
 /// A field that may change its sign counts as at least this share of its starting size.
 const FLOOR: f64 = 0.1;
@@ -58,9 +57,9 @@ pub fn parameters(system: &System, plan: &Plan, early: &Plan) -> Result<Paramete
             };
         } else if is_guessed(field) {
             let own: Vec<usize> = (0..shapes.len()).filter(|&k| parameters.modes[k].field == field).collect();
-            let (roots, wanted) = (guesses.masses(field), guesses.field(field));
-            let matrix = Matrix::from_fn(roots.len(), own.len(), |i, k| roots[i].sqrt() * shapes[own[k]][i]);
-            let right = Matrix::from_fn(roots.len(), 1, |i, _| roots[i].sqrt() * wanted[i]);
+            let (roots, wanted) = (guesses.metric(field), guesses.field(field));
+            let matrix = Matrix::from_fn(roots.len(), own.len(), |i, k| roots[i] * shapes[own[k]][i]);
+            let right = Matrix::from_fn(roots.len(), 1, |i, _| roots[i] * wanted[i]);
             let fitted = linalg::least_squares(matrix.as_ref(), right.as_ref());
             own.iter().enumerate().for_each(|(k, &mode)| parameters.values[mode] = fitted[(k, 0)]);
         } else {
@@ -72,10 +71,10 @@ pub fn parameters(system: &System, plan: &Plan, early: &Plan) -> Result<Paramete
 
 /// The largest ratio of a field's slope along an axis to the field.
 fn steepness(arrays: &Arrays, axis: AxisId) -> f64 {
-    let map = AxisMap::diagonal(arrays.bases[axis].pieces.iter().map(|piece| (Arc::new(piece.derivative()), 1.0)));
+    let map = AxisMap::derivative(&arrays.bases[axis], 1);
     let ratio = |field: FieldId| {
         let slope = map.along(axis, &mut arrays.shape(field), arrays.field(field));
-        let square: f64 = arrays.masses(field).iter().zip(slope).map(|(mass, slope)| mass * slope * slope).sum();
+        let square: f64 = arrays.metric(field).iter().zip(slope).map(|(factor, slope)| (factor * slope).powi(2)).sum();
         square.sqrt() / arrays.size(field)
     };
     (0..arrays.fields()).filter(|&field| arrays.has(field, axis)).map(ratio).fold(0.0, f64::max)

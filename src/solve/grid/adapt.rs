@@ -87,6 +87,20 @@ impl Window {
         spectrum.tail() * if may_hide_wave { (spectrum.piece.size() as f64).powf(1.5) / 2.0 } else { 1.0 }
     }
 
+    /// By how much a march must shorten it, if it must.
+    fn shortening(&self, march: March, reachable: f64) -> Option<f64> {
+        let (spectrum, tail) = (&self.spectra[march.axis][0], self.tail());
+        let times = self.growth_rate * spectrum.piece.width();
+        if times > MOST_GROWTH_TIMES && spectrum.piece.width() > SHORTEST_SHARE * march.span() {
+            return Some((AIMED_GROWTH_TIMES / times).max(0.2));
+        }
+        let is_worst = spectrum.tail() > if tail > reachable { 0.3 * tail } else { 0.0 };
+        // Towards a singular start the tail barely falls, and only a far shorter window helps.
+        let longest = if spectrum.decay() > 0.5 { 0.2 } else { 0.8 };
+        (is_worst && self.time_error(march) > TIME_SLACK * reachable)
+            .then(|| stretch(self, march, self.target).clamp(0.2, longest))
+    }
+
     pub fn tail(&self) -> f64 {
         worst(self.spectra.iter().flatten())
     }
@@ -162,18 +176,7 @@ pub fn adapt(
         }
         let (tail, reachable) = (window.tail(), target.max(window.unsolved.min(1e-4)));
         if let Some(march) = system.march {
-            let spectrum = &window.spectra[march.axis][0];
-            let times = window.growth_rate * spectrum.piece.width();
-            if times > MOST_GROWTH_TIMES && spectrum.piece.width() > SHORTEST_SHARE * (march.end - march.start).abs() {
-                return Err(Setback::Shorten((AIMED_GROWTH_TIMES / times).max(0.2), None));
-            }
-            if window.time_error(march) > TIME_SLACK * reachable
-                && spectrum.tail() > if tail > reachable { 0.3 * tail } else { 0.0 }
-            {
-                // Towards a singular start the tail barely falls, and only a far shorter window helps.
-                let longest = if spectrum.decay() > 0.5 { 0.2 } else { 0.8 };
-                return Err(Setback::Shorten(stretch(&window, march, target).clamp(0.2, longest), None));
-            }
+            window.shortening(march, reachable).map_or(Ok(()), |factor| Err(Setback::Shorten(factor, None)))?;
         } else {
             control.report(Progress { stage: "refining", time: None, estimate: Some(tail) });
         }
@@ -206,10 +209,14 @@ pub fn settle(local: &mut Local, target: f64, expected: f64) -> (Window, Stop) {
     loop {
         let stop = local.solve(accuracy, patience);
         let window = Window::of(local, target, stop);
-        if stop != Stop::Converged || accuracy <= 2.0 * SOLVER_SHARE * window.tail().max(target) {
+        let is_too_long = |march| accuracy < window.tail() && window.shortening(march, 10.0 * target).is_some();
+        if stop != Stop::Converged
+            || local.context.system.march.is_some_and(is_too_long)
+            || accuracy <= 2.0 * SOLVER_SHARE * window.tail().max(target)
+        {
             return (window, stop);
         }
-        accuracy = SOLVER_SHARE * (0.01 * window.tail()).max(target);
+        accuracy = SOLVER_SHARE * (0.2 * window.tail()).max(target);
     }
 }
 

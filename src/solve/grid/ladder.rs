@@ -12,10 +12,6 @@ use crate::loss::grid::{Arrays, Cost, GridLoss, Preconditioner, Spaces};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-/// The most numbers that a preconditioner may hold: 400 MB.
-const MOST_STORAGE: f64 = 5e7;
-/// A dense front of this width takes about half a second, during which nothing can stop it.
-const WIDEST_FRONT: usize = 3500;
 /// The iterations to expect of one solve by a direct preconditioner, and by another, before trying them.
 const HOPES: [f64; 2] = [10.0, 25.0];
 /// What remains, after each solve, of the bad experience with a choice that was not used.
@@ -51,9 +47,8 @@ impl Ladder {
         let mesh: Vec<(usize, f64)> = pieces.map(|piece| (piece.degree, piece.width())).collect();
         let is_like = |(new, old): (&(usize, f64), &(usize, f64))| new.0 == old.0 && (new.1 / old.1 - 1.0).abs() < 0.2;
         if mesh.len() != self.mesh.len() || !mesh.iter().zip(&self.mesh).all(is_like) {
-            let priced = |kept: Vec<AxisId>| (kept.clone(), Preconditioner::cost(loss, arrays, spaces, &kept));
-            let fits = |(_, cost): &(_, Cost)| cost.storage <= MOST_STORAGE && cost.widest <= WIDEST_FRONT;
-            self.rungs = choices(system, &arrays.bases).into_iter().map(priced).filter(fits).collect();
+            let priced = |kept: Vec<AxisId>| Preconditioner::cost(loss, arrays, spaces, &kept).map(|cost| (kept, cost));
+            self.rungs = choices(system, &arrays.bases).into_iter().filter_map(priced).collect();
             (self.mesh, self.built, self.product) = (mesh, None, loss.cost());
             self.current = self.cheapest(None).unwrap_or(0);
         }

@@ -7,9 +7,14 @@ use super::local::Context;
 use super::refine::Refiner;
 use super::system::{March, System};
 use crate::basis::{Basis, Piece};
+use crate::diagnostic::Diagnostic;
 use crate::loss::grid::Arrays;
 use crate::solve::Progress;
 
+/// A nonlinear march first tries this share of its span: a window that is far too long is slow to fail.
+const FIRST_SHARE: f64 = 1.0 / 16.0;
+/// That first try is dropped if one this many times as long would do.
+const WORTH_RETRYING: f64 = 2.5;
 /// A window is at most this many times as long as the last.
 const MOST_GROWTH: f64 = 4.0;
 /// A window keeps the last one's length, and so its preconditioner, unless this much more or less would do.
@@ -22,81 +27,188 @@ const SHOCK: f64 = 1e-6;
 /// A march is stuck if so many windows add only this share to the time covered.
 const CRAWL: (usize, f64) = (100, 1e-4);
 
-/// Hands each window to `accept` in turn, whose tails are about `target` over the whole span.
-pub fn march(context: &mut Context, march: March, target: f64, accept: &mut dyn FnMut(Window)) -> Result<(), Setback> {
-    let (system, March { axis, start, end, .. }) = (context.system, march);
-    let (span, degree) = ((end - start).abs(), time_degree(system, march, target));
-    let mut bases = system.first_bases();
-    let (mut now, mut length, mut fresh_since) = (start, span, start);
-    let (mut before, mut first_scales): (Option<Window>, _) = (None, None);
-    let mut squares = vec![0.0; system.problem.fields.len()];
-    let (mut attempt, mut pace) = (None, Pace::new(start));
-    while now != end {
-        context.control.report(Progress { stage: "marching", time: Some(now), estimate: None });
-        let next = window_end(system, march, now, length, degree);
-        length = (next - now).abs();
-        bases[axis] = Piece::arc(now.min(next), now.max(next), degree).into();
-        let guess = match &before {
-            _ if let Some(longer) = attempt.take() => Arrays::transferred(&longer, &bases),
-            Some(last) => last.arrays.trace(axis, now, 0).extended(axis, bases[axis].clone()).transferred(&bases),
-            None => system.first_guess(bases.clone())?,
-        };
-        // Where data conflict or jump, the first instants cannot be resolved. If the equations smooth, what
-        // goes wrong there counts only for as long as it lasts.
-        let age = (next - fresh_since).abs();
-        let allowed =
-            if march.smooths { (target * (0.25 * span / age).sqrt()).min(LOOSEST).max(target) } else { target };
-        let mut latest = None;
-        let mut window = match adapt(context, guess, before.as_ref().map(|last| &last.arrays), allowed, &mut latest) {
-            Ok(window) => window,
-            Err(Setback::Shorten(factor, fault)) => {
-                length *= factor;
-                if length < (1e-13 * now.abs()).max(1e-12 * (now - fresh_since).abs()).max(1e-20 * span) {
-                    let cause = diagnose::breakdown(system, before.as_ref(), first_scales.as_deref(), now, fault);
-                    return Err(Setback::Stuck(None, cause));
-                }
-                if let Some(tried) = latest {
-                    // A field that grows from nothing is judged by what the data are about to make of it.
-                    let expected = context.first_scales.iter().flatten().zip(&tried.scales);
-                    for (floor, (first, tried)) in
-                        context.floors.iter_mut().zip(expected).filter(|_| before.is_none() && !context.follows_decay)
-                    {
-                        *floor = floor.max(0.1 * first.min(*tried));
-                    }
-                    bases.clone_from(&tried.arrays.bases);
-                    attempt = (tried.tail() < LOOSEST).then_some(tried.arrays);
-                }
-                continue;
-            }
-            Err(Setback::Stuck(_, cause)) => return Err(Setback::Stuck(None, diagnose::at_time(system, cause, now))),
-            Err(other) => return Err(other),
-        };
-
-        now = next;
-        if system.survey.breaks[axis].contains(&now) {
-            fresh_since = now;
-        }
-        let factor = stretch(&window, march, allowed.max(window.unsolved)).clamp(0.5, MOST_GROWTH);
-        for (field, (square, floor)) in squares.iter_mut().zip(&mut context.floors).enumerate() {
-            *square = f64::hypot(*square, window.arrays.size(field) * (length / span).sqrt());
-            *floor = floor.max(if context.follows_decay { 0.0 } else { *square });
-        }
-        let first: &Vec<f64> = first_scales.get_or_insert_with(|| window.scales.clone());
-        let is_blowing_up = length < 1e-7 * (now - fresh_since).abs() && diagnose::growth(&window, first) > 1e6;
-        if is_blowing_up || pace.is_stuck(march, now, &window) {
-            return Err(Setback::Stuck(None, diagnose::breakdown(system, Some(&window), Some(first), now, None)));
-        }
-        length *= if STEADY.contains(&factor) { 1.0 } else { factor };
-        length = length.min((AIMED_GROWTH_TIMES / window.growth_rate).max(SHORTEST_SHARE * span));
-        bases = followed(system, &window.arrays.trace(axis, now, 0), &window);
-        context.control.report(Progress { stage: "marching", time: Some(now), estimate: Some(window.tail()) });
-        accept(window.clone());
-        if window.growth_rate * (end - now).abs() > MOST_GROWTH_TIMES / 2.0 {
-            window.arrays = disturbed(&window.arrays, march, &window.scales, target);
-        }
-        before = Some(window);
+/// Hands each window to `accept` in turn, whose tails are about `target` over the whole span. `accept` never
+/// feeds back, so it works beside the search for the next window, and the result is the same on any threads.
+pub fn march(
+    context: &mut Context,
+    march: March,
+    target: f64,
+    accept: &mut (dyn FnMut(Window) + Send),
+) -> Result<(), Setback> {
+    let mut marcher = Marcher::new(context, march, target);
+    let mut found = marcher.advance()?;
+    while marcher.now != march.end {
+        found = rayon::join(|| marcher.advance(), || accept(found)).0?;
     }
+    accept(found);
     Ok(())
+}
+
+struct Marcher<'a, 'c> {
+    context: &'c mut Context<'a>,
+    march: March,
+    target: f64,
+    now: f64,
+    /// When the data last jumped, or else the start.
+    fresh_since: f64,
+    /// The length and the mesh to try next.
+    length: f64,
+    bases: Vec<Basis>,
+    before: Option<Window>,
+    /// The sizes of the fields in the first window, against which a blow-up shows.
+    initial_sizes: Option<Vec<f64>>,
+    /// Each field's root mean square over the whole span, counting it as zero from now on.
+    mean_sizes: Vec<f64>,
+    pace: Pace,
+}
+
+impl<'a, 'c> Marcher<'a, 'c> {
+    fn new(context: &'c mut Context<'a>, march: March, target: f64) -> Self {
+        Self {
+            march,
+            target,
+            now: march.start,
+            fresh_since: march.start,
+            length: march.span() * if context.system.is_linear { 1.0 } else { FIRST_SHARE },
+            bases: context.system.first_bases(),
+            before: None,
+            initial_sizes: None,
+            mean_sizes: vec![0.0; context.system.problem.fields.len()],
+            pace: Pace::new(march.start),
+            context,
+        }
+    }
+
+    fn advance(&mut self) -> Result<Window, Setback> {
+        let (system, march) = (self.context.system, self.march);
+        let (window, end) = self.search()?;
+        self.now = end;
+        if system.survey.breaks[march.axis].contains(&end) {
+            self.fresh_since = end;
+        }
+        self.raise_floors(&window);
+        let initial = self.initial_sizes.get_or_insert_with(|| window.scales.clone());
+        let is_blowing_up =
+            self.length < 1e-7 * (end - self.fresh_since).abs() && diagnose::growth(&window, initial) > 1e6;
+        if is_blowing_up || self.pace.is_stuck(march, end, &window) {
+            return Err(Setback::Stuck(None, diagnose::breakdown(system, Some(&window), Some(initial), end, None)));
+        }
+
+        let factor = stretch(&window, march, window.target.max(window.unsolved)).clamp(0.5, MOST_GROWTH);
+        self.length *= if STEADY.contains(&factor) { 1.0 } else { factor };
+        self.length = self.length.min((AIMED_GROWTH_TIMES / window.growth_rate).max(SHORTEST_SHARE * march.span()));
+        self.bases = followed(system, &window.arrays.trace(march.axis, end, 0), &window);
+        self.context.control.report(Progress { stage: "marching", time: Some(end), estimate: Some(window.tail()) });
+        let before = self.before.insert(window.clone());
+        if window.growth_rate * (march.end - end).abs() > MOST_GROWTH_TIMES / 2.0 {
+            before.arrays = disturbed(&window.arrays, march, &window.scales, self.target);
+        }
+        Ok(window)
+    }
+
+    /// Shortens the next window until it is resolved. Returns it with the time that it reaches.
+    fn search(&mut self) -> Result<(Window, f64), Setback> {
+        let (system, march, now) = (self.context.system, self.march, self.now);
+        let (degree, mut longer) = (time_degree(system, march, self.target), None::<Window>);
+        let mut is_probing = self.before.is_none() && !system.is_linear;
+        loop {
+            self.context.control.report(Progress { stage: "marching", time: Some(now), estimate: None });
+            let end = window_end(system, march, now, self.length, degree);
+            self.length = (end - now).abs();
+            self.bases[march.axis] = Piece::arc(now.min(end), now.max(end), degree).into();
+            let (guess, allowed, mut latest) = (self.guess(longer.as_ref())?, self.allowed(end), None);
+            match adapt(self.context, guess, self.before.as_ref().map(|last| &last.arrays), allowed, &mut latest) {
+                Ok(window) if std::mem::take(&mut is_probing) && self.could_lengthen(&window, end) => {
+                    self.length *= stretch(&window, march, self.target).min(1.0 / FIRST_SHARE);
+                    self.learn(&window);
+                    continue;
+                }
+                Ok(window) => return Ok((window, end)),
+                Err(Setback::Shorten(factor, fault)) => {
+                    let slow = longer.as_ref().zip(latest.as_ref()).and_then(|both| self.measured_stretch(both.into()));
+                    self.shorten(slow.map_or(factor, |slow| slow.min(factor)), fault)?;
+                }
+                Err(Setback::Stuck(_, cause)) => {
+                    return Err(Setback::Stuck(None, diagnose::at_time(system, cause, now)));
+                }
+                Err(other) => return Err(other),
+            }
+            latest.iter().for_each(|tried| self.learn(tried));
+            (longer, is_probing) = (latest.filter(|tried| tried.tail() < LOOSEST), false);
+        }
+    }
+
+    fn could_lengthen(&self, window: &Window, end: f64) -> bool {
+        let (system, degree) = (self.context.system, window.spectra[self.march.axis][0].piece.degree);
+        let length = self.length * stretch(window, self.march, self.target);
+        (window_end(system, self.march, self.now, length, degree) - self.now) / (end - self.now) > WORTH_RETRYING
+    }
+
+    /// From a `longer` attempt at this window, or else from the last window's trend.
+    fn guess(&self, longer: Option<&Window>) -> Result<Arrays, Diagnostic> {
+        let (axis, bases) = (self.march.axis, &self.bases);
+        Ok(match (longer, &self.before) {
+            (Some(longer), _) => longer.arrays.transferred(bases),
+            (None, Some(last)) => {
+                let spectrum = &last.spectra[axis][0];
+                let trusted = spectrum.trusted_beyond(self.length / spectrum.piece.width());
+                last.arrays.continued(axis, bases[axis].pieces[0], self.now, trusted).transferred(bases)
+            }
+            (None, None) => self.context.system.first_guess(bases.clone())?,
+        })
+    }
+
+    /// The tail for a window that reaches to `end`. Where data conflict or jump, the first instants cannot be
+    /// resolved. If the equations smooth, what goes wrong there counts only for as long as it lasts.
+    fn allowed(&self, end: f64) -> f64 {
+        let brevity = 0.25 * self.march.span() / (end - self.fresh_since).abs();
+        if self.march.smooths { (self.target * brevity.sqrt()).min(LOOSEST).max(self.target) } else { self.target }
+    }
+
+    /// Towards a singular start the error falls far more slowly than the degree promises. Two attempts on one
+    /// mesh show its true order, and so how much shorter the window must be.
+    fn measured_stretch(&self, attempts: [&Window; 2]) -> Option<f64> {
+        let [longer, shorter] = attempts.map(|each| each.time_error(self.march) / each.target);
+        let lengths = attempts.map(|each| each.arrays.bases[self.march.axis].length());
+        let order = (longer / shorter).ln() / (lengths[0] / lengths[1]).ln();
+        let is_same_mesh = attempts[0].arrays.values.len() == attempts[1].arrays.values.len();
+        (is_same_mesh && order > 0.0).then(|| shorter.powf(-1.0 / order).max(0.1))
+    }
+
+    fn shorten(&mut self, factor: f64, fault: Option<Diagnostic>) -> Result<(), Setback> {
+        self.length *= factor;
+        if factor < 0.5 {
+            // Preconditioners that failed over a long time may do well over a short one.
+            self.context.ladder = Default::default();
+        }
+        let (now, age) = (self.now, (self.now - self.fresh_since).abs());
+        if self.length >= (1e-13 * now.abs()).max(1e-12 * age).max(1e-20 * self.march.span()) {
+            return Ok(());
+        }
+        let (before, initial) = (self.before.as_ref(), self.initial_sizes.as_deref());
+        Err(Setback::Stuck(None, diagnose::breakdown(self.context.system, before, initial, now, fault)))
+    }
+
+    /// Keeps the mesh of an attempt that was too long.
+    fn learn(&mut self, tried: &Window) {
+        self.bases.clone_from(&tried.arrays.bases);
+        if self.before.is_none() && !self.context.follows_decay {
+            // A field that grows from nothing is judged by what the data are about to make of it.
+            let expected = self.context.first_scales.iter().flatten().zip(&tried.scales);
+            for (floor, (first, tried)) in self.context.floors.iter_mut().zip(expected) {
+                *floor = floor.max(0.1 * first.min(*tried));
+            }
+        }
+    }
+
+    /// A field that has decayed needs no more digits than its share of the whole solution.
+    fn raise_floors(&mut self, window: &Window) {
+        let share = (self.length / self.march.span()).sqrt();
+        for (field, (mean, floor)) in self.mean_sizes.iter_mut().zip(&mut self.context.floors).enumerate() {
+            *mean = mean.hypot(share * window.arrays.size(field));
+            *floor = floor.max(if self.context.follows_decay { 0.0 } else { *mean });
+        }
+    }
 }
 
 /// Watches the lengths of the windows.

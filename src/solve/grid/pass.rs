@@ -110,13 +110,5 @@ fn search(context: &mut Context, verifier: &mut Verifier, plan: &mut Plan) -> Op
         window.into_iter().for_each(|window| verifier.accept(window));
         return setback;
     };
-    if rayon::current_num_threads() == 1 {
-        return march(context, course, target, &mut |window| verifier.accept(window)).err();
-    }
-    // The verifier never feeds back into the march, so it can follow on another thread with the same result.
-    let (sender, receiver) = std::sync::mpsc::sync_channel(4);
-    std::thread::scope(|scope| {
-        scope.spawn(|| receiver.into_iter().for_each(|window| verifier.accept(window)));
-        march(context, course, target, &mut move |window| drop(sender.send(window))).err()
-    })
+    march(context, course, target, &mut |window| verifier.accept(window)).err()
 }

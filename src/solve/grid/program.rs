@@ -32,7 +32,8 @@ pub fn compile(problem: &Problem, options: &Options) -> Result<Box<dyn Program>,
     let (system, control) = (System::new(problem, first_target(problem, options))?, Control::default());
     let mut context = Context::new(&system, &control, true);
     let local = Local::new(&mut context, system.first_guess(system.first_bases())?, None);
-    let Local { loss, arrays, scales, .. } = local.ok_or_else(|| diagnose::too_large(&system, None))?;
+    let Local { loss, exact, arrays, scales, .. } = local.ok_or_else(|| diagnose::too_large(&system, None))?;
+    let loss = exact.unwrap_or(loss);
     let (mut maps, mut sizes) = (Vec::new(), Vec::new());
     for (field, declared) in problem.fields.iter().enumerate() {
         let free = |&axis: &usize| (axis, AxisMap::from(system.space(field, axis, &arrays.bases[axis]).matrix()));

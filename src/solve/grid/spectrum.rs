@@ -2,6 +2,7 @@
 
 use crate::basis::Piece;
 use crate::expr::AxisId;
+use crate::linalg::Extremes;
 use crate::loss::grid::Arrays;
 
 /// The high coefficients point at an end if they add up there to this share of their sizes. A singularity at
@@ -26,8 +27,8 @@ impl Spectrum {
         let mut at_ends = vec![[0.0; 2]; basis.pieces.len()];
         for field in (0..arrays.fields()).filter(|&field| arrays.has(field, axis)) {
             let inner: usize = arrays.shape(field)[..axis].iter().product();
-            let weighted = |(mass, value): (&f64, &f64)| mass.sqrt() * value / scales[field];
-            let values: Vec<f64> = arrays.masses(field).iter().zip(arrays.field(field)).map(weighted).collect();
+            let weighted = |(factor, value): (f64, &f64)| factor * value / scales[field];
+            let values: Vec<f64> = arrays.metric(field).into_iter().zip(arrays.field(field)).map(weighted).collect();
             for (block, line) in
                 values.chunks_exact(inner * basis.size()).flat_map(|block| (0..inner).map(move |i| (block, i)))
             {
@@ -92,6 +93,14 @@ impl Spectrum {
         let (degree, from) =
             (self.piece.degree, (2 * self.piece.degree / 3).min(self.piece.degree.saturating_sub(2)).max(1));
         (self.tail() / self.envelope(from)).powf(1.0 / (degree - from).max(1) as f64).clamp(1e-3, 0.999)
+    }
+
+    /// How many of its functions still help at this many widths beyond the piece. The series diverges there, so
+    /// it is cut at its smallest term.
+    pub fn trusted_beyond(&self, widths: f64) -> usize {
+        let growth = (1.0 + 2.0 * widths).acosh().exp();
+        let term = |&k: &usize| self.envelope(k) * growth.powi(2 * k as i32);
+        (1..=self.piece.degree).argmin(term).filter(|&k| k > 1).map_or(1, |k| 2 * k)
     }
 
     /// The degree whose tail would be `target`, if the decay goes on as it is.

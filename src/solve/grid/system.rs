@@ -44,6 +44,12 @@ pub struct March {
     pub has_waves: bool,
 }
 
+impl March {
+    pub fn span(&self) -> f64 {
+        (self.end - self.start).abs()
+    }
+}
+
 /// The fields that are not solved for, because [`Context::impose`](super::local::Context::impose) sets them.
 #[derive(Clone, Debug, Default)]
 pub struct Given {

@@ -55,7 +55,7 @@ impl<'a> Verifier<'a> {
         self.has_failed = fine.is_none();
         let fine = fine.unwrap_or_else(|| coarse.clone());
         let system = self.context.system;
-        let share = system.march.map_or(1.0, |m| fine.arrays.bases[m.axis].length() / (m.end - m.start).abs());
+        let share = system.march.map_or(1.0, |m| fine.arrays.bases[m.axis].length() / m.span());
         self.tail = self.tail.hypot(share.sqrt() * fine.tail()).max(share.sqrt() * fine.unsolved);
         if let Some(march) = system.march {
             // Unless it is damped, a wave that one window loses is missing from all the rest.

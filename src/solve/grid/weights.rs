@@ -105,9 +105,24 @@ impl<'a> Symbols<'a> {
         // A condition at an edge, at a point or on an integral only pins a few smooth functions.
         let weight = match self.system.held(self.rows[row])[..] {
             [axis] if self.rows[row].patch.integrals.is_empty() => self.face_weight(row, axis, plain, scales, loss),
-            _ => plain,
+            _ if self.system.is_interior(self.rows[row]) => plain,
+            _ => plain * self.say(row, scales),
         };
         weight * self.rows[row].weight.sqrt()
+    }
+
+    /// The largest share that a field of this row has in any equation. A pressure has little in a short time
+    /// window. The preconditioner spreads a pin over all of its field's modes, so a heavier one would swamp them.
+    fn say(&self, row: usize, scales: &[f64]) -> f64 {
+        let is_pinned = |field: usize| self.terms[row].iter().any(|(probe, _)| probe.field == field);
+        let share = |other: usize| {
+            self.symbol(other, &self.longest, |f| if is_pinned(f) { scales[f] } else { 0.0 }) / self.size(other, scales)
+        };
+        self.interior().map(share).filter(|share| share.is_normal()).reduce(f64::max).unwrap_or(1.0)
+    }
+
+    fn interior(&self) -> impl Iterator<Item = usize> {
+        (0..self.rows.len()).filter(|&row| self.system.is_interior(self.rows[row]))
     }
 
     /// Breaking the condition in the thinnest layer that the mesh can hold must cost more than keeping it.
@@ -116,11 +131,11 @@ impl<'a> Symbols<'a> {
         let places = self.terms[row].iter().filter_map(|(probe, _)| nodes.place(probe.actions[axis]));
         let pieces = places.map(|x| &nodes.basis.pieces[nodes.basis.locate(x)]);
         let Some(piece) = pieces.argmax(|piece| finest(piece)) else { return plain };
-        let interior = || (0..self.rows.len()).filter(|&other| self.system.is_interior(self.rows[other]));
         let needed = |wavenumber: f64, mut others: Vec<f64>| {
             let mut wavenumbers = self.longest.clone();
             (wavenumbers[axis], others[axis]) = (wavenumber, wavenumber);
-            let growth = interior().map(|other| self.symbol(other, &others, |f| scales[f]) / self.size(other, scales));
+            let growth =
+                self.interior().map(|other| self.symbol(other, &others, |f| scales[f]) / self.size(other, scales));
             let layer = nodes.emphasis(piece) / (wavenumber * nodes.basis.length()).sqrt();
             let needed = growth.fold(1.0, f64::max) * layer / self.symbol(row, &wavenumbers, |field| scales[field]);
             if needed.is_finite() { needed } else { 0.0 }

@@ -4,73 +4,64 @@
 //! the basis is rotated into modes that barely couple. Each combination of modes then has its own sparse matrix
 //! over the kept axes, which is factored exactly. With every axis kept this is a direct solver.
 
+mod averaged;
 mod cells;
 mod gram;
+mod matrices;
 mod modes;
 mod spaces;
+mod transform;
 
 pub use spaces::Spaces;
 
-use super::{Arrays, GridLoss, Probe};
-use crate::basis::AxisMap;
+use super::{Arrays, GridLoss};
 use crate::expr::AxisId;
-use crate::optimize::frontal::Dissection;
+use crate::optimize::frontal::{Dissection, LANES, READING};
+use crate::threads;
+use averaged::{Averaged, averaged};
 use cells::Cells;
-use gram::{Strips, Term};
+use gram::Strips;
+use matrices::Matrices;
 use modes::Modes;
-use std::sync::Arc;
+use rayon::prelude::*;
+use transform::Transform;
 
-/// A multiple of the fields' own sizes joins the residual, so that a singular matrix has a factor too.
-const REGULARIZATION: f64 = 1e-9;
-/// The shares by which to raise the diagonal, in turn, if rounding makes a matrix indefinite.
-const SHIFTS: [f64; 5] = [1e-15, 1e-13, 1e-11, 1e-7, 1e-2];
+/// The most numbers that a preconditioner may hold: 400 MB.
+const MOST_STORAGE: f64 = 5e7;
+/// A dense front of this width takes about half a second, during which nothing can stop it.
+const WIDEST_FRONT: usize = 3500;
+/// From this length on, a factor's columns fill the vector registers by themselves.
+const LONG_COLUMN: usize = 64;
 
-/// Work is in the arithmetic operations of a matrix product, and storage in numbers.
+/// Work is in the arithmetic operations of a matrix product.
 #[derive(Clone, Copy, Debug)]
 pub struct Cost {
     pub setup: f64,
     pub apply: f64,
-    pub storage: f64,
-    pub widest: usize,
     /// Whether any axis is diagonalised.
     pub is_approximate: bool,
 }
 
-/// A block, an integrand or the regularisation, with its slopes averaged over the diagonalised axes.
-struct Averaged {
-    axes: Vec<AxisId>,
-    /// 1 along the diagonalised axes.
-    shape: Vec<usize>,
-    probes: Vec<Probe>,
-    /// Weighted, for each probe, at each node of `shape`.
-    means: Vec<Vec<f64>>,
-    mean_squares: Vec<Vec<f64>>,
-}
-
 pub struct Preconditioner {
-    modes: Modes,
     dissection: Dissection,
-    /// One after the other, for each combination of modes.
+    /// How many combinations of modes make a batch, whose factors are interleaved and solved side by side.
+    lanes: usize,
+    /// Batch after batch.
     factors: Vec<f64>,
-    fields: Vec<Transform>,
     variables: Vec<f64>,
-    work: Vec<f64>,
-}
-
-/// The way from one field's coefficients to the variables of the matrices.
-struct Transform {
-    range: std::ops::Range<usize>,
-    /// Each map takes shapes or modes to coefficients. With it are its stride and the array that it reads.
-    maps: Vec<(AxisMap, usize, Vec<f64>)>,
-    /// Of the array of shapes and modes.
-    shape: Vec<usize>,
-    /// The place in that array of each shape of the kept axes, and its first variable.
-    kept: Vec<(usize, usize)>,
-    received: Vec<f64>,
+    fields: Vec<Transform>,
 }
 
 impl Preconditioner {
-    pub fn cost(loss: &GridLoss, arrays: &Arrays, spaces: &Spaces, kept: &[AxisId]) -> Cost {
+    /// `None` if it would not fit in memory.
+    pub fn cost(loss: &GridLoss, arrays: &Arrays, spaces: &Spaces, kept: &[AxisId]) -> Option<Cost> {
+        // The elements of one field alone often rule a choice out, before the work of ordering them.
+        let squares = |axis: AxisId| {
+            let sizes = arrays.bases[axis].pieces.iter().map(|piece| piece.size() as f64);
+            sizes.map(|size| if kept.contains(&axis) { size * size } else { size }).sum::<f64>()
+        };
+        let of_field = |field| (0..arrays.bases.len()).filter(|&a| arrays.has(field, a)).map(squares).product::<f64>();
+        ((0..arrays.fields()).map(of_field).sum::<f64>() < 3.0 * MOST_STORAGE).then_some(())?;
         let cells = Cells::new(arrays, spaces, kept, 1);
         let dissection = Dissection::new(&cells.elements(), cells.size());
         let sizes = (0..arrays.bases.len()).filter(|axis| !kept.contains(axis)).map(|axis| &arrays.bases[axis]);
@@ -79,16 +70,15 @@ impl Preconditioner {
         let entries: f64 = cells.elements().iter().map(|element| (element.variables.len() as f64).powi(2)).sum();
         let (storage, fronts) = (groups * dissection.storage() as f64, groups * dissection.fronts() as f64);
         // The factors on everything but the eliminations are measured slowdowns against a matrix product.
-        Cost {
+        let fits = storage + if groups > 1.0 { 4.0 * entries } else { 0.0 } <= MOST_STORAGE;
+        (fits && dissection.widest() <= WIDEST_FRONT).then(|| Cost {
             setup: groups * (1.5 * dissection.cost() + 200.0 * entries)
                 + 3e4 * fronts
                 + rotations.clone().map(|size| 100.0 * size.powi(3)).sum::<f64>()
                 + 10.0 * loss.cost(),
-            apply: 20.0 * storage + 1e3 * fronts + 4.0 * arrays.values.len() as f64 * rotations.sum::<f64>(),
-            storage: storage + if groups > 1.0 { 4.0 * entries } else { 0.0 },
-            widest: dissection.widest(),
+            apply: READING * storage + 1e3 * fronts + 4.0 * arrays.values.len() as f64 * rotations.sum::<f64>(),
             is_approximate: kept.len() < arrays.bases.len(),
-        }
+        })
     }
 
     /// `scales` are the fields' sizes. Returns `None` if `stopped` says so, or the slopes are not finite.
@@ -98,138 +88,43 @@ impl Preconditioner {
         spaces: &Spaces,
         scales: &[f64],
         kept: &[AxisId],
-        stopped: &dyn Fn() -> bool,
+        stopped: &(dyn Fn() -> bool + Sync),
     ) -> Option<Self> {
         let patches = averaged(loss, arrays, scales, kept);
         let mut modes = Modes::new(loss, arrays, spaces, &patches, kept);
         let mut cells = Cells::new(arrays, spaces, kept, modes.components());
         let strips = Strips::new(loss, &patches, &cells);
         let recipes = strips.recipes(&patches, &mut cells, &mut modes);
-        // The terms of a single matrix are as large as its factor, so they are not kept.
-        let shared: Vec<Vec<Term>> =
-            recipes.iter().filter(|_| modes.groups() > 1).map(|recipe| recipe.terms(kept)).collect();
         let dissection = Dissection::new(&cells.elements(), cells.size());
 
-        let (storage, components) = (dissection.storage(), modes.components());
-        let mut factors = vec![0.0; storage * modes.groups()];
-        let mut couplings = Vec::new();
-        for (group, factor) in factors.chunks_exact_mut(storage).enumerate() {
-            modes.couplings(group, &mut couplings);
-            let assemble = |element: usize, places: &[usize], front: &mut [f64]| {
-                let own = if shared.is_empty() { recipes[element].terms(kept) } else { Vec::new() };
-                shared
-                    .get(element)
-                    .unwrap_or(&own)
-                    .iter()
-                    .for_each(|term| add(term, &couplings, components, places, front));
-                (front.len() < 1000 && !group.is_multiple_of(64)) || !stopped()
-            };
-            SHIFTS.iter().find(|&&shift| dissection.factor(assemble, shift, factor))?;
-        }
-
-        let transform = |field| {
-            let (mut shape, mut maps) = (arrays.shape(field), Vec::new());
-            for axis in (0..shape.len()).filter(|&axis| arrays.has(field, axis)) {
-                let space = spaces.of(field, axis);
-                let map = match modes.rotation(field, axis) {
-                    _ if space.basis.pieces[0].is_periodic() => continue,
-                    Some(rotation) => rotation.clone().into(),
-                    None => AxisMap::diagonal((0..space.basis.pieces.len()).map(|p| (Arc::new(space.shapes(p)), 1.0))),
-                };
-                shape[axis] = map.columns();
-                maps.push((map, shape[..axis].iter().product(), vec![0.0; shape.iter().product()]));
-            }
-            let received = vec![0.0; shape.iter().product()];
-            Transform { range: arrays.range(field), kept: cells.places(field, &shape), maps, shape, received }
-        };
-        let fields = (0..arrays.fields()).map(transform).collect();
-        let (variables, work) = (vec![0.0; cells.size()], vec![0.0; dissection.widest()]);
-        Some(Self { modes, dissection, factors, fields, variables, work })
+        let lanes = if modes.groups() >= LANES && dissection.widest() < LONG_COLUMN { LANES } else { 1 };
+        let batches = modes.groups().div_ceil(lanes);
+        let mut factors = vec![0.0; batches * lanes * dissection.storage()];
+        let matrices = Matrices { dissection: &dissection, modes: &modes, recipes: &recipes, kept, stopped };
+        if lanes == 1 { matrices.factor::<1>(&mut factors) } else { matrices.factor::<LANES>(&mut factors) }?;
+        let fields = (0..arrays.fields()).map(|field| Transform::new(field, &cells, &modes, lanes)).collect();
+        Some(Self { dissection, lanes, factors, variables: vec![0.0; batches * lanes * cells.size()], fields })
     }
 
     pub fn apply(&mut self, gradient: &[f64], out: &mut [f64]) {
-        for field in &mut self.fields {
-            let mut source = &gradient[field.range.clone()];
-            for (map, inner, target) in &mut field.maps {
-                map.apply(*inner, source, target, true, false);
-                source = target;
-            }
-            field.received.copy_from_slice(source);
+        self.variables.fill(0.0);
+        self.fields.iter_mut().for_each(|field| field.gather(gradient, &mut self.variables));
+        if self.lanes == 1 {
+            self.solve::<1>()
+        } else {
+            self.solve::<LANES>()
         }
-        let components = self.modes.components();
-        let mut offsets = vec![None; self.fields.len() * components];
-        for (group, factor) in self.factors.chunks_exact(self.dissection.storage()).enumerate() {
-            self.variables.fill(0.0);
-            for (field, offsets) in self.fields.iter().zip(offsets.chunks_exact_mut(components)) {
-                for (component, offset) in offsets.iter_mut().enumerate() {
-                    *offset = self.modes.offset(group, component, &field.shape);
-                    let Some(offset) = *offset else { continue };
-                    field
-                        .kept
-                        .iter()
-                        .for_each(|(place, first)| self.variables[first + component] += field.received[offset + place]);
-                }
-            }
-            self.dissection.solve(factor, &mut self.variables, &mut self.work);
-            for (field, offsets) in self.fields.iter_mut().zip(offsets.chunks_exact(components)) {
-                for (component, offset) in offsets.iter().enumerate() {
-                    let Some(offset) = *offset else { continue };
-                    field
-                        .kept
-                        .iter()
-                        .for_each(|(place, first)| field.received[offset + place] = self.variables[first + component]);
-                }
-            }
-        }
-        for field in &mut self.fields {
-            let (mut maps, target) = (&mut field.maps[..], &mut out[field.range.clone()]);
-            maps.last_mut().map_or(&mut *target, |last| &mut last.2).copy_from_slice(&field.received);
-            while let Some(((map, inner, source), rest)) = maps.split_last_mut() {
-                map.apply(*inner, source, rest.last_mut().map_or(&mut *target, |next| &mut next.2), false, false);
-                maps = rest;
-            }
-        }
+        self.fields.iter_mut().for_each(|field| field.scatter(&self.variables, out));
     }
-}
 
-/// Adds a term to a front, once for each pair of components that its modes couple.
-fn add(term: &Term, couplings: &[f64], components: usize, places: &[usize], front: &mut [f64]) {
-    let (size, columns) = (front.len().isqrt(), term.values.len() / term.rows);
-    let couplings = &couplings[term.signature * components * components..][..components * components];
-    for (pair, &coupling) in couplings.iter().enumerate().filter(|(_, coupling)| **coupling != 0.0) {
-        let rows = &places[term.starts[0] + pair % components * term.rows..][..term.rows];
-        let targets = &places[term.starts[1] + pair / components * columns..][..columns];
-        for (values, column) in term.values.chunks_exact(term.rows).zip(targets) {
-            let column = &mut front[size * column..][..size];
-            rows.iter().zip(values).for_each(|(&row, value)| column[row] += coupling * value);
-        }
+    fn solve<const L: usize>(&mut self) {
+        let (factors, variables) = (self.factors.as_chunks::<L>().0, self.variables.as_chunks_mut::<L>().0);
+        let (dissection, storage) = (&self.dissection, self.dissection.storage());
+        let size = variables.len() / (factors.len() / storage);
+        let batches = factors.par_chunks(storage).zip(variables.par_chunks_mut(size));
+        batches.with_min_len(threads::task_size(READING * (L * storage) as f64)).for_each_init(
+            || vec![[0.0; L]; dissection.room()],
+            |work, (factor, variables)| dissection.solve(factor, variables, work),
+        );
     }
-}
-
-fn averaged(loss: &GridLoss, arrays: &Arrays, scales: &[f64], kept: &[AxisId]) -> Vec<Averaged> {
-    let patch = |axes: &[AxisId], probes: Vec<Probe>, slopes: &[&[f64]], weight: f64| {
-        let full: Vec<usize> =
-            (0..loss.nodes.len()).map(|axis| if axes.contains(&axis) { loss.nodes[axis].count() } else { 1 }).collect();
-        let shape: Vec<usize> = (0..full.len()).map(|axis| if kept.contains(&axis) { full[axis] } else { 1 }).collect();
-        let mean = |slope: &[f64], power: i32| {
-            let (values, mut left) =
-                (slope.iter().map(|value| (weight * value).powi(power)).collect::<Vec<_>>(), full.clone());
-            match values[..] {
-                [only] => vec![only; shape.iter().product()],
-                _ => (axes.iter().rev().filter(|axis| !kept.contains(axis)))
-                    .fold(values, |values, &axis| loss.nodes[axis].mean(1.0).along(axis, &mut left, &values)),
-            }
-        };
-        let [means, mean_squares] = [1, 2].map(|power| slopes.iter().map(|slope| mean(slope, power)).collect());
-        Averaged { axes: axes.to_vec(), shape, probes, means, mean_squares }
-    };
-    let blocks = loss.linearized().into_iter().map(|each| {
-        patch(&each.patch.axes, each.patch.probes.clone(), &each.slopes, loss.weight(each.block) * each.influence)
-    });
-    let regularizations = (0..arrays.fields()).map(|field| {
-        let axes: Vec<AxisId> = (0..loss.nodes.len()).filter(|&axis| arrays.has(field, axis)).collect();
-        let probe = Probe { field, actions: vec![Default::default(); loss.nodes.len()] };
-        patch(&axes, vec![probe], &[&[1.0]], REGULARIZATION / scales[field])
-    });
-    blocks.chain(regularizations).collect()
 }

@@ -5,12 +5,9 @@
 
 use super::{Averaged, Spaces};
 use crate::expr::{AxisId, FieldId};
-use crate::linalg::{self, Matrix};
+use crate::linalg::{self, Matrix, lanes};
 use crate::loss::grid::{Action, Arrays, GridLoss, Nodes};
 use std::collections::BTreeMap;
-
-/// A slope whose mean is under this share of its root mean square couples nothing worth keeping.
-const NEGLIGIBLE: f64 = 0.05;
 
 pub struct Modes {
     axes: Vec<Diagonal>,
@@ -99,20 +96,26 @@ impl Modes {
         }))
     }
 
-    /// For each signature, the square matrix between the components of a group.
-    pub fn couplings(&self, group: usize, out: &mut Vec<f64>) {
-        let components = self.components();
-        out.clear();
-        for (bands, pair) in
-            self.signatures.iter().flat_map(|bands| (0..components * components).map(move |p| (bands, p)))
-        {
-            let (mut group, mut row, mut column, mut product) = (group, pair % components, pair / components, 1.0);
-            for (Diagonal { width, groups, bands: all, .. }, &band) in self.axes.iter().zip(bands) {
-                product *= all[band].1[row % width + width * (column % width + width * (group % groups))];
-                (group, row, column) = (group / groups, row / width, column / width);
+    /// For each signature, the square matrix between the components of a group, for a batch of `L` groups.
+    /// Past the last group they are zero.
+    pub fn couplings<const L: usize>(&self, batch: usize) -> Vec<[f64; L]> {
+        let (components, groups) = (self.components(), self.groups());
+        let present: [f64; L] = lanes(|lane| f64::from(batch * L + lane < groups));
+        let mut all = vec![present; self.signatures.len() * components * components];
+        let (mut groups_before, mut components_before) = (1, 1);
+        for (index, Diagonal { width, groups, bands, .. }) in self.axes.iter().enumerate() {
+            let starts: [usize; L] = lanes(|lane| (batch * L + lane) / groups_before % groups * width * width);
+            for pair in 0..components * components {
+                let [row, column] = [pair % components, pair / components].map(|c| c / components_before % width);
+                for (signature, couplings) in self.signatures.iter().zip(all.chunks_exact_mut(components * components))
+                {
+                    let band = &bands[signature[index]].1[row + width * column..];
+                    couplings[pair] = lanes(|lane| couplings[pair][lane] * band[starts[lane]]);
+                }
             }
-            out.push(product);
+            (groups_before, components_before) = (groups_before * groups, components_before * width);
         }
+        all
     }
 
     /// Where a component of a group lies in a field's array of modes, if the field has it.
@@ -156,17 +159,6 @@ impl Diagonal {
 impl Averaged {
     fn key(&self, probe: usize, axis: AxisId) -> Key {
         (self.probes[probe].field, self.probes[probe].actions[axis], self.axes.contains(&axis))
-    }
-
-    fn has_mean(&self, probe: usize) -> bool {
-        linalg::dot(&self.means[probe], &self.means[probe])
-            > NEGLIGIBLE.powi(2) * self.mean_squares[probe].iter().sum::<f64>()
-    }
-
-    /// A probe's root-mean-square slope, with the sign of its mean.
-    fn typical(&self, probe: usize) -> f64 {
-        let squares = &self.mean_squares[probe];
-        (squares.iter().sum::<f64>() / squares.len() as f64).sqrt().copysign(self.means[probe].iter().sum())
     }
 }
 

@@ -36,7 +36,8 @@ impl Local<'_, '_> {
         solution.fill(0.0);
         self.prepare()?;
         let mut iteration = ConjugateGradients::new(self, right);
-        let mut amplification = self.context.amplification.max(self.growth);
+        let (mut amplification, mut seen) =
+            (self.context.amplification.max(self.growth).max(self.amplification), 0.0f64);
         let error = |local: &Self, iteration: &ConjugateGradients, amplification: f64| {
             amplification * iteration.remaining(local.context.ladder.overrating())
         };
@@ -47,13 +48,15 @@ impl Local<'_, '_> {
             let length = self.measure(iteration.direction());
             let mut null = None;
             let accept = |direction: &[f64], residual: f64| {
-                amplification = amplification.max(length / residual);
+                seen = seen.max(length / residual);
+                amplification = amplification.max(seen);
                 null = (length > SINGULAR * residual).then(|| direction.to_vec());
                 null.is_none()
             };
             if !iteration.advance(self, solution, accept) {
                 return Some((if null.is_some() { 0.0 } else { error(self, &iteration, amplification) }, null));
             }
+            self.amplification = seen;
             self.context.ladder.count();
             if self.prepare()? {
                 iteration.restart(self);

@@ -12,6 +12,7 @@ use crate::linalg::{self, dot};
 use crate::loss::grid::{Arrays, Block, GridLoss, Spaces};
 use crate::optimize::newton::{LeastSquares, Step, Stop, newton};
 use crate::solve::Control;
+use std::iter::once;
 
 /// Beyond this ratio of a direction to its residual, the direction is a null vector.
 pub const SINGULAR: f64 = 1e10;
@@ -66,6 +67,8 @@ pub struct Local<'a, 'c> {
     pub context: &'c mut Context<'a>,
     pub rows: Vec<&'a Row>,
     pub loss: GridLoss<'a>,
+    /// The same on more nodes, if `loss` has too few to be exact. It gives the gradient, and `loss` the curvature.
+    pub exact: Option<GridLoss<'a>>,
     pub arrays: Arrays,
     /// The size of each field.
     pub scales: Vec<f64>,
@@ -76,6 +79,8 @@ pub struct Local<'a, 'c> {
     pub offset: Option<Vec<f64>>,
     /// How many times a time window magnifies an error at its start, as far as is known.
     growth: f64,
+    /// The largest ratio of a direction to its residual in the last linear solve.
+    amplification: f64,
     /// Whether the next step gains some accuracy even if none is asked for.
     pub must_move: bool,
 }
@@ -93,11 +98,12 @@ impl<'a, 'c> Local<'a, 'c> {
         let has_target = |row: &Row| matches!(row.role, Role::Carried { .. });
         let blocks: Vec<Block> =
             rows.iter().map(|row| Block { patch: &row.patch, has_target: has_target(row) }).collect();
-        let nodes = match system.sampling {
-            Some(sampling) => sampling.nodes(&rows, &arrays, context.is_exact),
-            None => nodes::nodes(system, &rows, &arrays, context.is_exact),
+        let (nodes, exact) = match system.sampling {
+            Some(sampling) => (sampling.nodes(&rows, &arrays, context.is_exact)?, None),
+            None => nodes::grids(system, &rows, &arrays, context.is_exact)?,
         };
-        let mut loss = GridLoss::new(system.problem, &blocks, &arrays, nodes?);
+        let on = |nodes| GridLoss::new(system.problem, &blocks, &arrays, nodes);
+        let (mut loss, exact) = (on(nodes), exact.map(on));
         loss.given.clone_from(&system.given.fields);
         let spaces = system.spaces(&arrays);
         let fits = context.ladder.begin(system, &loss, &arrays, &spaces);
@@ -106,12 +112,14 @@ impl<'a, 'c> Local<'a, 'c> {
             context,
             rows,
             loss,
+            exact,
             arrays,
             spaces,
             scales: Vec::new(),
             metric: Vec::new(),
             offset: None,
             growth: 1.0,
+            amplification: 1.0,
             must_move: false,
         };
         before.into_iter().for_each(|before| local.carry(before));
@@ -125,7 +133,8 @@ impl<'a, 'c> Local<'a, 'c> {
             if let (Role::Carried { field, order }, Some(march)) = (row.role, self.context.system.march) {
                 let window = &self.arrays.bases[march.axis];
                 let start = march.start.clamp(window.low(), window.high());
-                self.loss.set_target(block, &before.trace(march.axis, start, order), field);
+                let trace = before.trace(march.axis, start, order);
+                once(&mut self.loss).chain(&mut self.exact).for_each(|loss| loss.set_target(block, &trace, field));
             }
         }
     }
@@ -181,9 +190,11 @@ impl<'a, 'c> Local<'a, 'c> {
         let symbols = self.symbols();
         let weight = |row: usize| symbols.weight(row, &scales, &self.loss, || self.mean_residual(row));
         let weights: Vec<f64> = (0..self.rows.len()).map(weight).collect();
-        weights.into_iter().enumerate().for_each(|(row, weight)| self.loss.set_weight(row, weight));
+        for loss in once(&mut self.loss).chain(&mut self.exact) {
+            weights.iter().enumerate().for_each(|(row, &weight)| loss.set_weight(row, weight));
+        }
         let of_field = |(field, scale): (usize, &f64)| {
-            self.arrays.masses(field).into_iter().map(|mass| mass.sqrt() / scale).collect::<Vec<_>>()
+            self.arrays.metric(field).into_iter().map(|factor| factor / scale).collect::<Vec<_>>()
         };
         self.metric = scales.iter().enumerate().flat_map(of_field).collect();
         // A field that dies away to nothing is judged against what it once was.
@@ -260,9 +271,16 @@ impl LeastSquares for Local<'_, '_> {
     }
 
     fn step(&mut self, accuracy: &dyn Fn(f64) -> f64, step: &mut [f64]) -> Option<Step> {
-        let residual = self.offset_residual();
         self.context.evaluations += 1;
-        let descent = self.loss.transposed(&residual).iter().map(|slope| -slope).collect();
+        let slopes = match (self.offset.is_some().then(|| self.offset_residual()), &mut self.exact) {
+            (Some(residual), _) => self.loss.transposed(&residual),
+            (None, Some(exact)) => {
+                exact.linearize(self.loss.coefficients());
+                exact.slopes()
+            }
+            (None, None) => self.loss.slopes(),
+        };
+        let descent = slopes.iter().map(|slope| -slope).collect();
         // However good it looks, a check must not just copy what it checks, nor a window the last one's end.
         let (reduction, mut first) = (if std::mem::take(&mut self.must_move) { 0.03 } else { 1.0 }, None);
         let is_done = |error: f64, size: f64| error <= accuracy(size).min(reduction * *first.get_or_insert(error));

@@ -11,9 +11,25 @@ const MOST_EXACT_NODES: f64 = 1e6;
 const SEARCH_OVERSAMPLING: f64 = 1.25;
 /// The nodes on a lone axis, in the search and in the check, if a function of a field may have a narrow feature.
 const SHARP_NODES: [usize; 2] = [400, 1000];
+/// An exact grid with this many nodes more than the search's is too slow for the linear solver.
+const TOO_MANY_MORE: usize = 2000;
 
-/// The grid for these rows, unless it is too large.
-pub fn nodes(system: &System, rows: &[&Row], arrays: &Arrays, is_exact: bool) -> Option<Vec<Nodes>> {
+/// The grid of the linear solver, unless it is too large; and that of the gradient, if it is another.
+pub fn grids(system: &System, rows: &[&Row], arrays: &Arrays, is_exact: bool) -> Option<(Grid, Option<Grid>)> {
+    let (wanted, count) =
+        (grid(system, rows, arrays, is_exact)?, |grid: &Grid| grid.iter().map(Nodes::count).product());
+    // Newton's method mends a rough curvature as it mends nonlinearity, unless the nodes miss a whole feature.
+    let fewer = (is_exact && !system.is_linear && !system.is_sharp).then(|| grid(system, rows, arrays, false));
+    let is_worthwhile = |fewer: &Grid| usize::max(2 * count(fewer), count(fewer) + TOO_MANY_MORE) < count(&wanted);
+    Some(match fewer.flatten().filter(is_worthwhile) {
+        Some(fewer) => (fewer, Some(wanted)),
+        None => (wanted, None),
+    })
+}
+
+type Grid = Vec<Nodes>;
+
+fn grid(system: &System, rows: &[&Row], arrays: &Arrays, is_exact: bool) -> Option<Grid> {
     let axes = 0..arrays.bases.len();
     let oversampling = |axis: usize, most: f64| {
         (rows.iter().map(|row| row.patch.degrees[axis]).max().unwrap_or(1).max(1) as f64).min(most)
