@@ -53,10 +53,8 @@ fn pointwise(routine: &Routine) -> Routine {
 
 /// On random numbers, since the steps that would fill its inputs are left out.
 fn alone(routine: Routine) -> f64 {
-    let buffers = |step: &Step| step.writes().into_iter().map(|(target, _)| target).chain(step.reads());
-    let extent = routine.steps().iter().flat_map(buffers).map(|buffer| buffer.range().end).max().unwrap_or(0);
     let (mut layout, mut random) = (Layout::default(), fastrand::Rng::with_seed(0));
-    let all = layout.buffer(extent);
+    let all = layout.buffer(routine.extent());
     let (mut memory, compiled) = (Memory::new(&layout), Compiled::new(routine));
     memory[all].fill_with(|| 0.5 + random.f64());
     fastest(REPEATS, || compiled.run(&mut memory))

@@ -1,4 +1,4 @@
-//! A periodic series at equal steps, and the transpose of that map, by FFTs.
+//! Maps of a periodic series that need no matrix: to equal steps by FFTs, and to its derivatives.
 
 use super::Piece;
 use num_complex::Complex64;
@@ -136,6 +136,31 @@ impl Pair {
                     put(&mut both[0], z.re);
                     put(&mut both[1], z.im);
                 }
+            }
+        }
+    }
+}
+
+/// Multiplies each wave of a periodic series by its own symbol, along the middle index of an array.
+pub fn multiply_waves(
+    symbols: &[Complex64],
+    inner: usize,
+    source: &[f64],
+    target: &mut [f64],
+    transposed: bool,
+    accumulate: bool,
+) {
+    let block = inner * (2 * symbols.len() - 1);
+    let write = |target: &mut f64, value: f64| *target = if accumulate { *target + value } else { value };
+    for (source, target) in source.chunks_exact(block).zip(target.chunks_exact_mut(block)) {
+        (0..inner).for_each(|i| write(&mut target[i], symbols[0].re * source[i]));
+        let waves = source[inner..].chunks_exact(2 * inner).zip(target[inner..].chunks_exact_mut(2 * inner));
+        for ((source, target), symbol) in waves.zip(&symbols[1..]) {
+            let Complex64 { re, im } = if transposed { symbol.conj() } else { *symbol };
+            let ((sines, cosines), (new_sines, new_cosines)) = (source.split_at(inner), target.split_at_mut(inner));
+            for i in 0..inner {
+                write(&mut new_sines[i], re * sines[i] - im * cosines[i]);
+                write(&mut new_cosines[i], re * cosines[i] + im * sines[i]);
             }
         }
     }

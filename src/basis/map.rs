@@ -1,6 +1,6 @@
 //! Linear maps along one axis of an array, which keep the sparsity of the pieces.
 
-use super::fft::Fourier;
+use super::fft::{Fourier, multiply_waves};
 use super::memo::Memo;
 use super::{Basis, Piece};
 use crate::expr::Real;
@@ -223,30 +223,6 @@ impl Product<'_> {
                     matrix.transpose(),
                     *scale,
                 );
-            }
-        }
-    }
-}
-
-fn multiply_waves(
-    symbols: &[Complex64],
-    inner: usize,
-    source: &[f64],
-    target: &mut [f64],
-    transposed: bool,
-    accumulate: bool,
-) {
-    let block = inner * (2 * symbols.len() - 1);
-    let write = |target: &mut f64, value: f64| *target = if accumulate { *target + value } else { value };
-    for (source, target) in source.chunks_exact(block).zip(target.chunks_exact_mut(block)) {
-        (0..inner).for_each(|i| write(&mut target[i], symbols[0].re * source[i]));
-        let waves = source[inner..].chunks_exact(2 * inner).zip(target[inner..].chunks_exact_mut(2 * inner));
-        for ((source, target), symbol) in waves.zip(&symbols[1..]) {
-            let Complex64 { re, im } = if transposed { symbol.conj() } else { *symbol };
-            let ((sines, cosines), (new_sines, new_cosines)) = (source.split_at(inner), target.split_at_mut(inner));
-            for i in 0..inner {
-                write(&mut new_sines[i], re * sines[i] - im * cosines[i]);
-                write(&mut new_cosines[i], re * cosines[i] + im * sines[i]);
             }
         }
     }

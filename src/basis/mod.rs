@@ -13,11 +13,10 @@ pub use rule::Rule;
 pub use space::Space;
 
 use crate::linalg::Matrix;
-use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 /// Adjoining pieces in ascending order. A function's coefficients are those of each piece in turn.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Basis {
     pub pieces: Vec<Piece>,
 }
@@ -57,6 +56,12 @@ impl Basis {
     /// The piece that holds `x`. A cut belongs to the piece above it.
     pub fn locate(&self, x: f64) -> usize {
         self.pieces.partition_point(|piece| piece.high <= x).min(self.pieces.len() - 1)
+    }
+
+    /// The same pieces, each with at least the degree that `least` gives it.
+    pub fn at_least(&self, least: impl Fn(&Piece) -> usize) -> Self {
+        let raise = |piece: &Piece| if piece.degree < least(piece) { piece.with_degree(least(piece)) } else { *piece };
+        Self { pieces: self.pieces.iter().map(raise).collect() }
     }
 
     /// The coefficients of the constant 1.

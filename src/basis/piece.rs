@@ -10,7 +10,6 @@ use super::memo::Memo;
 use crate::expr::{Real, format_number};
 use crate::linalg::{self, Matrix, View};
 use num_complex::Complex64;
-use serde::{Deserialize, Serialize};
 use std::f64::consts::PI;
 use std::fmt;
 use std::sync::Arc;
@@ -20,7 +19,7 @@ use std::sync::Arc;
 const STRETCH_ERROR: f64 = 1e-15;
 
 /// Function 0 is the constant 1. A *local* coordinate runs from -1 to 1.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Piece {
     pub low: f64,
     pub high: f64,
@@ -70,30 +69,6 @@ impl Piece {
     /// The rule in local coordinates for the mean of a series of this period and the given degree.
     pub fn rule(&self, degree: usize) -> Arc<Rule> {
         Rule::exact(degree + 1, self.stretch)
-    }
-
-    /// Writes every function's value at one local coordinate.
-    pub fn values_at(&self, local: f64, out: &mut [f64]) {
-        out[0] = 1.0;
-        let pairs = out[1..].chunks_exact_mut(2);
-        if self.is_periodic() {
-            let (sine, cosine) = (PI * local).sin_cos();
-            let mut last = (0.0, 1.0);
-            for pair in pairs {
-                last = (last.0 * cosine + last.1 * sine, last.1 * cosine - last.0 * sine);
-                (pair[0], pair[1]) = last;
-            }
-        } else {
-            let half_angle = PI / (2.0 * self.stretch);
-            let (sine, cosine) = (half_angle * local).sin_cos();
-            let z = sine / half_angle.sin();
-            let (mut odd, mut even) = (z, 1.0);
-            for pair in pairs {
-                odd = 2.0 * z * even - odd;
-                even = 2.0 * z * odd - even;
-                (pair[0], pair[1]) = (cosine * odd, even);
-            }
-        }
     }
 
     /// The derivative in `x` of this order of every function (columns) at local coordinates (rows).

@@ -33,12 +33,17 @@ impl Compiled {
             Step::Apply(apply) => ptr::from_ref(apply).expose_provenance(),
         };
         let frames = routine.steps().iter().map(&mut frame).collect();
-        let buffers = |step: &Step| step.writes().into_iter().map(|(target, _)| target).chain(step.reads());
-        let extent = routine.steps().iter().flat_map(buffers).map(|buffer| buffer.range().end).max().unwrap_or(0);
         let mut engine = Engine::lock();
         let callees = callees(&routine, |body| Engine::name(engine.map(body)));
         let driver = engine.driver(callees);
-        Compiled { entry: engine.entry(driver), routine, frames, _maps: maps, extent, schedule: OnceLock::new() }
+        Compiled {
+            entry: engine.entry(driver),
+            extent: routine.extent(),
+            routine,
+            frames,
+            _maps: maps,
+            schedule: OnceLock::new(),
+        }
     }
 
     pub fn routine(&self) -> &Routine {

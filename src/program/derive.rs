@@ -41,7 +41,7 @@ impl Builder {
     }
 
     /// `Σ weight · ∂value/∂input` over the `(value, weight)` pairs, for each input of `by`.
-    pub fn pull_back(&mut self, seeds: &[(Value, Value)], by: &[Value]) -> Vec<Value> {
+    fn pull_back(&mut self, seeds: &[(Value, Value)], by: &[Value]) -> Vec<Value> {
         let (zero, one) = (self.constant(0.0), self.constant(1.0));
         let count = self.ops.len();
         let mut active = vec![false; count];

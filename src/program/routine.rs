@@ -246,6 +246,12 @@ impl Routine {
         kept
     }
 
+    /// The least memory that holds every buffer.
+    pub fn extent(&self) -> usize {
+        let buffers = |step: &Step| step.writes().into_iter().map(|(target, _)| target).chain(step.reads());
+        self.steps.iter().flat_map(buffers).map(|buffer| buffer.range().end).max().unwrap_or(0)
+    }
+
     /// The arithmetic operations of one run, leaving out those of operators.
     pub fn cost(&self) -> usize {
         self.steps.iter().map(Step::cost).sum()

@@ -65,9 +65,8 @@ impl<'a> Probed<'a> {
             values.iter().zip(&rule.weights).fold(0.0, |all: f64, (value, weight)| all.hypot(value * weight.sqrt()));
         let scale = self.scale.max(seen * (piece.width() / self.curve.range.width()).sqrt()).max(f64::MIN_POSITIVE);
 
-        let mut functions = vec![0.0; piece.size()];
-        let mut miss = |local: f64, value: f64| {
-            piece.values_at(local, &mut functions);
+        let miss = |local: f64, value: f64| {
+            let functions: Vec<f64> = piece.values(&[local], 0).row(0).iter().copied().collect();
             ((linalg::dot(&functions, &coefficients) - value) / scale).powi(2)
         };
         let (mut off_grid, mut rounding) = (0.0, 0.0);

@@ -54,7 +54,7 @@ fn maps_and_their_transposes_agree_with_plain_values() {
     let cut = Basis { pieces: vec![Piece::arc(0.0, 0.3, 3), Piece::arc(0.3, 1.0, 5)] };
     let mut random = fastrand::Rng::with_seed(2);
     for basis in [cut, Piece::periodic(-1.0, 2.0, 50).into()] {
-        for (inner, order, transposed) in [(1, 0, false), (3, 1, false), (1, 3, true), (3, 0, true)] {
+        for (inner, order, transposed) in [(1, 0, false), (3, 1, false), (1, 3, true), (3, 0, true), (200, 2, true)] {
             let degree = |piece: &Piece| 3 * piece.degree;
             let plain = basis.values(&basis.rule(degree).nodes, order);
             let plain = if transposed { plain.transpose() } else { plain.as_ref() };
@@ -66,6 +66,19 @@ fn maps_and_their_transposes_agree_with_plain_values() {
                 let entry = |k: usize| plain[(row, k)] * source[i + inner * (k + plain.ncols() * outer)];
                 assert!((got - (0..plain.ncols()).map(entry).sum::<f64>()).abs() < 1e-12 * plain.norm_max());
             }
+        }
+    }
+}
+
+#[test]
+fn differentiating_coefficients_differentiates_values() {
+    let cut = Basis { pieces: vec![Piece::arc(0.0, 0.3, 3), Piece::arc(0.3, 1.0, 5)] };
+    for basis in [cut, Piece::periodic(-1.0, 2.0, 7).into()] {
+        let (points, identity) = ([0.1, 0.45, 0.8], Matrix::identity(basis.size(), basis.size()));
+        for order in 1..=4 {
+            let (map, truth) = (AxisMap::derivative(&basis, order), basis.values(&points, order));
+            let found = linalg::multiply(basis.values(&points, 0).as_ref(), map.times(&identity).as_ref());
+            assert!((found - &truth).norm_max() < 1e-12 * truth.norm_max());
         }
     }
 }

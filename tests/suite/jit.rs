@@ -155,6 +155,8 @@ fn reversing_a_linear_routine_gives_its_transpose() {
     let transpose = routine.reverse(&mut layout, &[(z, z_bar)], &[(x, x_bar)]);
     let expected = "b6 = map 6x1 k0(b3, b4)\nb5 = transpose running_sum(b6)\n\nk0:\n    v2 = x0 * x1\n    return v2\n";
     assert_eq!(transpose.to_string(), expected);
+    let in_place = routine.transpose(&[(z, z_bar)], &[(x, x_bar)]);
+    assert_eq!(in_place.to_string(), expected.replace("b6", "b1"));
     assert!(jit::clif(&transpose).contains("f64x2"));
     assert!(jit::assembly(&transpose).contains("%map0:"));
 }

@@ -170,6 +170,24 @@ fn kovasznay_flow_converges_from_rest_with_its_pressure_fixed_at_a_point() {
 }
 
 #[test]
+fn drifting_vortices_march_in_velocity_and_pressure() {
+    holds(
+        "axis x, y in [0, 2*pi] periodic
+        time t in [0, 0.5]
+        field u, v, p
+        u_t + u*u_x + v*u_y + p_x = 0.1*lap(u)
+        v_t + u*v_x + v*v_y + p_y = 0.1*lap(v)
+        u_x + v_y = 0
+        integral(p) = 0
+        u = 1 + sin(x)*cos(y) at t = 0
+        v = -cos(x)*sin(y) at t = 0
+        exact u = 1 + sin(x - t)*cos(y)*exp(-0.2*t)
+        exact p = (cos(2*(x - t)) + cos(2*y))/4*exp(-0.4*t)
+        tolerance 1e-6",
+    );
+}
+
+#[test]
 fn a_guess_picks_the_upper_branch_of_bratus_problem() {
     holds(
         "axis x in [-1, 1]
@@ -360,11 +378,22 @@ fn one_thread_and_two_give_the_same_bits() {
         u = sin(x)*cos(y) at t = 0
         tolerance 1e-5",
     );
-    let [one, two] = [1, 2].map(|threads| {
-        folder.run(&format!("solve flow.pde --threads {threads}"), 0);
-        folder.run("eval flow.lorfs --grid 7", 0).0
-    });
-    assert!(one.lines().count() > 343 && one == two);
+    // Its corners need a mesh whose factor is large enough to share.
+    folder.write(
+        "plate.pde",
+        "axis x, y in [0, 1]
+        field u
+        div((1 + 20*x*y^2)*grad(u)) = 1 + u^2
+        u = 0 on boundary
+        tolerance 1e-7",
+    );
+    for name in ["flow", "plate"] {
+        let [one, two] = [1, 2].map(|threads| {
+            folder.run(&format!("solve {name}.pde --threads {threads}"), 0);
+            folder.run(&format!("eval {name}.lorfs --grid 7"), 0).0
+        });
+        assert!(one.lines().count() > 49 && one == two);
+    }
 }
 
 #[test]

@@ -25,12 +25,11 @@ fn surveyed(declarations: &str, equations: &str) -> Result<Survey, Diagnostic> {
 /// The relative L2 error of a series on a fine uniform grid.
 fn error(basis: &Basis, coefficients: &[f64], truth: impl Fn(f64) -> f64) -> f64 {
     const POINTS: usize = 20_011;
-    let (mut misses, mut squares, mut functions) = (0.0, 0.0, Vec::new());
+    let (mut misses, mut squares) = (0.0, 0.0);
     let spans: Vec<_> = basis.spans().collect();
     for x in (0..POINTS).map(|k| basis.low() + basis.length() * (k as f64 + 0.5) / POINTS as f64) {
         let (piece, span) = spans[basis.locate(x)].clone();
-        functions.resize(piece.size(), 0.0);
-        piece.values_at(piece.local(x), &mut functions);
+        let functions: Vec<f64> = piece.values(&[piece.local(x)], 0).row(0).iter().copied().collect();
         misses += (linalg::dot(&functions, &coefficients[span]) - truth(x)).powi(2);
         squares += truth(x).powi(2);
     }

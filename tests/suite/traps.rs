@@ -24,6 +24,19 @@ fn an_unstable_mode_starts_below_the_tolerance() {
 }
 
 #[test]
+fn a_short_wave_that_higher_derivatives_make_unstable_starts_below_the_tolerance() {
+    holds(
+        "axis x in [0, 2*pi] periodic
+        time t in [0, 18]
+        field u
+        u_t = -2*u_xx/400 - u_xxxx/160000
+        u = 1 + 1e-8*cos(20*x) at t = 0
+        exact u = 1 + 1e-8*cos(20*x)*exp(t)
+        tolerance 1e-4",
+    );
+}
+
+#[test]
 fn a_faint_fast_wave_is_not_lost() {
     holds(
         "time t in [0, 1]

@@ -11,7 +11,7 @@ use crate::linalg::{self, Matrix};
 use crate::loss::grid::Arrays;
 use crate::problem::{Axis, Problem};
 use crate::query::Scales;
-use crate::solve::grid::start::Guess;
+use crate::solve::grid::system::Guess;
 use crate::solve::grid::system::System;
 
 /// A field that may change its sign counts as at least this share of its starting size.

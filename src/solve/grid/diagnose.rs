@@ -1,8 +1,7 @@
 //! Says in the user's terms why a problem has no solution, many, or one out of reach.
 
-use super::adapt::{Setback, Window};
+use super::adapt::{Setback, Spectrum, Window};
 use super::local::{Local, SINGULAR};
-use super::spectrum::Spectrum;
 use super::system::{Role, System};
 use crate::basis::Basis;
 use crate::diagnostic::{Diagnostic, Span};
@@ -27,9 +26,7 @@ pub fn check_uniqueness(mut local: Local, window: &Window) -> Result<f64, Setbac
         if !(if is_doubtful { 0.0 } else { SUSPICIOUS }..SINGULAR / 10.0).contains(&ratio) {
             break;
         }
-        let raise = |basis: &Basis| Basis {
-            pieces: basis.pieces.iter().map(|p| p.with_degree(p.degree + 2 + p.degree / 4)).collect(),
-        };
+        let raise = |basis: &Basis| basis.at_least(|piece| piece.degree + 2 + piece.degree / 4);
         let bases: Vec<Basis> = weakest.bases.iter().map(raise).collect();
         let Some(mut finer) = Local::new(context, window.arrays.transferred(&bases), None) else { break };
         let before = ratio;

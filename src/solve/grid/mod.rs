@@ -2,24 +2,19 @@
 //!
 //! A *pass* finds a mesh on which the solution's tails meet a target, and solves again on a finer one. Passes
 //! repeat with lower targets until the two solutions agree to the tolerance.
+//!
+//! From the bottom up: `system` states the problem, `local` solves it on one mesh, `adapt` refines that mesh,
+//! `march` goes through time, `verify` solves again, and `pass` turns the two solutions into an estimate.
 
 pub(super) mod adapt;
 pub(super) mod diagnose;
-mod instability;
-mod ladder;
 pub(super) mod local;
 pub(super) mod march;
 mod oblique;
 mod pass;
 mod program;
-mod refine;
-mod rescue;
-mod sampling;
-mod spectrum;
-pub(super) mod start;
 pub(super) mod system;
 pub(super) mod verify;
-mod weights;
 
 pub use program::compile;
 
@@ -29,8 +24,7 @@ use crate::model::Solution;
 use crate::problem::Problem;
 use adapt::Setback;
 use pass::{Pass, Plan};
-use sampling::Sampling;
-use system::System;
+use system::{Sampling, System};
 
 /// The first target as a share of the tolerance. A march needs more room, since errors add up along it.
 const FIRST_TARGET: [f64; 2] = [0.15, 0.1];

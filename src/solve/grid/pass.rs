@@ -2,8 +2,7 @@
 
 use super::CONFLICT;
 use super::adapt::{Setback, Window, adapt};
-use super::ladder::Experience;
-use super::local::Context;
+use super::local::{Context, Experience};
 use super::march::march;
 use super::oblique::counting_error;
 use super::system::System;

@@ -3,10 +3,8 @@
 //! The finer windows start from each other, so their distance from the first ones includes the error that is
 //! carried along, and its growth. They are the result; that distance is the estimate.
 
-use super::adapt::{SOLVER_SHARE, Window};
+use super::adapt::{Refiner, SOLVER_SHARE, Window, worst};
 use super::local::{Context, Local};
-use super::refine::Refiner;
-use super::spectrum::worst;
 use super::system::{Role, Row, System};
 use crate::basis::Basis;
 use crate::diagnostic::Span;

@@ -1,67 +1,30 @@
 //! The least-squares problem on one mesh.
 
+mod context;
+mod growth;
+mod ladder;
 mod linear;
 mod nodes;
 mod residual;
+mod sampling;
+mod weights;
 
-use super::instability::{MOST_GROWTH_TIMES, growth_rate};
-use super::ladder::Ladder;
-use super::system::{Role, Row, System};
-use super::weights::Symbols;
+pub use context::Context;
+pub use growth::Growth;
+pub use ladder::Experience;
+
+use super::system::{Role, Row};
 use crate::linalg::{self, dot};
 use crate::loss::grid::{Arrays, Block, GridLoss, Spaces};
 use crate::optimize::newton::{LeastSquares, Step, Stop, newton};
-use crate::solve::Control;
+use growth::MOST_GROWTH_TIMES;
 use std::iter::once;
+use weights::Symbols;
 
 /// Beyond this ratio of a direction to its residual, the direction is a null vector.
 pub const SINGULAR: f64 = 1e10;
 /// A field is solved again if its size turns out to differ by this factor from the one assumed.
 const MISJUDGED: f64 = 5.0;
-
-/// What one solve learns for the next.
-pub struct Context<'a> {
-    pub system: &'a System<'a>,
-    pub control: &'a Control,
-    /// No field counts as smaller than this.
-    pub floors: Vec<f64>,
-    /// Whether a march stays accurate relative to a field that has decayed, in case it grows again.
-    pub follows_decay: bool,
-    /// The largest known ratio of an error to its residual.
-    pub amplification: f64,
-    pub evaluations: usize,
-    /// The sizes that the data, or the first guess, suggest for the fields.
-    pub first_scales: Option<Vec<f64>>,
-    /// Writes the system's given fields on any mesh.
-    pub impose: &'a (dyn Fn(&mut Arrays) + Sync),
-    /// Whether the loss is integrated exactly.
-    is_exact: bool,
-    /// Whether a window was shortened because growth over it looked like a null vector.
-    pub has_doubted: bool,
-    /// Whether a march has been checked for missing conditions.
-    pub is_checked: bool,
-    pub ladder: Ladder,
-}
-
-impl<'a> Context<'a> {
-    pub fn new(system: &'a System, control: &'a Control, is_exact: bool) -> Self {
-        let floors = vec![0.0; system.problem.fields.len()];
-        Self {
-            system,
-            control,
-            floors,
-            follows_decay: false,
-            amplification: 1.0,
-            evaluations: 0,
-            first_scales: None,
-            impose: &|_| (),
-            is_exact,
-            has_doubted: false,
-            is_checked: false,
-            ladder: Ladder::default(),
-        }
-    }
-}
 
 pub struct Local<'a, 'c> {
     pub context: &'c mut Context<'a>,
@@ -182,7 +145,7 @@ impl<'a, 'c> Local<'a, 'c> {
             let trace = self.arrays.trace(march.axis, time, 0);
             self.scales.iter().enumerate().map(|(field, scale)| trace.size(field) / scale).fold(1e-4, f64::max)
         });
-        let possible = (growth_rate(self, march) * window.length()).min(MOST_GROWTH_TIMES).exp();
+        let possible = (Growth::of(self).rate * window.length()).min(MOST_GROWTH_TIMES).exp();
         (0.1 * (end / middle).powi(2).max(possible)).clamp(1.0, 1e8)
     }
 

@@ -4,11 +4,11 @@
 //! twice what another is expected to, so a wrong one wastes at most a fixed share of the work. Work is
 //! counted, never timed, so that every run takes the same path.
 
-use super::system::System;
 use crate::basis::Basis;
 use crate::expr::AxisId;
 use crate::linalg::Extremes;
 use crate::loss::grid::{Arrays, Cost, GridLoss, Preconditioner, Spaces};
+use crate::solve::grid::system::System;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 

@@ -1,9 +1,9 @@
 //! The first mesh, and the first guess on it.
 
-use super::system::{Role, System};
+use super::{Role, System};
 use crate::basis::{AxisMap, Basis, Piece};
 use crate::diagnostic::Diagnostic;
-use crate::expr::{Expr, FieldId, Node};
+use crate::expr::{Expr, FieldId, Graph, Node};
 use crate::linalg::Matrix;
 use crate::loss::grid::{self, Arrays, spread};
 use crate::rewrite;
@@ -35,8 +35,7 @@ impl System<'_> {
                 [_] => FIRST_DEGREE,
                 _ => FIRST_DEGREE / 2 + 1,
             };
-            let raise = |piece: &Piece| piece.with_degree(piece.degree.max(least).max(self.least_degree(axis)));
-            Basis { pieces: basis.pieces.iter().map(raise).collect() }
+            basis.at_least(|_| least.max(self.least_degree(axis)))
         };
         self.survey.bases.iter().enumerate().map(raised).collect()
     }
@@ -87,7 +86,7 @@ impl System<'_> {
     }
 
     /// The mean of the data in conditions of the form `u = data`; in a march, of the initial ones.
-    fn prescribed(&self, graph: &mut crate::expr::Graph, field: FieldId) -> Option<Expr> {
+    fn prescribed(&self, graph: &mut Graph, field: FieldId) -> Option<Expr> {
         let role = if self.march.is_some() { Role::Initial } else { Role::Always };
         let mut values = Vec::new();
         for row in self.rows.iter().filter(|row| row.role == role && row.patch.integrals.is_empty()) {

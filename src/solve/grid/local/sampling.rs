@@ -1,12 +1,11 @@
 //! The step for the whole coefficient array of one mesh. The grid's nodes are the candidate points.
 
-use super::local::Local;
-use super::system::Row;
+use super::Local;
 use crate::linalg::{self, Matrix};
 use crate::loss::grid::{Arrays, Nodes, outer_product};
 use crate::optimize::natural::{self, MOST_ENTRIES, NaturalGradient, ROUNDING};
 use crate::optimize::newton::{LeastSquares, Step, Stop, newton};
-use crate::solve::{Optimizer, Options};
+use crate::solve::grid::system::{Row, Sampling};
 use std::cmp::Reverse;
 
 /// The nodes for each function on an axis where the residual's degree is above the fields'. The check of a
@@ -19,19 +18,9 @@ const MOST_OVERSAMPLING: f64 = 16.0;
 /// After steps this small in all, the Jacobian has changed too little to be worth factoring again.
 const UNCHANGED: f64 = 3e-3;
 
-/// How the grid's solver takes its steps under `--optimizer anagram`.
-#[derive(Clone, Copy, Debug)]
-pub struct Sampling {
-    samples: Option<usize>,
-}
-
 impl Sampling {
-    pub fn of(options: &Options) -> Option<Self> {
-        (options.optimizer == Some(Optimizer::Anagram)).then_some(Self { samples: options.samples })
-    }
-
     /// The candidates, unless the Jacobian at them is too large.
-    pub(in crate::solve) fn nodes(self, rows: &[&Row], arrays: &Arrays, is_check: bool) -> Option<Vec<Nodes>> {
+    pub fn nodes(self, rows: &[&Row], arrays: &Arrays, is_check: bool) -> Option<Vec<Nodes>> {
         let (axes, room) = (arrays.bases.len(), (MOST_ENTRIES / arrays.values.len()) as f64);
         let rows_on = |count: &dyn Fn(usize) -> f64| -> f64 {
             rows.iter().map(|row| row.patch.axes.iter().map(|&axis| count(axis)).product::<f64>()).sum()
@@ -49,7 +38,7 @@ impl Sampling {
     }
 
     /// As [`newton`], with the loss at the chosen points for its line search.
-    pub(in crate::solve) fn minimize(self, local: &mut Local, x: &mut [f64], target: f64, patience: usize) -> Stop {
+    pub fn minimize(self, local: &mut Local, x: &mut [f64], target: f64, patience: usize) -> Stop {
         let variables = Variables::new(local);
         let count = natural::sample_count(self.samples, variables.all.len());
         let mut problem = Empirical { local, variables, count, scales: Vec::new(), natural: None, drift: 0.0 };

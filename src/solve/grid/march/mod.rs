@@ -1,15 +1,18 @@
 //! Goes through time in windows of adaptive length.
 
-use super::adapt::{Setback, Window, adapt, stretch};
+mod disturbance;
+mod pace;
+
+use super::adapt::{Refiner, SAFE_SHARE, Setback, Window, adapt};
 use super::diagnose;
-use super::instability::{AIMED_GROWTH_TIMES, MOST_GROWTH_TIMES, SHORTEST_SHARE, disturbed};
 use super::local::Context;
-use super::refine::Refiner;
 use super::system::{March, System};
 use crate::basis::{Basis, Piece};
 use crate::diagnostic::Diagnostic;
 use crate::loss::grid::Arrays;
 use crate::solve::Progress;
+use disturbance::disturbed;
+use pace::Pace;
 
 /// A nonlinear march first tries this share of its span: a window that is far too long is slow to fail.
 const FIRST_SHARE: f64 = 1.0 / 16.0;
@@ -21,11 +24,6 @@ const MOST_GROWTH: f64 = 4.0;
 const STEADY: std::ops::Range<f64> = 0.95..1.2;
 /// However short a window is, it must resolve this much.
 const LOOSEST: f64 = 0.01;
-
-/// Without diffusion, a front that needs pieces this narrow is a shock.
-const SHOCK: f64 = 1e-6;
-/// A march is stuck if so many windows add only this share to the time covered.
-const CRAWL: (usize, f64) = (100, 1e-4);
 
 /// Hands each window to `accept` in turn, whose tails are about `target` over the whole span. `accept` never
 /// feeds back, so it works beside the search for the next window, and the result is the same on any threads.
@@ -94,14 +92,15 @@ impl<'a, 'c> Marcher<'a, 'c> {
             return Err(Setback::Stuck(None, diagnose::breakdown(system, Some(&window), Some(initial), end, None)));
         }
 
-        let factor = stretch(&window, march, window.target.max(window.unsolved)).clamp(0.5, MOST_GROWTH);
+        let factor = window.stretch(march, window.target.max(window.unsolved)).clamp(0.5, MOST_GROWTH);
         self.length *= if STEADY.contains(&factor) { 1.0 } else { factor };
-        self.length = self.length.min((AIMED_GROWTH_TIMES / window.growth_rate).max(SHORTEST_SHARE * march.span()));
+        self.length = self.length.min(SAFE_SHARE * window.growth.longest_window(march));
         self.bases = followed(system, &window.arrays.trace(march.axis, end, 0), &window);
+        window.growth.resolve(&mut self.bases, march.span());
         self.context.control.report(Progress { stage: "marching", time: Some(end), estimate: Some(window.tail()) });
         let before = self.before.insert(window.clone());
-        if window.growth_rate * (march.end - end).abs() > MOST_GROWTH_TIMES / 2.0 {
-            before.arrays = disturbed(&window.arrays, march, &window.scales, self.target);
+        if window.growth.matters((march.end - end).abs()) {
+            before.arrays = disturbed(&window, march, self.target);
         }
         Ok(window)
     }
@@ -119,7 +118,7 @@ impl<'a, 'c> Marcher<'a, 'c> {
             let (guess, allowed, mut latest) = (self.guess(longer.as_ref())?, self.allowed(end), None);
             match adapt(self.context, guess, self.before.as_ref().map(|last| &last.arrays), allowed, &mut latest) {
                 Ok(window) if std::mem::take(&mut is_probing) && self.could_lengthen(&window, end) => {
-                    self.length *= stretch(&window, march, self.target).min(1.0 / FIRST_SHARE);
+                    self.length *= window.stretch(march, self.target).min(1.0 / FIRST_SHARE);
                     self.learn(&window);
                     continue;
                 }
@@ -140,7 +139,7 @@ impl<'a, 'c> Marcher<'a, 'c> {
 
     fn could_lengthen(&self, window: &Window, end: f64) -> bool {
         let (system, degree) = (self.context.system, window.spectra[self.march.axis][0].piece.degree);
-        let length = self.length * stretch(window, self.march, self.target);
+        let length = self.length * window.stretch(self.march, self.target);
         (window_end(system, self.march, self.now, length, degree) - self.now) / (end - self.now) > WORTH_RETRYING
     }
 
@@ -208,30 +207,6 @@ impl<'a, 'c> Marcher<'a, 'c> {
             *mean = mean.hypot(share * window.arrays.size(field));
             *floor = floor.max(if self.context.follows_decay { 0.0 } else { *mean });
         }
-    }
-}
-
-/// Watches the lengths of the windows.
-struct Pace {
-    /// The windows since the last milestone, and its time.
-    count: usize,
-    milestone: f64,
-}
-
-impl Pace {
-    fn new(start: f64) -> Self {
-        Self { count: 0, milestone: start }
-    }
-
-    /// Whether the windows crawl, as they do where a solution chatters or steepens into a shock.
-    fn is_stuck(&mut self, march: March, now: f64, window: &Window) -> bool {
-        let share =
-            |basis: &Basis| basis.pieces.iter().map(Piece::width).fold(f64::INFINITY, f64::min) / basis.length();
-        let is_brief = window.arrays.bases[march.axis].length() < 1e-3 * (now - march.start).abs();
-        let is_shock = !march.smooths && is_brief && window.arrays.bases.iter().any(|basis| share(basis) < SHOCK);
-        self.count = (self.count + 1) % CRAWL.0;
-        let covered = (self.count == 0).then(|| (now - std::mem::replace(&mut self.milestone, now)).abs());
-        is_shock || covered.is_some_and(|covered| covered < CRAWL.1 * (now - march.start).abs())
     }
 }
 

@@ -1,18 +1,23 @@
 //! Solves on one time window, or on the whole box, refining the mesh until it is resolved.
 
+mod coarsen;
+mod refine;
+mod rescue;
+mod spectrum;
+mod window;
+
+pub use refine::Refiner;
+pub use spectrum::{Spectrum, worst};
+pub use window::{SAFE_SHARE, Window};
+
 use super::diagnose;
-use super::instability::{AIMED_GROWTH_TIMES, MOST_GROWTH_TIMES, SHORTEST_SHARE, growth_rate};
-use super::ladder::Experience;
 use super::local::{Context, Local};
-use super::refine::Refiner;
-use super::rescue::{leave_singular_zero, rescue};
-use super::spectrum::{Spectrum, worst};
-use super::system::March;
 use crate::basis::Basis;
 use crate::diagnostic::Diagnostic;
 use crate::loss::grid::Arrays;
 use crate::optimize::newton::Stop;
 use crate::solve::Progress;
+use rescue::{leave_singular_zero, rescue};
 
 /// Newton's error is kept under this share of the tails, so that they show the mesh's.
 pub const SOLVER_SHARE: f64 = 0.05;
@@ -22,89 +27,7 @@ const MARKED: f64 = 0.01;
 const GROSS_IMBALANCE: f64 = 0.05;
 /// Refinement ends after so many rounds in which a small tail has not halved.
 const PATIENCE: usize = 5;
-/// A window is kept with a tail in time this far over the target. The error at its end, which is all that is
-/// carried on, is far below its tail.
-const TIME_SLACK: f64 = 4.0;
-/// Amplitudes that fall more slowly than this have not begun to converge.
-const FLAT: f64 = 0.45;
 const MOST_ROUNDS: usize = 80;
-
-/// A solution on one mesh, with what was measured of it.
-#[derive(Clone)]
-pub struct Window {
-    pub arrays: Arrays,
-    pub scales: Vec<f64>,
-    /// For each axis.
-    pub spectra: Vec<Vec<Spectrum>>,
-    pub imbalances: Vec<f64>,
-    /// The tail that was asked for.
-    pub target: f64,
-    /// The error that the optimiser could not remove.
-    pub unsolved: f64,
-    /// The largest known ratio of an error to its residual.
-    pub amplification: f64,
-    pub experience: Experience,
-    /// In a march, how fast errors may grow.
-    pub growth_rate: f64,
-    /// For each axis, where the loss gathers.
-    pub hot_spots: Vec<Vec<f64>>,
-}
-
-impl Window {
-    pub fn of(local: &Local, target: f64, stop: Stop) -> Self {
-        let system = local.context.system;
-        let spectra =
-            (0..local.arrays.bases.len()).map(|axis| Spectrum::along(&local.arrays, &local.scales, axis)).collect();
-        let unsolved = match stop {
-            Stop::Converged => 0.0,
-            Stop::Stalled(error) => error,
-            _ => f64::INFINITY,
-        };
-        let (arrays, scales) = (local.arrays.clone(), local.scales.clone());
-        Self {
-            arrays,
-            scales,
-            spectra,
-            imbalances: local.imbalances(),
-            target,
-            unsolved,
-            amplification: local.context.amplification,
-            growth_rate: system.march.map_or(0.0, |march| growth_rate(local, march)),
-            experience: local.context.ladder.experience(),
-            hot_spots: if system.march.is_none() || system.has_cracks() {
-                local.hot_spots(target)
-            } else {
-                vec![Vec::new(); local.arrays.bases.len()]
-            },
-        }
-    }
-
-    /// About the error from the series in time. A wave too fast for the window is fitted by a spike at its
-    /// start, whose flat spectrum is far lower than the wave was high.
-    pub fn time_error(&self, march: March) -> f64 {
-        let spectrum = &self.spectra[march.axis][0];
-        let may_hide_wave = march.has_waves && spectrum.decay() > FLAT && spectrum.tail() > 10.0 * f64::EPSILON;
-        spectrum.tail() * if may_hide_wave { (spectrum.piece.size() as f64).powf(1.5) / 2.0 } else { 1.0 }
-    }
-
-    /// By how much a march must shorten it, if it must.
-    fn shortening(&self, march: March, reachable: f64) -> Option<f64> {
-        let (spectrum, tail) = (&self.spectra[march.axis][0], self.tail());
-        let times = self.growth_rate * spectrum.piece.width();
-        if times > MOST_GROWTH_TIMES && spectrum.piece.width() > SHORTEST_SHARE * march.span() {
-            return Some((AIMED_GROWTH_TIMES / times).max(0.2));
-        }
-        let is_worst = spectrum.tail() > if tail > reachable { 0.3 * tail } else { 0.0 };
-        // Towards a singular start the tail barely falls, and only a far shorter window helps.
-        let longest = if spectrum.decay() > 0.5 { 0.2 } else { 0.8 };
-        (is_worst && self.time_error(march) > TIME_SLACK * reachable)
-            .then(|| stretch(self, march, self.target).clamp(0.2, longest))
-    }
-
-    pub fn tail(&self) -> f64 {
-        worst(self.spectra.iter().flatten())
-    }
-}
 
 /// Why a window is not resolved.
 pub enum Setback {
@@ -196,11 +119,6 @@ pub fn adapt(
     unreachable!("the last round returns")
 }
 
-/// How many times as long a time window could be.
-pub fn stretch(window: &Window, march: March, target: f64) -> f64 {
-    (0.5 * target / window.time_error(march)).powf(0.5 / window.spectra[march.axis][0].piece.degree as f64)
-}
-
 /// Solves just accurately enough to read the tails, which are `expected` to be about so large.
 pub fn settle(local: &mut Local, target: f64, expected: f64) -> (Window, Stop) {
     // A march has a cheaper remedy than patience: a shorter window.
@@ -241,5 +159,7 @@ fn next_bases(local: &Local, window: &Window, target: f64) -> Vec<Basis> {
         }
     }
     let threshold = target.max(MARKED * window.tail());
-    each_axis(&|refiner| refiner.refined(&refiner.sharpened_at_pins(window), threshold))
+    let mut bases = each_axis(&|refiner| refiner.refined(&refiner.sharpened_at_pins(window), threshold));
+    window.growth.resolve(&mut bases, system.march.map_or(0.0, |march| march.span()));
+    bases
 }

@@ -3,12 +3,12 @@
 //! A row's *symbol* at given wavenumbers is the size of its terms for waves as large as the fields. Divided by
 //! its symbol at the longest waves, a residual is about the relative error that it causes.
 
-use super::system::{Row, System};
 use crate::basis::Piece;
 use crate::expr::AxisId;
 use crate::linalg::Extremes;
 use crate::loss::grid::{Action, GridLoss, Nodes, Probe};
 use crate::problem::FieldKind;
+use crate::solve::grid::system::{Row, System};
 use std::f64::consts::PI;
 
 /// How far a face's condition outweighs the equations even for the finest waves. At 1, corners where the data

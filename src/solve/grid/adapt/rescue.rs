@@ -1,12 +1,12 @@
 //! Other ways into a steady nonlinear problem, for when damped steps from the first guess fail.
 
-use super::adapt::{Window, settle};
-use super::local::{Local, SINGULAR};
-use super::start::Guess;
+use super::{Window, settle};
 use crate::diagnostic::Diagnostic;
 use crate::linalg;
 use crate::loss::grid::{Arrays, outer_product};
 use crate::optimize::newton::{LeastSquares, Stop};
+use crate::solve::grid::local::{Local, SINGULAR};
+use crate::solve::grid::system::Guess;
 
 const MOST_STRIDES: usize = 60;
 
