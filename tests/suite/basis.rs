@@ -77,7 +77,7 @@ fn differentiating_coefficients_differentiates_values() {
         let (points, identity) = ([0.1, 0.45, 0.8], Matrix::identity(basis.size(), basis.size()));
         for order in 1..=4 {
             let (map, truth) = (AxisMap::derivative(&basis, order), basis.values(&points, order));
-            let found = linalg::multiply(basis.values(&points, 0).as_ref(), map.times(&identity).as_ref());
+            let found = multiply(basis.values(&points, 0).as_ref(), map.times(&identity).as_ref());
             assert!((found - &truth).norm_max() < 1e-12 * truth.norm_max());
         }
     }
