@@ -2,12 +2,13 @@
 //!
 //! Run it with `cargo bench --bench axes`.
 
+mod support;
+
 use lorfsc::{Error, Options};
-use std::time::Instant;
+use support::{duration, header, timed};
 
 fn main() -> Result<(), Error> {
-    println!("| Axes | Side | Error | Estimate | Evaluations | Seconds | Microseconds an evaluation |");
-    println!("| --- | --- | --- | --- | --- | --- | --- |");
+    header(&["Axes", "Side", "Error", "Estimate", "Evaluations", "Time"]);
     for (axes, side) in [(10, 1.0), (20, 1.0), (50, 1.0), (100, 1.0), (200, 1.0), (200, 1e-3), (200, 1e3)] {
         let spec = lorfsc::parse(&format!(
             "const d = {axes}, L = {side}
@@ -18,14 +19,11 @@ fn main() -> Result<(), Error> {
             u = 0  on boundary
             exact u = g"
         ))?;
-        let start = Instant::now();
-        let solved = lorfsc::solve(spec, &Options { tolerance: Some(1e-10), ..Options::default() })?;
-        let (seconds, summary) = (start.elapsed().as_secs_f64(), &solved.model.summary);
-        let (error, each) = (solved.true_errors()?[0].rrmse, 1e6 * seconds / summary.evaluations as f64);
-        println!(
-            "| {axes} | {side} | {error:.1e} | {:.1e} | {} | {seconds:.3} | {each:.0} |",
-            summary.estimate, summary.evaluations
-        );
+        let (solved, seconds) =
+            timed(|| lorfsc::solve(spec, &Options { tolerance: Some(1e-10), ..Options::default() }));
+        let (solved, time) = (solved?, duration(seconds));
+        let (error, summary) = (solved.true_errors()?[0].rrmse, &solved.model.summary);
+        println!("| {axes} | {side} | {error:.1e} | {:.1e} | {} | {time} |", summary.estimate, summary.evaluations);
     }
     Ok(())
 }

@@ -90,8 +90,35 @@ pub fn multiply(left: View, right: View) -> Matrix {
 
 /// The thin factors `(Q, R)`.
 pub fn qr(matrix: View) -> (Matrix, Matrix) {
-    let qr = matrix.qr();
-    (qr.compute_thin_Q(), qr.thin_R().to_owned())
+    use faer::dyn_stack::{MemBuffer, MemStack};
+    use faer::linalg::householder::{
+        apply_block_householder_sequence_on_the_left_in_place_scratch as scratch,
+        apply_block_householder_sequence_on_the_left_in_place_with_conj as reflect,
+    };
+
+    let (reflections, factors, triangle) = householder(matrix);
+    let mut basis = Matrix::identity(matrix.nrows(), triangle.nrows());
+    let mut scratch = MemBuffer::new(scratch::<f64>(basis.nrows(), factors.nrows(), basis.ncols()));
+    let reflections = reflections.subcols(0, basis.ncols());
+    reflect(reflections, factors.as_ref(), faer::Conj::No, basis.as_mut(), Par::Seq, MemStack::new(&mut scratch));
+    (basis, triangle)
+}
+
+/// The reflections, their block factors, and the thin `R`.
+fn householder(matrix: View) -> (Matrix, Matrix, Matrix) {
+    use faer::dyn_stack::{MemBuffer, MemStack};
+    use faer::linalg::qr::no_pivoting::factor::{qr_in_place, qr_in_place_scratch, recommended_block_size};
+
+    /// Up to this many columns, faer's blocks took up to three times as long as single reflections.
+    const UNBLOCKED: usize = 24;
+    let (rows, columns) = matrix.shape();
+    let block = if columns <= UNBLOCKED { 1 } else { recommended_block_size::<f64>(rows, columns) };
+    let (mut packed, mut factors) = (matrix.to_owned(), Matrix::zeros(block, rows.min(columns)));
+    let mut scratch = MemBuffer::new(qr_in_place_scratch::<f64>(rows, columns, block, Par::Seq, Default::default()));
+    qr_in_place(packed.as_mut(), factors.as_mut(), Par::Seq, MemStack::new(&mut scratch), Default::default());
+    let mut triangle = Matrix::zeros(rows.min(columns), columns);
+    triangle.copy_from_triangular_upper(packed.subrows(0, rows.min(columns)));
+    (packed, factors, triangle)
 }
 
 /// The least-squares solution for a matrix of full column rank.
@@ -248,7 +275,16 @@ pub fn eliminate(matrix: ViewMut, pivots: usize) -> bool {
 
 /// The thin factor `R` alone.
 pub fn triangle(matrix: View) -> Matrix {
-    matrix.qr().thin_R().to_owned()
+    // The triangles of a tall matrix's strips, one above the other, have the same factor as it has.
+    const STRIPS: usize = 4;
+    let (rows, columns) = matrix.shape();
+    let cost = 8.0 * (rows * columns * columns) as f64;
+    if cost < LEAST_PARALLEL_COST || rows < 4 * STRIPS * columns {
+        return householder(matrix).2;
+    }
+    let strip = |index: usize| householder(matrix.get(index * rows / STRIPS..(index + 1) * rows / STRIPS, ..)).2;
+    let strips = in_parallel(0..STRIPS, cost, strip);
+    householder(Matrix::from_fn(STRIPS * columns, columns, |i, j| strips[i / columns][(i % columns, j)]).as_ref()).2
 }
 
 /// A column of a matrix that is not transposed, as a slice.

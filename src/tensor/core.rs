@@ -67,14 +67,14 @@ impl Core {
     /// `matrix * core`, over the left index.
     pub fn after(&self, matrix: View) -> Self {
         let mut out = Self::zeros(matrix.nrows(), self.size, self.right);
-        linalg::multiply_into(out.wide_mut(), false, matrix, self.wide(), 1.0);
+        linalg::multiply_in_parallel(out.wide_mut(), false, matrix, self.wide(), 1.0);
         out
     }
 
     /// `core * matrix`, over the right index.
     pub fn before(&self, matrix: View) -> Self {
         let mut out = Self::zeros(self.left, self.size, matrix.ncols());
-        linalg::multiply_into(out.tall_mut(), false, self.tall(), matrix, 1.0);
+        linalg::multiply_in_parallel(out.tall_mut(), false, self.tall(), matrix, 1.0);
         out
     }
 
@@ -87,11 +87,13 @@ impl Core {
             linalg::multiply_into(target, false, matrix, self.tall(), 1.0);
             return out;
         }
-        for (target, source) in out.values.chunks_mut(left * size).zip(self.values.chunks(left * self.size)) {
+        let cost = 2.0 * (self.values.len() * size) as f64;
+        let planes = out.values.chunks_mut(left * size).zip(self.values.chunks(left * self.size));
+        linalg::in_parallel(planes, cost, |(target, source)| {
             let target = ViewMut::from_column_major_slice_mut(target, left, size);
             let source = View::from_column_major_slice(source, left, self.size);
             linalg::multiply_into(target, false, source, matrix.transpose(), 1.0);
-        }
+        });
         out
     }
 
@@ -100,9 +102,26 @@ impl Core {
         Self::from_fn(self.left, self.size, self.right, |a, k, b| weights[k] * self.at(a, k, b))
     }
 
+    /// The sum of two cores of one shape.
+    pub fn plus(mut self, other: Self) -> Self {
+        linalg::add_scaled(&mut self.values, 1.0, &other.values);
+        self
+    }
+
+    /// Both side by side, along the right index.
+    pub fn joined(mut self, other: Self) -> Self {
+        self.values.extend(other.values);
+        Self { right: self.right + other.right, ..self }
+    }
+
     /// The link of the same train read from its other end.
     pub fn reversed(&self) -> Self {
-        Self::from_fn(self.right, self.size, self.left, |b, k, a| self.at(a, k, b))
+        let mut out = Self::zeros(self.right, self.size, self.left);
+        for (index, column) in self.values.chunks(self.left).enumerate() {
+            let targets = out.values[index / self.size + self.right * (index % self.size)..].iter_mut();
+            targets.step_by(self.right * self.size).zip(column).for_each(|(target, value)| *target = *value);
+        }
+        out
     }
 
     /// The Kronecker product of the slices. This core's rank indices run fastest.

@@ -166,13 +166,19 @@ impl Train {
 
     /// As [`Train::rounded`], but no rank exceeds `most`.
     pub fn truncated(&self, tolerance: f64, most: usize) -> Self {
-        let mut cores = self.reversed().orthogonalized().reversed().cores;
-        let step = tolerance / (cores.len() as f64).sqrt();
-        for axis in 1..cores.len() {
-            let core = &cores[axis - 1];
-            let (basis, weights) = compress(core.tall(), step, most);
-            cores[axis - 1] = Core::from_matrix(core.left, core.size, basis.ncols(), basis.as_ref());
-            cores[axis] = cores[axis].after(weights.as_ref());
+        // For each bond from the last, a square root of the Gram matrix of everything after it.
+        let mut roots = vec![Matrix::identity(1, 1)];
+        for core in self.cores[1..].iter().rev() {
+            roots.push(linalg::triangle(core.before(roots[roots.len() - 1].transpose()).wide().transpose()));
+        }
+        let step = tolerance / (self.cores.len() as f64).sqrt();
+        let mut cores = vec![self.cores[0].clone()];
+        for (next, root) in self.cores[1..].iter().zip(roots.iter().rev()) {
+            let core = cores.pop().expect("a core awaits its truncation");
+            let (basis, _) = compress(core.before(root.transpose()).tall(), step, most);
+            let weights = linalg::multiply(basis.transpose(), core.tall());
+            cores.push(Core::from_matrix(core.left, core.size, basis.ncols(), basis.as_ref()));
+            cores.push(next.after(weights.as_ref()));
         }
         Self { cores }
     }

@@ -125,6 +125,38 @@ fn an_indefinite_equation_is_solved_too() {
 }
 
 #[test]
+fn a_slight_drift_along_a_periodic_axis_is_not_taken_for_an_energy() {
+    let text = "axis x[1..2] in [0, 1] periodic\n axis y[1..3] in [0, 1]\n field u
+        let g = cos(2*pi*x[1] + 0.3)*cos(2*pi*x[2])*prod(sin(pi*y[i]) for i in 1..3)
+        let stiff = 100*sum(diff(u - g, y[i], 2) for i in 1..3)
+        0.01*lap(u - g) + stiff + 30*diff(u - g, x[1]) = 0\n u = 0 on boundary\n exact u = g";
+    solved(text, &options(1e-8));
+}
+
+#[test]
+fn a_residual_of_high_rank_is_sampled_alike_on_any_number_of_threads() {
+    let text = "axis x in [0, 1]\n parameter y[1..6] in [-1, 1]\n field u
+        let a = 1 + sum(0.3*y[k]/k for k in 1..6)\n let b = 5 + sum(y[k]/k^2 for k in 1..6)
+        -a*u_xx + b*u = sin(pi*x) + sin(3*pi*x)\n u = 0 on boundary
+        exact u = sin(pi*x)/(a*pi^2 + b) + sin(3*pi*x)/(9*a*pi^2 + b)";
+    let [one, three] = [1, 3].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| solved(text, &options(1e-8)).model.modes[0].windows[0].fields[0].to_train())
+    });
+    assert!(one.rank() > 10 && one == three, "ranks {} and {}", one.rank(), three.rank());
+}
+
+#[test]
+fn the_estimate_covers_a_faint_kink_across_periodic_ends() {
+    let text = "axis x[1..3] in [0, 2*pi] periodic\n time t in [0, 1]\n field u
+        let start = exp(-sum((x[i] - pi)^2 for i in 1..3)/(2*(pi/4)^2))
+        u_t = -u\n u = start at t = 0\n exact u = start*exp(-t)";
+    let solved = solved(text, &options(1e-4));
+    let (error, estimate) = (solved.true_errors().unwrap()[0].rrmse, solved.model.summary.estimate);
+    assert!(error < 1.2 * estimate, "{error:e} against {estimate:e}");
+}
+
+#[test]
 fn ill_posed_problems_are_refused() {
     let head = "axis x[1..4] in [0, 1]\n field u\n let g = prod(sin(2*pi*x[i]) for i in 1..4)\n";
     for body in [

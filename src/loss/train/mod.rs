@@ -8,8 +8,11 @@
 mod assembly;
 mod chain;
 mod curvature;
+mod end;
 mod form;
+mod formulation;
 mod line;
+mod link;
 mod operator;
 mod residual;
 mod site;
@@ -17,8 +20,11 @@ mod spelling;
 
 pub use assembly::Assembly;
 pub use curvature::{Coupling, Curvature, Diagonal};
-pub use form::{Form, Formulation, Helper, Monomial, Role};
+pub use end::End;
+pub use form::{Form, Monomial, Role};
+pub use formulation::{Formulation, Helper};
 pub use line::Line;
-pub use operator::{Block, Link, Operator, Part};
+pub use link::Link;
+pub use operator::{Block, Operator, Part};
 pub use residual::Residual;
-pub use site::{End, Site};
+pub use site::{Samples, Site};

@@ -1,70 +1,10 @@
 //! Linear operators on trains, and the blocks of a linear problem.
 
+use super::Link;
 use crate::expr::FieldId;
 use crate::linalg::{self, Matrix, View};
 use crate::tensor::{Core, Train};
 use std::sync::Arc;
-
-/// One step of an automaton with numbers for letters: in each row, a combination of a few *jets*.
-#[derive(Clone)]
-pub struct Link {
-    pub rows: usize,
-    /// From state to state, for row `i` and jet `j` at `i + rows * j`.
-    pub coefficients: Core,
-    /// Takes a core's coefficients to each jet in each row, in the same order.
-    pub jets: Arc<Matrix>,
-    /// In a weak form, takes the rows to the coefficients of the test function.
-    pub test: Option<Arc<Matrix>>,
-}
-
-impl Link {
-    pub fn jet_count(&self) -> usize {
-        self.coefficients.size / self.rows
-    }
-
-    /// The size of the middle index of a result.
-    pub fn outputs(&self) -> usize {
-        self.test.as_ref().map_or(self.rows, |test| test.nrows())
-    }
-
-    pub fn jet(&self, jet: usize) -> View<'_> {
-        self.jets.subrows(jet * self.rows, self.rows)
-    }
-
-    /// The link that only evaluates the columns of `values`.
-    pub fn plain(values: Matrix) -> Self {
-        let rows = values.nrows();
-        Self { rows, coefficients: Core::from_fn(1, rows, 1, |_, _, _| 1.0), jets: Arc::new(values), test: None }
-    }
-
-    /// Rows by `(coefficient, left state, right state)`.
-    pub fn dense(&self) -> Matrix {
-        let (&Core { left, right, .. }, size) = (&self.coefficients, self.jets.ncols());
-        let mut dense = Matrix::zeros(self.rows, size * left * right);
-        for (pair, jet) in (0..left * right).flat_map(|pair| (0..self.jet_count()).map(move |jet| (pair, jet))) {
-            let rows = jet * self.rows..(jet + 1) * self.rows;
-            let factors: Vec<f64> = rows.clone().map(|i| self.coefficients.at(pair % left, i, pair / left)).collect();
-            for k in (0..size).filter(|_| factors.iter().any(|&factor| factor != 0.0)) {
-                let terms = factors.iter().zip(&self.jets.col_as_slice(k)[rows.clone()]);
-                dense.col_as_slice_mut(k + size * pair).iter_mut().zip(terms).for_each(|(sum, (a, b))| *sum += a * b);
-            }
-        }
-        dense
-    }
-
-    fn apply(&self, core: &Core) -> Core {
-        let terms = core.map(self.jets.as_ref().as_ref()).hadamard(&self.coefficients);
-        let mut sum = Core::zeros(terms.left, self.rows, terms.right);
-        for (index, term) in terms.values.chunks(terms.left * self.rows).enumerate() {
-            let start = index / self.jet_count() * term.len();
-            linalg::add_scaled(&mut sum.values[start..start + term.len()], 1.0, term);
-        }
-        match &self.test {
-            Some(test) => sum.map(test.as_ref().as_ref()),
-            None => sum,
-        }
-    }
-}
 
 #[derive(Clone)]
 pub struct Operator {
@@ -75,8 +15,8 @@ impl Operator {
     /// The weak form of the identity on orthonormal bases of these sizes.
     pub fn identity(sizes: &[usize]) -> Self {
         let link = |&size: &usize| {
-            let link = Link::plain(Matrix::identity(size, size));
-            Link { test: Some(link.jets.clone()), ..link }
+            let jets = Arc::new(Matrix::identity(size, size));
+            Link { rows: size, coefficients: Core::from_fn(1, size, 1, |_, _, _| 1.0), test: Some(jets.clone()), jets }
         };
         Self { links: sizes.iter().map(link).collect() }
     }
@@ -127,6 +67,23 @@ impl Block {
     pub fn reversed(&self) -> Self {
         let parts = self.parts.iter().map(|part| Part { operator: part.operator.reversed(), ..*part }).collect();
         Self { parts, known: self.known.as_ref().map(Train::reversed), test: self.test }
+    }
+
+    /// The ranks on both sides of each part's core.
+    pub fn ranks(&self, cores: &[Core]) -> Vec<[usize; 2]> {
+        self.parts.iter().map(|part| [cores[part.field].left, cores[part.field].right]).collect()
+    }
+
+    /// The columns of one side's matrix that belong to each part, and then those of the known train.
+    pub fn split<'a>(&self, axis: usize, ranks: &[[usize; 2]], side: usize, mut matrix: View<'a>) -> Vec<View<'a>> {
+        let mut columns = Vec::with_capacity(self.parts.len() + 1);
+        for (part, ranks) in self.parts.iter().zip(ranks) {
+            let own;
+            (own, matrix) = matrix.split_at_col(ranks[side] * part.operator.links[axis].states()[side]);
+            columns.push(own);
+        }
+        columns.push(matrix);
+        columns
     }
 
     /// The sum of the operators' results, without `known`.

@@ -14,7 +14,8 @@ use std::sync::Arc;
 pub struct Residual {
     memory: Memory,
     forward: Compiled,
-    backward: Option<Compiled>,
+    /// With the buffer that it reads a residual from.
+    backward: Option<(Compiled, Buffer)>,
     /// For each part: its core, the gradient by it, and their ranks and size.
     cores: Vec<(Buffer, Buffer, [usize; 3])>,
     value: Buffer,
@@ -30,50 +31,47 @@ struct Draft {
 }
 
 impl Residual {
-    /// `ranks` are those on both sides of each part's core. With no `right`, the states there are left open.
-    pub fn new(block: &Block, axis: usize, ranks: &[[usize; 2]], left: View, right: Option<View>) -> Self {
+    /// `ranks` are those on both sides of each part's core.
+    pub fn new(block: &Block, axis: usize, ranks: &[[usize; 2]], left: View, right: View) -> Self {
         let mut draft = Draft::default();
-        let links: Vec<&Link> = block.parts.iter().map(|part| &part.operator.links[axis]).collect();
-        let known = block.known.as_ref().map(|known| &known.cores[axis]);
-        let size = links.first().map_or_else(|| known.map_or(1, |known| known.size), |link| link.outputs());
-        let states = links.iter().zip(ranks).map(|(link, [_, rank])| rank * link.coefficients.right).sum::<usize>()
-            + known.map_or(0, |known| known.right);
-        let (height, rows) = (left.nrows(), left.nrows() * size);
-        let (left, open) = (draft.matrix(left), draft.layout.buffer(rows * states));
-        let (mut cores, mut from, mut to) = (Vec::new(), 0, 0);
-        for (link, &[before, after]) in links.into_iter().zip(ranks) {
+        let (lefts, rights) = (block.split(axis, ranks, 0, left), block.split(axis, ranks, 1, right));
+        let shape = [left.nrows(), block.parts[0].operator.links[axis].outputs(), right.nrows()];
+        let (value, mut cores) = (draft.layout.buffer(shape.iter().product()), Vec::new());
+        for (index, (part, &[before, after])) in block.parts.iter().zip(ranks).enumerate() {
+            let link = &part.operator.links[axis];
             let shape = [before, link.jets.ncols(), after];
             let core = draft.layout.buffer(shape.iter().product());
-            let (width, count) = (height * before * link.coefficients.left, rows * after * link.coefficients.right);
-            draft.apply_link(link, core, shape, left.part(from..from + width), open.part(to..to + count));
-            cores.push((core, draft.layout.buffer(core.size()), shape));
-            (from, to) = (from + width, to + count);
-        }
-        if let Some(known) = known {
-            let core = draft.constant(known.values.clone()).matrix(known.left, size * known.right);
-            let left = left.part(from..left.size()).matrix(height, known.left);
-            draft.routine.product(open.part(to..open.size()), Mode::Write, left, core);
-        }
-        let (mut value, mut backward) = (open, None);
-        if let Some(right) = right {
-            value = draft.layout.buffer(rows * right.nrows());
-            let right = draft.matrix(right).matrix(right.nrows(), states).transpose();
-            draft.routine.product(value, Mode::Write, open.matrix(rows, states), right);
-            if block.test.is_none() {
-                let wanted: Vec<_> = cores.iter().map(|&(core, gradient, _)| (core, gradient)).collect();
-                backward = Some(Compiled::new(draft.routine.reverse(&mut draft.layout, &[(value, value)], &wanted)));
+            let open = draft.open(link, core, shape, lefts[index]);
+            let mode = if index == 0 { Mode::Write } else { Mode::Add };
+            if let Some(test) = &link.test {
+                let rows = draft.layout.buffer(left.nrows() * link.rows * right.nrows());
+                draft.close(rows, Mode::Write, open, rights[index]);
+                let matrix = AlongAxis { matrix: test.clone(), first: 0, rows: test.nrows(), rank: left.nrows() };
+                draft.routine.apply(value, mode, Arc::new(matrix), rows);
+            } else {
+                draft.close(value, mode, open, rights[index]);
             }
+            cores.push((core, draft.layout.buffer(core.size()), shape));
         }
+        if let Some(known) = &block.known {
+            let open = draft.constant(known.cores[axis].after(lefts[ranks.len()]).values);
+            draft.close(value, Mode::Add, open, rights[ranks.len()]);
+        }
+        let backward = block.test.is_none().then(|| {
+            let weights = draft.layout.buffer(value.size());
+            let wanted: Vec<_> = cores.iter().map(|&(core, gradient, _)| (core, gradient)).collect();
+            (Compiled::new(draft.routine.reverse(&mut draft.layout, &[(value, weights)], &wanted)), weights)
+        });
         let mut memory = Memory::new(&draft.layout);
         draft.constants.iter().for_each(|(buffer, values)| memory[*buffer].copy_from_slice(values));
-        let shape = [height, size, value.size() / rows];
         Self { memory, forward: Compiled::new(draft.routine), backward, cores, value, shape }
     }
 
-    /// The residual when each part's core has these values, times a factor.
-    pub fn evaluate<'a>(&mut self, cores: impl Iterator<Item = (&'a Core, f64)>) -> Core {
-        for (&(buffer, ..), (core, factor)) in self.cores.iter().zip(cores) {
-            self.memory[buffer].iter_mut().zip(&core.values).for_each(|(target, value)| *target = factor * value);
+    /// The residual when each field's core has these values.
+    pub fn evaluate(&mut self, block: &Block, cores: &[Core], eigenvalue: f64) -> Core {
+        for (&(buffer, ..), part) in self.cores.iter().zip(&block.parts) {
+            let (factor, values) = (if part.is_mass { -eigenvalue } else { 1.0 }, &cores[part.field].values);
+            self.memory[buffer].iter_mut().zip(values).for_each(|(target, value)| *target = factor * value);
         }
         self.forward.run(&mut self.memory);
         self.read(self.value, self.shape)
@@ -81,14 +79,16 @@ impl Residual {
 
     /// For least squares: the gradient of half the square of this residual, by each part's core.
     pub fn gradients(&mut self, residual: &Core) -> Vec<Core> {
-        self.memory[self.value].copy_from_slice(&residual.values);
-        self.backward.iter().for_each(|backward| backward.run(&mut self.memory));
+        if let Some((backward, weights)) = &self.backward {
+            self.memory[*weights].copy_from_slice(&residual.values);
+            backward.run(&mut self.memory);
+        }
         self.cores.iter().map(|&(_, gradient, shape)| self.read(gradient, shape)).collect()
     }
 
     /// The steps for the residual and then the gradient.
     pub fn routine(&self) -> Routine {
-        let backward = self.backward.as_ref().map(|backward| backward.routine().clone());
+        let backward = self.backward.as_ref().map(|(backward, _)| backward.routine().clone());
         self.forward.routine().clone().then(backward.unwrap_or_default())
     }
 
@@ -106,10 +106,18 @@ impl Draft {
         self.constant(Core::from_matrix(matrix.nrows(), 1, matrix.ncols(), matrix).values)
     }
 
+    /// Contracts the open states with the columns of `right`.
+    fn close(&mut self, target: Buffer, mode: Mode, open: Buffer, right: View) {
+        let (open, (count, states)) = (open.matrix(open.size() / right.ncols(), right.ncols()), right.shape());
+        let right = self.matrix(right).matrix(count, states).transpose();
+        self.routine.product(target, mode, open, right);
+    }
+
     /// One step of the automaton: the core's jets, joined to each state on the left, and mixed into each on the right.
-    fn apply_link(&mut self, link: &Link, core: Buffer, [before, _, after]: [usize; 3], left: Buffer, out: Buffer) {
-        let (coefficients, rows) = (&link.coefficients, link.rows);
-        let height = left.size() / (before * coefficients.left);
+    fn open(&mut self, link: &Link, core: Buffer, [before, _, after]: [usize; 3], left: View) -> Buffer {
+        let (coefficients, rows, height) = (&link.coefficients, link.rows, left.nrows());
+        let (left, count) = (self.matrix(left), height * rows * after);
+        let open = self.layout.buffer(count * coefficients.right);
         let mut incoming: Vec<Vec<_>> = vec![Vec::new(); coefficients.right];
         for jet in 0..link.jet_count() {
             let values = self.layout.buffer(before * rows * after);
@@ -118,12 +126,12 @@ impl Draft {
             for from in 0..coefficients.left {
                 let mut joined = None;
                 for (to, incoming) in incoming.iter_mut().enumerate() {
-                    let factors: Vec<f64> = (0..rows).map(|row| coefficients.at(from, row + rows * jet, to)).collect();
+                    let factors: Vec<f64> = link.factors([from, jet, to]).collect();
                     if factors.iter().all(|&factor| factor == 0.0) {
                         continue;
                     }
                     let joined = *joined.get_or_insert_with(|| {
-                        let joined = self.layout.buffer(height * rows * after);
+                        let joined = self.layout.buffer(count);
                         let state = left.part(from * height * before..(from + 1) * height * before);
                         let values = values.matrix(before, rows * after);
                         self.routine.product(joined, Mode::Write, state.matrix(height, before), values);
@@ -133,18 +141,12 @@ impl Draft {
                 }
             }
         }
-        let count = out.size() / coefficients.right;
         for (to, inputs) in incoming.into_iter().enumerate().filter(|(_, inputs)| !inputs.is_empty()) {
-            let target = out.part(to * count..(to + 1) * count);
-            let mixed = if link.test.is_some() { self.layout.buffer(height * rows * after) } else { target };
             let kernel = Kernel::build(inputs.len(), |b, x| vec![b.dot(x.chunks(2).map(|pair| (pair[0], pair[1])))]);
-            let outputs = vec![(mixed.each(), Mode::Write)];
+            let outputs = vec![(open.part(to * count..(to + 1) * count).each(), Mode::Write)];
             self.routine.push(Step::Map(Map { kernel, rows: height, columns: rows * after, inputs, outputs }));
-            if let Some(test) = &link.test {
-                let matrix = AlongAxis { matrix: test.clone(), first: 0, rows: test.nrows(), rank: height };
-                self.routine.apply(target, Mode::Write, Arc::new(matrix), mixed);
-            }
         }
+        open
     }
 }
 

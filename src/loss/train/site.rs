@@ -1,54 +1,18 @@
 //! The blocks of a linear problem as seen from one axis, with the cores of all the others held fixed.
 
-use super::{Block, Coupling, Curvature, Link, Residual};
+use super::end::WHOLE_STATES;
+use super::{Block, Coupling, Curvature, End, Residual};
 use crate::linalg::{self, Matrix, View, multiply};
 use crate::program::Routine;
 use crate::tensor::Core;
 use fastrand::Rng;
 
-/// All that the axes on one side of a bond contribute to a block. Columns are the residual's states.
-#[derive(Clone)]
-pub struct End {
-    /// The states in an orthonormal basis of their span.
-    root: Matrix,
-    /// In a weak form, their products with the test field's frame.
-    tested: Option<Matrix>,
-}
-
-impl End {
-    /// Beyond the first axis, or the last.
-    pub fn outermost(block: &Block) -> Self {
-        let root = Matrix::full(1, block.parts.len() + usize::from(block.known.is_some()), 1.0);
-        Self { tested: block.test.map(|_| root.clone()), root }
-    }
-
-    fn view(&self) -> View<'_> {
-        self.tested.as_ref().unwrap_or(&self.root).as_ref()
-    }
-
-    /// The end one axis further, given each field's orthonormal core there.
-    pub fn advanced(&self, block: &Block, axis: usize, cores: &[Core]) -> Self {
-        let open = |left: &Matrix| {
-            let mut residual = Residual::new(block, axis, &ranks(block, cores), left.as_ref(), None);
-            residual.evaluate(block.parts.iter().map(|part| (&cores[part.field], 1.0)))
-        };
-        let test = |(field, left): (usize, &Matrix)| multiply(cores[field].tall().transpose(), open(left).tall());
-        Self { root: linalg::triangle(open(&self.root).tall()), tested: block.test.zip(self.tested.as_ref()).map(test) }
-    }
-
-    /// How many numbers the states take on this side.
-    pub fn height(&self) -> usize {
-        self.root.nrows()
-    }
-}
-
-fn ranks(block: &Block, cores: &[Core]) -> Vec<[usize; 2]> {
-    block.parts.iter().map(|part| [cores[part.field].left, cores[part.field].right]).collect()
-}
-
-/// Each part's core, with the factor that it enters the residual by.
-fn inputs<'a>(block: &'a Block, cores: &'a [Core], eigenvalue: f64) -> impl Iterator<Item = (&'a Core, f64)> {
-    block.parts.iter().map(move |part| (&cores[part.field], if part.is_mass { -eigenvalue } else { 1.0 }))
+/// Random samples of left factors, at one axis.
+pub struct Samples {
+    /// For each field, those of the *whole* gradient: what its frame lacks.
+    pub directions: Vec<Core>,
+    /// For each block that is not kept whole, those of its residual.
+    pub residuals: Vec<Option<Core>>,
 }
 
 pub struct Site<'a> {
@@ -74,25 +38,29 @@ impl<'a> Site<'a> {
 
     fn compiled(&mut self, index: usize, cores: &[Core]) -> &mut Residual {
         let (block, left, right) = (&self.blocks[index], self.left[index].view(), self.right[index].view());
-        self.residuals[index]
-            .get_or_insert_with(|| Residual::new(block, self.axis, &ranks(block, cores), left, Some(right)))
+        self.residuals[index].get_or_insert_with(|| Residual::new(block, self.axis, &block.ranks(cores), left, right))
     }
 
     fn residual(&mut self, index: usize, cores: &[Core]) -> Core {
         self.evaluations += 1;
-        let parts = &self.blocks[index].parts;
-        self.compiled(index, cores).evaluate(parts.iter().map(|part| (&cores[part.field], 1.0)))
+        let block = &self.blocks[index];
+        self.compiled(index, cores).evaluate(block, cores, 0.0)
     }
 
-    /// The root of the sum of squares of all residuals. A weak form's is taken on all its test functions.
+    /// A block's residual between other matrices than those of the loss.
+    fn residual_between(&mut self, index: usize, [left, right]: [View; 2], cores: &[Core], eigenvalue: f64) -> Core {
+        self.evaluations += 1;
+        let block = &self.blocks[index];
+        Residual::new(block, self.axis, &block.ranks(cores), left, right).evaluate(block, cores, eigenvalue)
+    }
+
+    /// The root of the sum of squares of all residuals. A weak form's is taken on the roots of its ends.
     pub fn misfit(&mut self, cores: &[Core], eigenvalue: f64) -> f64 {
         let blocks = self.blocks.iter();
         let norm = |(index, block): (usize, &Block)| {
             let residual = if block.test.is_some() {
-                self.evaluations += 1;
-                let (left, right) = (self.left[index].root.as_ref(), self.right[index].root.as_ref());
-                Residual::new(block, self.axis, &ranks(block, cores), left, Some(right))
-                    .evaluate(inputs(block, cores, eigenvalue))
+                let roots = [self.left, self.right].map(|ends| ends[index].root.as_ref());
+                self.residual_between(index, roots, cores, eigenvalue)
             } else {
                 self.residual(index, cores)
             };
@@ -120,76 +88,87 @@ impl<'a> Site<'a> {
         gradients.concat()
     }
 
-    /// The columns of one side's matrix that belong to each part.
-    fn split<'b>(&self, block: &Block, cores: &[Core], matrix: View<'b>, side: usize) -> Vec<View<'b>> {
-        let widths = block.parts.iter().zip(ranks(block, cores)).map(|(part, ranks)| {
-            let states = &part.operator.links[self.axis].coefficients;
-            ranks[side] * [states.left, states.right][side]
-        });
-        widths.scan(0, |first, width| Some(matrix.subcols(std::mem::replace(first, *first + width), width))).collect()
-    }
-
     pub fn curvature(&self, cores: &[Core]) -> Curvature {
-        let mut couplings = Vec::new();
+        let (mut couplings, axis) = (Vec::new(), self.axis);
         for ((block, left), right) in self.blocks.iter().zip(self.left).zip(self.right) {
-            let (lefts, rights) = (self.split(block, cores, left.view(), 0), self.split(block, cores, right.view(), 1));
-            let sides = || block.parts.iter().zip(lefts.iter().zip(&rights));
-            for (part, (&left, &right)) in sides() {
-                let link = &part.operator.links[self.axis];
-                if let Some((field, test)) = block.test.zip(link.test.as_ref()) {
-                    let links = [Link::plain(test.transpose().to_owned()), link.clone()];
-                    couplings.push(Coupling::new([field, part.field], part.is_mass, links, left, right));
+            let ranks = block.ranks(cores);
+            let (lefts, rights) =
+                (block.split(axis, &ranks, 0, left.view()), block.split(axis, &ranks, 1, right.view()));
+            let parts = || block.parts.iter().zip(lefts.iter().zip(&rights));
+            for (part, (&left, &right)) in parts() {
+                if let Some((field, test)) = block.test.zip(part.operator.links[axis].test.clone()) {
+                    couplings.push(Coupling::weak(field, test, part, axis, [left, right]));
                     continue;
                 }
-                for (other, (other_left, other_right)) in sides() {
-                    let (left, right) =
-                        (multiply(other_left.transpose(), left), multiply(other_right.transpose(), right));
-                    let links = [other.operator.links[self.axis].clone(), link.clone()];
-                    couplings.push(Coupling::new(
-                        [other.field, part.field],
-                        false,
-                        links,
-                        left.as_ref(),
-                        right.as_ref(),
-                    ));
+                for (other, (other_left, other_right)) in parts() {
+                    let sides = [multiply(other_left.transpose(), left), multiply(other_right.transpose(), right)];
+                    couplings.push(Coupling::squared([other, part], axis, sides.each_ref().map(Matrix::as_ref)));
                 }
             }
         }
         Curvature { shapes: cores.iter().map(|core| [core.left, core.size, core.right]).collect(), couplings }
     }
 
-    /// For each field, `count` random samples of the *whole* gradient's left factors: what its frame lacks.
-    pub fn directions(&mut self, cores: &[Core], eigenvalue: f64, count: usize, random: &mut Rng) -> Vec<Core> {
+    /// `count` samples of each kind.
+    pub fn sample(&mut self, cores: &[Core], eigenvalue: f64, count: usize, random: &mut Rng) -> Samples {
         let mut directions: Vec<Core> = cores.iter().map(|core| Core::zeros(core.left, core.size, count)).collect();
+        let mut residuals = vec![None; self.blocks.len()];
         for (index, block) in self.blocks.iter().enumerate() {
-            let (left, root) = (self.left[index].view(), self.right[index].root.as_ref());
-            let terms = if let Some(field) = block.test {
-                let right = multiply(linalg::random(count, root.nrows(), random).as_ref(), root);
-                let mut sampled = Residual::new(block, self.axis, &ranks(block, cores), left, Some(right.as_ref()));
-
-                vec![(field, sampled.evaluate(inputs(block, cores, eigenvalue)))]
-            } else {
-                // Each of the operator's states on the right acts as a random matrix of the size it has on the frame.
-                let mut sizes = Vec::new();
-                for (part, columns) in block.parts.iter().zip(self.split(block, cores, root, 1)) {
-                    let rank = cores[part.field].right;
-                    sizes
-                        .extend((0..columns.ncols() / rank).map(|state| columns.subcols(state * rank, rank).norm_l2()));
+            let terms = match block.test {
+                Some(field) => {
+                    let (left, root) = (&self.left[index], self.right[index].root.as_ref());
+                    let right = multiply(linalg::random(count, root.nrows(), random).as_ref(), root);
+                    let (tested, others) = (
+                        left.view(),
+                        left.root.subrows(0, if root.ncols() > WHOLE_STATES { left.root.nrows() } else { 0 }),
+                    );
+                    let sides = [faer::concat![[tested], [others]], right];
+                    let both = self.residual_between(index, sides.each_ref().map(Matrix::as_ref), cores, eigenvalue);
+                    let rows = |first, count| {
+                        Core::from_matrix(count, both.size, both.right, both.wide().subrows(first, count))
+                    };
+                    residuals[index] = (others.nrows() > 0).then(|| rows(tested.nrows(), others.nrows()));
+                    vec![(field, rows(0, tested.nrows()))]
                 }
-                let right =
-                    Matrix::from_fn(root.nrows(), sizes.len() * count, |_, j| sizes[j / count] * (random.f64() - 0.5));
-                let ranks: Vec<[usize; 2]> = block.parts.iter().map(|part| [cores[part.field].left, count]).collect();
-                let linear = Block { parts: block.parts.clone(), known: None, test: None };
-                let width = self.split(block, cores, left, 0).iter().map(|columns| columns.ncols()).sum();
-                let mut sampled =
-                    Residual::new(&linear, self.axis, &ranks, left.subcols(0, width), Some(right.as_ref()));
-                block.parts.iter().map(|part| part.field).zip(sampled.gradients(&self.residual(index, cores))).collect()
+                None => self.squared_directions(index, cores, count, random),
             };
-            self.evaluations += 1;
-            terms
-                .iter()
-                .for_each(|(field, term)| linalg::add_scaled(&mut directions[*field].values, 1.0, &term.values));
+            for (field, term) in terms {
+                linalg::add_scaled(&mut directions[field].values, 1.0, &term.values);
+            }
         }
-        directions
+        Samples { directions, residuals }
+    }
+
+    /// Each of the operator's states on the right acts as a random matrix of the size it has on the frame.
+    fn squared_directions(
+        &mut self,
+        index: usize,
+        cores: &[Core],
+        count: usize,
+        random: &mut Rng,
+    ) -> Vec<(usize, Core)> {
+        let (block, left, root) = (&self.blocks[index], self.left[index].view(), self.right[index].view());
+        let mut sizes = Vec::new();
+        for (part, columns) in block.parts.iter().zip(block.split(self.axis, &block.ranks(cores), 1, root)) {
+            let rank = cores[part.field].right;
+            sizes.extend((0..columns.ncols() / rank).map(|state| columns.subcols(state * rank, rank).norm_l2()));
+        }
+        let right = Matrix::from_fn(root.nrows(), sizes.len() * count, |_, j| sizes[j / count] * (random.f64() - 0.5));
+        let ranks: Vec<[usize; 2]> = block.parts.iter().map(|part| [cores[part.field].left, count]).collect();
+        let linear = Block { parts: block.parts.clone(), known: None, test: None };
+        let mut sampled = Residual::new(&linear, self.axis, &ranks, left, right.as_ref());
+        self.evaluations += 1;
+        block.parts.iter().map(|part| part.field).zip(sampled.gradients(&self.residual(index, cores))).collect()
+    }
+}
+
+impl Samples {
+    /// The samples of both.
+    pub fn joined(self, other: Self) -> Self {
+        let residuals = self.residuals.into_iter().zip(other.residuals);
+        Self {
+            directions: self.directions.into_iter().zip(other.directions).map(|(a, b)| a.joined(b)).collect(),
+            residuals: residuals.map(|(a, b)| Some(a?.joined(b?))).collect(),
+        }
     }
 }

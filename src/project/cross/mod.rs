@@ -197,8 +197,7 @@ impl Pivots {
                 break;
             }
             let (basis, _) = compress(values.tall(), cut, if (goal.stopped)() { 1 } else { goal.largest_rank });
-            let factors = basis.transpose().col_piv_qr();
-            let chosen = &factors.P().arrays().0[..basis.ncols()];
+            let chosen = linalg::independent_rows(basis.as_ref());
             let square = Matrix::from_fn(chosen.len(), chosen.len(), |j, i| basis[(chosen[i], j)]);
             let cardinal = linalg::least_squares(square.as_ref(), basis.transpose());
             cores.push(Core::from_matrix(values.left, values.size, chosen.len(), cardinal.transpose()));

@@ -13,7 +13,7 @@ use super::fit::Probed;
 use super::probe::Anchors;
 use crate::basis::Basis;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::expr::Graph;
+use crate::expr::{AxisId, Graph};
 use crate::problem::Problem;
 use breaks::Breaks;
 
@@ -34,6 +34,8 @@ pub struct Survey {
     pub breaks: Vec<Vec<f64>>,
     /// The statements with a jump or kink that is oblique to the axes, or that depends on a field.
     pub uncut: Vec<Span>,
+    /// The uncut axes with no derivative, along which the data are at most quadratic.
+    pub quadratic: Vec<AxisId>,
 }
 
 /// Bases that resolve the data in the equations, conditions and objective to about `tolerance`.
@@ -93,5 +95,10 @@ pub fn survey(graph: &mut Graph, problem: &Problem, tolerance: f64) -> Result<Su
     }
     let breaks = breaks.places;
     let basis = |axis: usize| pieces::choose(&problem.axes[axis], &breaks[axis], &mut goals[axis]);
-    Ok(Survey { bases: (0..problem.axes.len()).map(basis).collect::<Result<_, _>>()?, breaks, uncut })
+    let bases: Vec<Basis> = (0..problem.axes.len()).map(basis).collect::<Result<_, _>>()?;
+    let mut quadratic = Vec::new();
+    for (id, axis) in problem.axes.iter().enumerate().filter(|(id, axis)| found.orders[*id] == 0 && !axis.periodic) {
+        quadratic.extend((bases[id].pieces.len() == 1 && pieces::is_quadratic(axis, &goals[id])?).then_some(id));
+    }
+    Ok(Survey { bases, breaks, uncut, quadratic })
 }

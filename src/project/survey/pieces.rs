@@ -54,6 +54,11 @@ pub(super) fn choose(axis: &Axis, breaks: &[f64], goals: &mut [Goal]) -> Result<
     resolve(axis, breaks, goals)
 }
 
+/// Whether a series of degree 1 holds the data, which shows as an empty tail at degree 2.
+pub(super) fn is_quadratic(axis: &Axis, goals: &[Goal]) -> Result<bool, Diagnostic> {
+    Ok(try_degrees(axis, Piece::arc(axis.low, axis.high, 2), &[2], goals)?.failure.is_none())
+}
+
 fn resolve(axis: &Axis, breaks: &[f64], goals: &[Goal]) -> Result<Basis, Diagnostic> {
     if !(axis.periodic && breaks.is_empty() && goals.iter().all(meets_itself)) {
         return arcs(axis, breaks, goals);

@@ -30,8 +30,7 @@ impl Form {
         Self { head, children: Vec::new() }
     }
 
-    pub fn build(&self, graph: &mut Graph, child: impl Fn(Id) -> Expr) -> Expr {
-        let mut children = self.children.iter().map(|&id| child(id));
+    pub fn build(&self, graph: &mut Graph, mut children: impl Iterator<Item = Expr>) -> Expr {
         match self.head {
             Head::Written(expr) | Head::Atom(expr) => expr,
             Head::Sum => graph.sum(children),
@@ -84,9 +83,8 @@ impl Analysis<Form> for Forms<'_> {
         if matches!(form.head, Head::Written(_)) {
             return None;
         }
-        let children = form.children.iter().map(|&id| Some((id, egraph[id].data?)));
-        let children: HashMap<Id, Expr> = children.collect::<Option<_>>()?;
-        Some(form.build(egraph.analysis.algebra.graph, |id| children[&id]))
+        let children: Vec<Expr> = form.children.iter().map(|&id| egraph[id].data).collect::<Option<_>>()?;
+        Some(form.build(egraph.analysis.algebra.graph, children.into_iter()))
     }
 
     fn merge(&mut self, kept: &mut Option<Expr>, other: Option<Expr>) -> DidMerge {

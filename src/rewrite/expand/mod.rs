@@ -9,8 +9,9 @@ use super::algebra::Algebra;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{Expr, Graph};
 use crate::problem::Problem;
-use egg::{Extractor, Id, RecExpr};
-use language::{EGraph, Form, Forms, Head};
+use egg::{Extractor, Id, RecExpr, Runner, SimpleScheduler};
+use language::{Form, Forms, Head};
+use std::time::Duration;
 
 /// One round for the calculus, and the rest for nested factoring. The automaton shares what is left.
 const ROUNDS: usize = 6;
@@ -20,9 +21,15 @@ const ROUNDS: usize = 6;
 /// The results have no `Diff`, and `At` wraps only jets. Evaluated point by point they are as accurate as
 /// the roots. There is no time limit, so the output is the same on every run.
 pub fn expand(graph: &mut Graph, problem: &Problem, roots: &[Expr]) -> Result<Vec<Expr>, Diagnostic> {
-    let mut egraph = EGraph::new(Forms::new(Algebra::new(graph, problem)));
-    let classes: Vec<Id> = roots.iter().map(|&root| egraph.add(Form::leaf(Head::Written(root)))).collect();
-    saturate(&mut egraph);
+    let mut runner = Runner::<Form, Forms>::new(Forms::new(Algebra::new(graph, problem)));
+    let classes: Vec<Id> = roots.iter().map(|&root| runner.egraph.add(Form::leaf(Head::Written(root)))).collect();
+    let runner = runner
+        .with_scheduler(SimpleScheduler)
+        .with_iter_limit(ROUNDS)
+        .with_node_limit(usize::MAX)
+        .with_time_limit(Duration::MAX);
+    // egg times its own steps, by a clock that would first spin for milliseconds to calibrate itself.
+    let mut egraph = quanta::with_clock(&quanta::Clock::mock().0, || runner.run(&rules::all()).egraph);
     egraph.analysis.algebra.finish(())?;
 
     let best: Vec<RecExpr<Form>> = {
@@ -33,26 +40,9 @@ pub fn expand(graph: &mut Graph, problem: &Problem, roots: &[Expr]) -> Result<Ve
     let build = |forms: &RecExpr<Form>| {
         let mut built = Vec::with_capacity(forms.len());
         for form in forms {
-            built.push(form.build(graph, |child| built[usize::from(child)]));
+            built.push(form.build(graph, form.children.iter().map(|&child| built[usize::from(child)])));
         }
         built[forms.len() - 1]
     };
     Ok(best.iter().map(build).collect())
-}
-
-/// Applies every match of every rule, round after round. egg's `Runner` would do the same, but first spends
-/// milliseconds calibrating a clock.
-fn saturate(egraph: &mut EGraph) {
-    let rules = rules::all();
-    egraph.rebuild();
-    for _ in 0..ROUNDS {
-        let matches: Vec<_> = rules.iter().map(|rule| rule.search(egraph)).collect();
-        if matches.iter().all(Vec::is_empty) {
-            break;
-        }
-        for (rule, matches) in rules.iter().zip(&matches) {
-            rule.apply(egraph, matches);
-        }
-        egraph.rebuild();
-    }
 }

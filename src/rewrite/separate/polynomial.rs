@@ -52,14 +52,12 @@ impl Polynomial {
         for (slots, fragment) in &mut self.0 {
             for &axis in axes {
                 fragment.edit(axis, |edge| {
-                    let Letter { data, actions, integrals } = &mut edge.letter;
+                    let Letter { data, actions, .. } = &mut edge.letter;
                     actions.resize(slots.len(), Action::default());
                     if data.is_none() && actions.iter().all(|action| action.place != Place::Free) {
                         edge.weight *= algebra.problem.axes[axis].length();
                     } else {
-                        let free = actions.iter_mut().filter(|action| action.place == Place::Free);
-                        free.for_each(|action| action.place = Place::Integrated(integrals.len()));
-                        integrals.push(data.take());
+                        edge.letter.integrate();
                     }
                 });
             }

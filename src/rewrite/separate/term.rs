@@ -55,3 +55,12 @@ pub enum NotSeparable {
     /// It has too many monomials or states.
     TooLarge,
 }
+
+impl Letter {
+    /// Makes its data, and every action at a free place, one more integral along the axis.
+    pub fn integrate(&mut self) {
+        let free = self.actions.iter_mut().filter(|action| action.place == Place::Free);
+        free.for_each(|action| action.place = Place::Integrated(self.integrals.len()));
+        self.integrals.push(self.data.take());
+    }
+}

@@ -2,8 +2,7 @@
 
 use super::energy;
 use super::level::Level;
-use super::span;
-use super::statement::{Energy, Statement};
+use super::statement::{Energy, Statement, origin};
 use crate::basis::{Basis, Piece};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{Expr, FieldId, Node};
@@ -48,8 +47,9 @@ impl Setup {
             let hint = "`minimize`, `eigenvalue` and `--form train` use `--optimizer newton`";
             return Err(Diagnostic::new("this optimizer is not supported with shared factors").hint(hint));
         }
-        let Survey { mut bases, breaks, uncut } =
+        let Survey { mut bases, breaks, uncut, quadratic } =
             project::survey(&mut problem.graph.clone(), problem, options.tolerance(problem))?;
+        quadratic.iter().for_each(|&axis| bases[axis] = bases[axis].pieces[0].with_degree(1).into());
         if let Some((objective, _)) = problem.objective {
             // A value inside the box acts as a force there, which makes a kink.
             let roots: Vec<Expr> =
@@ -67,7 +67,13 @@ impl Setup {
             let conditions = statement.conditions.iter().filter(|condition| condition.axis == axis).count();
             let least = order.max((conditions + for_modes).div_ceil(pieces));
             for piece in &mut basis.pieces {
-                let usual = if piece.is_periodic() || order == 0 { 1 } else { 4 + order } + for_modes / pieces;
+                let usual = if order == 0 {
+                    0
+                } else if piece.is_periodic() {
+                    1
+                } else {
+                    4 + order
+                } + for_modes / pieces;
                 *piece = piece.with_degree(options.degree.unwrap_or(piece.degree.max(usual)).max(least));
             }
         }
@@ -76,9 +82,7 @@ impl Setup {
             return Err(Diagnostic::new(message).at(problem.axes[axis].span));
         }
         let mut has_rough_start = false;
-        if let Some((time, origin)) =
-            span::origin(problem).filter(|_| statement.is_parabolic && options.degree.is_none())
-        {
+        if let Some((time, origin)) = origin(problem).filter(|_| statement.is_parabolic && options.degree.is_none()) {
             let kinks = (0..breaks.len()).any(|axis| axis != time && !breaks[axis].is_empty());
             has_rough_start =
                 kinks || Level::new(&statement, &bases, FIRST_ACCURACY, 1, control)?.disagreement > DISAGREEMENT;

@@ -4,10 +4,11 @@
 //! part of the form instead of a penalty.
 
 use super::faces;
-use super::statement::{Derivatives, Energy, Pencil, Relation, Source};
+use super::relation::{Relation, Source};
+use super::{Derivatives, Energy, Equation, Pencil};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr, FieldId, Graph, Jet, Node, Real};
-use crate::loss::train::{Formulation, Role};
+use crate::loss::train::{Form, Formulation, Role};
 use crate::problem::{AxisKind, FieldKind, Problem};
 use std::collections::HashMap;
 
@@ -175,11 +176,16 @@ pub fn is_classical(formulation: &Formulation, relations: &[Relation]) -> bool {
 
 /// A linear, steady and classical problem as the gradient of an energy. Whether it is one, symmetric and definite,
 /// only its numbers can tell. `rest` are the relations that no frame holds.
-pub fn energy(formulation: &mut Formulation, rest: &[&Relation]) -> Result<Option<Energy>, Diagnostic> {
-    let interior = rest
-        .iter()
-        .find_map(|&each| if let Source::Interior(equation) = each.source { Some((equation, each)) } else { None });
-    let Some((equation, interior)) = interior else { return Ok(None) };
+pub fn energy(
+    formulation: &mut Formulation,
+    rest: &[&Relation],
+    equations: &[Equation],
+) -> Result<Option<Energy>, Diagnostic> {
+    let interior = rest.iter().zip(equations).find_map(|(&relation, forms)| match relation.source {
+        Source::Interior(equation) => Some((equation, relation, forms)),
+        _ => None,
+    });
+    let Some((equation, interior, forms)) = interior else { return Ok(None) };
     let test = formulation.value(Role::Test(0));
     let tested = [Tested { equation, residual: interior.residual, field: 0, test }];
     let others = rest.iter().filter(|relation| relation.source != interior.source);
@@ -188,10 +194,15 @@ pub fn energy(formulation: &mut Formulation, rest: &[&Relation]) -> Result<Optio
     else {
         return Ok(None);
     };
-    terms.push(integral(formulation, test, interior.residual));
-    let [gradient, hessian] = with_trials(formulation, terms)?;
-    let zero = formulation.graph.number(0.0);
-    let [value, gradient, hessian] = [zero, gradient, hessian].map(|expr| formulation.weak_form(expr));
-    let lagrangian = Derivatives { value: value?, gradient: gradient?, hessian: hessian? };
+    // Terms on faces share states with the interior's only if they are separated together.
+    let [gradient, hessian] = if terms.is_empty() {
+        [&forms.residual, &forms.jacobian].map(|form| form.tested(0))
+    } else {
+        terms.push(integral(formulation, test, interior.residual));
+        let [gradient, hessian] = with_trials(formulation, terms)?;
+        [formulation.weak_form(gradient)?, formulation.weak_form(hessian)?]
+    };
+    let value = Form { terms: Vec::new(), axes: Vec::new(), per_volume: true };
+    let lagrangian = Derivatives { value, gradient, hessian };
     Ok(Some(Energy { lagrangian, constraints: Vec::new(), is_quadratic: true, span: interior.span }))
 }

@@ -10,6 +10,8 @@ use fastrand::Rng;
 
 /// The error falls by this much in one visit. Solving further is wasted, for the neighbours then move.
 const REDUCTION: f64 = 3e-3;
+/// It falls by at least this much, however small the step is.
+const LEAST_REDUCTION: f64 = 0.3;
 const ITERATIONS: usize = 300;
 /// Iterating rarely takes fewer products than this, so a factoring that costs less is done at once.
 const FEWEST_PRODUCTS: f64 = 10.0;
@@ -27,15 +29,16 @@ pub struct Local<'a> {
 }
 
 impl<'a> Local<'a> {
-    pub fn new(curvature: &'a Curvature) -> Self {
-        let diagonal = curvature.diagonal();
+    pub fn new(curvature: &'a Curvature, last: Option<&Diagonal>) -> Self {
+        let diagonal = Diagonal::new(curvature, last);
         let divisors = diagonal.stiffness.iter().map(|&entry| if entry == 0.0 { 1.0 } else { entry.abs() }).collect();
         Self { curvature, diagonal, divisors, indefinite: false, factor: None }
     }
 
-    /// The step that cancels `gradient`. It iterates for as long as factoring would take, and then factors;
-    /// `is_hard` remembers that for the next visit.
-    pub fn step(&mut self, gradient: Vec<f64>, is_hard: &mut bool, control: &Control) -> Vec<f64> {
+    /// The step that cancels `gradient`. An error of the size `unseen` is as good as none.
+    ///
+    /// It iterates for as long as factoring would take, and then factors; `is_hard` remembers that.
+    pub fn step(&mut self, gradient: Vec<f64>, unseen: f64, is_hard: &mut bool, control: &Control) -> Vec<f64> {
         let (mut step, size) = (vec![0.0; gradient.len()], linalg::norm(&gradient));
         if size == 0.0 {
             return step;
@@ -50,10 +53,12 @@ impl<'a> Local<'a> {
         }
         let mut iteration = ConjugateGradients::new(self, gradient.iter().map(|value| -value / size).collect());
         let mut goal = REDUCTION * iteration.remaining(1.0);
+        let first = iteration.remaining(1.0);
         for count in 1..=ITERATIONS {
             if self.indefinite
                 || !iteration.advance(self, &mut step, |_, root| root > 0.0)
                 || iteration.remaining(1.0) <= goal
+                || iteration.remaining(1.0) <= first * (unseen / (size * linalg::norm(&step))).min(LEAST_REDUCTION)
                 || control.stopped()
             {
                 break;

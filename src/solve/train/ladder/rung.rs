@@ -1,13 +1,13 @@
 //! The error of one level, judged by the level before, and what holds it back.
 
-use super::level::Found;
-use super::refine::Spectrum;
+use super::spectrum::Spectrum;
 use crate::diagnostic::Diagnostic;
 use crate::linalg::Extremes;
 use crate::loss::train::Line;
 use crate::model::Solution;
 use crate::problem::Problem;
 use crate::query;
+use crate::solve::train::level::Found;
 use crate::tensor::Train;
 use std::rc::Rc;
 
@@ -55,8 +55,10 @@ impl Rung {
     ) -> Result<f64, Diagnostic> {
         let (old, new, tail) = (&last.found, &self.found, self.tail());
         let distance = || query::distance(problem, &last.solutions[0], &self.solutions[0], stopped);
-        // What the iteration, a limit on rank or a fixed degree leaves is the same at both levels.
-        let mut unseen = new.change.max(new.discarded).max(tail * if has_fixed_degree { 10.0 } else { 0.1 });
+        // What the iteration, a limit on rank or a slow decay leaves is much the same at both levels.
+        let pieces = self.lines.iter().flat_map(|line| &line.basis.pieces).zip(self.spectra.iter().flatten());
+        let remainder = pieces.map(|(piece, spectrum)| spectrum.remainder(piece)).fold(0.0, f64::hypot);
+        let mut unseen = new.change.max(new.discarded).max(if has_fixed_degree { 10.0 * tail } else { remainder });
         // So is a part that is small enough for both to truncate.
         unseen = unseen.max(self.accuracy / 2.0);
         let change = if new.eigenvalues.is_empty() {

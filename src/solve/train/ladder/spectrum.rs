@@ -4,6 +4,7 @@ use crate::basis::{Basis, Piece};
 use crate::linalg;
 use crate::loss::train::Line;
 use crate::tensor::{Core, Train};
+use std::f64::consts::SQRT_2;
 use std::rc::Rc;
 
 /// Above this degree an arc is cut in two. From the second, one with a singular end is graded towards it.
@@ -12,6 +13,8 @@ const GRADING_DEGREE: usize = 24;
 /// Coefficients that fall by less than this over the last half of the degrees fall like a power.
 const SLOW_DECAY: f64 = 300.0;
 const GRADING: f64 = 0.125;
+/// The most that missing degrees add up to, in tails. A kink gave 2.6 at degree 9.
+const MOST_REMAINDER: f64 = 4.0;
 
 /// One piece's coefficients, as shares of the whole.
 pub struct Spectrum {
@@ -21,12 +24,14 @@ pub struct Spectrum {
     lean: f64,
 }
 
-/// By axis and then by piece, the largest over all trains. Their cores but the last must be orthonormal.
+/// By axis and then by piece, the largest over all trains, each with the least size to judge it by.
+/// Their cores but the last must be orthonormal.
 pub fn spectra<'a>(lines: &[Rc<Line>], trains: impl Iterator<Item = (&'a Train, f64)>) -> Vec<Vec<Spectrum>> {
     let bases: Vec<&Basis> = lines.iter().map(|line| &line.basis).collect();
     let empty = |piece: &Piece| Spectrum { sizes: vec![0.0; piece.degree + 1], lean: 0.0 };
     let mut all: Vec<Vec<Spectrum>> = bases.iter().map(|basis| basis.pieces.iter().map(empty).collect()).collect();
-    for (train, size) in trains.filter(|(_, size)| *size > 0.0) {
+    let sized = trains.map(|(train, floor)| (train, linalg::norm(&train.cores[lines.len() - 1].values).max(floor)));
+    for (train, size) in sized.filter(|(_, size)| *size > 0.0) {
         let mut carried = linalg::Matrix::full(1, 1, size.recip());
         for ((core, basis), spectra) in train.cores.iter().zip(&bases).zip(&mut all).rev() {
             let core = core.before(carried.transpose());
@@ -59,7 +64,28 @@ impl Spectrum {
 
     /// About the part that the next degree would hold.
     pub fn tail(&self) -> f64 {
-        self.beyond(self.sizes.len() - 1 - usize::from(self.sizes.len() > 8))
+        self.beyond(self.last())
+    }
+
+    /// Where the tail begins. A long series may lack every other degree.
+    fn last(&self) -> usize {
+        self.sizes.len() - 1 - usize::from(self.sizes.len() > 8)
+    }
+
+    /// The error that the degree leaves, if the sizes go on falling by the power of the degree that their last third
+    /// follows. Beside a kink it is several times the tail.
+    pub fn remainder(&self, piece: &Piece) -> f64 {
+        let (last, tail) = (self.last(), self.tail());
+        if piece.is_periodic() {
+            // At midpoints, aliasing cancels the last coefficients of a kink across the ends, and hides their decay.
+            return MOST_REMAINDER * tail;
+        }
+        let first = 2 * last / 3;
+        let [earlier, later, next] = [first + 1, last + 1, self.sizes.len() + 1].map(|count| count as f64);
+        let power = ((self.beyond(first) / tail).ln() / (later / earlier).ln()).max(0.5);
+        let sum = (later / next).powf(power) * (1.0 + next / (2.0 * power - 1.0)).sqrt();
+        // Aliasing adds as much again to the square.
+        tail * (SQRT_2 * sum).clamp(0.1, MOST_REMAINDER)
     }
 
     /// The pieces that take the tail below `target`, each a finer resolution than this one. `boost` raises the

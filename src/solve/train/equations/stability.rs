@@ -1,13 +1,13 @@
 //! Whether equations determine their fields: the function that their linearisation shrinks most.
 
-use super::equations::{JACOBIAN_ACCURACY, Linearization};
-use super::level::{self, Found, Level};
-use super::statement::Equation;
-use super::sweep::{Goal, Sweeper};
+use super::{JACOBIAN_ACCURACY, Linearization};
 use crate::basis::{Basis, Piece};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, FieldId};
 use crate::problem::Problem;
+use crate::solve::train::level::{self, Found, Level};
+use crate::solve::train::statement::Equation;
+use crate::solve::train::sweep::{Goal, Sweeper};
 use crate::tensor::Train;
 
 /// Operators shrink a function of their null space to below this share of a smooth one.
@@ -44,7 +44,7 @@ pub fn sensitivity(
     // Fast growth from complete conditions looks singular too.
     let grows =
         lacking.is_empty() && problem.time().is_some_and(|time| level.statement.formulation.orders[field][time] > 0);
-    let is_unsettled = found.change > 1e-2 && !equations.iter().all(|equation| equation.is_linear);
+    let is_unsettled = found.change > 1e-2 && !level.statement.is_linear();
     match factor {
         _ if level.control.stopped() => Ok(f64::INFINITY),
         SINGULAR.. => Ok(if factor < NEARLY_SINGULAR { factor.recip() } else { 0.0 }),

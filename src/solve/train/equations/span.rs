@@ -2,36 +2,20 @@
 //!
 //! Over the whole span at once, a fit can settle on a wrong branch.
 
-use super::equations;
-use super::level::Level;
-use super::statement::Equation;
 use crate::basis::{Basis, Piece};
 use crate::diagnostic::Diagnostic;
-use crate::expr::{AxisId, Node};
 use crate::problem::Problem;
+use crate::solve::train::level::Level;
+use crate::solve::train::statement::{Equation, origin};
 use crate::tensor::Train;
 
 const ATTEMPTS: usize = 30;
 /// The degree in time. It rises by 2 with each extension.
 const DEGREE: usize = 6;
 
-/// The time axis and the end where all its conditions sit, if nothing later acts on anything earlier.
-pub fn origin(problem: &Problem) -> Option<(AxisId, f64)> {
-    let time = problem.time()?;
-    let residuals: Vec<_> = problem.equations.iter().map(|equation| equation.residual).collect();
-    let is_nonlocal = problem.graph.reachable(&residuals).into_iter().any(|part| match &problem.graph[part] {
-        Node::At(_, axis, _) => *axis == time,
-        Node::Integral(_, axes) => axes.contains(&time),
-        _ => false,
-    });
-    let mut places = problem.equations.iter().flat_map(|equation| &equation.at).filter(|place| place.0 == time);
-    let (first, range) = (*places.next()?, &problem.axes[time]);
-    (!is_nonlocal && places.all(|place| *place == first) && [range.low, range.high].contains(&first.1)).then_some(first)
-}
-
 /// The fields to start `level` from.
 pub fn start(level: &mut Level, problem: &Problem, equations: &[Equation]) -> Result<Vec<Train>, Diagnostic> {
-    let is_linear = equations.iter().all(|equation| equation.is_linear);
+    let is_linear = level.statement.is_linear();
     let Some((time, origin)) = origin(problem).filter(|(time, _)| !is_linear && !level.statement.has_breaks(*time))
     else {
         return level.guesses();
@@ -48,7 +32,7 @@ pub fn start(level: &mut Level, problem: &Problem, equations: &[Equation]) -> Re
             Some((lines, fields)) => short.transferred(Vec::as_slice(lines), Vec::as_slice(fields)),
             None => short.guesses()?,
         };
-        let found = equations::solve(&mut short, equations, &start, true);
+        let found = super::solve(&mut short, equations, &start, true);
         level.evaluations += short.evaluations;
         match found {
             Ok(mut found) if found.change < 30.0 * level.accuracy && found.residual < 0.5 => {

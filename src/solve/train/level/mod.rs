@@ -1,22 +1,26 @@
 //! One resolution. Each field is a *lift*, which meets its conditions, plus a *free* train in its frames.
 
-use super::frame::Frame;
+mod found;
+mod frame;
+mod lift;
+
+pub use found::{Found, between, change, largest};
+
 use super::statement::{Condition, Statement, Task};
 use super::sweep::Goal;
 use crate::basis::Basis;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, FieldId};
-use crate::linalg::{Extremes, Matrix, multiply};
+use crate::linalg::{Matrix, multiply};
 use crate::loss::train::{Assembly, Block, Form, Line, Part, Role};
 use crate::solve::Control;
 use crate::tensor::Train;
+use frame::Frame;
 use std::rc::Rc;
 
 /// Data and products are this much more accurate than the fields, to leave room for the problem's conditioning.
 const DATA_MARGIN: f64 = 30.0;
 const ROUNDING: f64 = 1e-15;
-/// Two conditions on the same thing conflict if they differ by this share of their size.
-const CONFLICT: f64 = 1e-9;
 
 pub struct Level<'a> {
     pub statement: &'a Statement,
@@ -57,7 +61,7 @@ impl Subspace {
 }
 
 /// A line for each axis. Equal axes share one.
-pub fn lines(statement: &Statement, bases: &[Basis]) -> Vec<Rc<Line>> {
+fn lines(statement: &Statement, bases: &[Basis]) -> Vec<Rc<Line>> {
     let mut made: Vec<(_, Rc<Line>)> = Vec::new();
     let line = |(axis, basis): (AxisId, &Basis)| {
         let order = statement.order(axis);
@@ -136,70 +140,6 @@ impl<'a> Level<'a> {
         self.assembly.lines.iter().enumerate().map(frame).collect()
     }
 
-    /// Takes each axis's conditions in turn. Smooth lifts come first; they settle data that agree where faces meet.
-    /// The least lifts then change as little as they can, which projects data that disagree.
-    fn lift(&mut self, field: FieldId, frames: &[Rc<Frame>]) -> Result<Option<Train>, Diagnostic> {
-        let accuracy = self.assembly.accuracy;
-        let mut targets: Vec<Vec<Option<Train>>> = Vec::new();
-        for axis in 0..frames.len() {
-            let conditions = self.conditions(field, axis).into_iter();
-            let target = |each: &Condition| {
-                let values = self.coefficients(&each.data).map_err(|fault| fault.at(each.span))?;
-                // Data may kink or jump where the field does not.
-                let spans = frames.iter().enumerate().filter(|(other, _)| *other != axis);
-                let spans = spans.filter_map(|(other, frame)| Some((other, frame.conforming.as_ref()?)));
-                let conform = |train: Train, (other, span): (AxisId, &Matrix)| {
-                    train.map_axis(other, span.transpose()).map_axis(other, span.as_ref())
-                };
-                Ok(values.map(|values| spans.fold(values.scaled(-1.0), conform)))
-            };
-            targets.push(conditions.map(target).collect::<Result<_, Diagnostic>>()?);
-        }
-        let has_data = |axis: &AxisId| targets[*axis].iter().any(Option::is_some);
-        let (driven, idle): (Vec<AxisId>, Vec<AxisId>) = (0..frames.len()).partition(has_data);
-        if driven.is_empty() {
-            return Ok(None);
-        }
-        let impose = |lift: Train, axis: AxisId, lifts: &Matrix| {
-            let size = lifts.nrows();
-            let clearing = Matrix::identity(size, size) - multiply(lifts.as_ref(), frames[axis].conditions.transpose());
-            let terms = targets[axis]
-                .iter()
-                .enumerate()
-                .filter_map(|(i, target)| Some(target.clone()?.map_axis(axis, lifts.subcols(i, 1))));
-            terms.fold(lift.map_axis(axis, clearing.as_ref()), |sum, term| sum.plus(&term))
-        };
-        // What is left of each condition on an axis, as a share of what a function of the lift's size could leave.
-        let violations = |lift: &Train, axis: AxisId| -> Vec<f64> {
-            let violation = |(i, target): (usize, &Option<Train>)| {
-                let functional = frames[axis].conditions.subcols(i, 1);
-                let value = lift.clone().map_axis(axis, functional.transpose());
-                target.as_ref().map_or_else(|| value.norm(), |target| value.minus(target).norm()) / functional.norm_l2()
-            };
-            targets[axis].iter().enumerate().map(violation).collect()
-        };
-        let mut lift = self.zero();
-        for &axis in &driven {
-            lift = impose(lift, axis, &frames[axis].smooth_lift).rounded(accuracy);
-        }
-        let (smooth, size) = (lift.clone(), lift.norm());
-        for &axis in &driven {
-            if self.control.stopped() || violations(&lift, axis).iter().all(|&left| left <= 10.0 * accuracy * size) {
-                continue;
-            }
-            lift = impose(lift, axis, &frames[axis].least_lift).rounded(accuracy);
-            if let Some(which) =
-                violations(&lift, axis).iter().position(|&left| left > CONFLICT.max(1e3 * accuracy) * size)
-            {
-                let fault = Diagnostic::new("the problem has no solution: this condition conflicts with another");
-                return Err(fault.at(self.conditions(field, axis)[which].span));
-            }
-        }
-        let lift = idle.iter().fold(lift, |lift, &axis| impose(lift, axis, &frames[axis].least_lift));
-        self.disagreement = self.disagreement.max(lift.minus(&smooth).norm() / size);
-        Ok(Some(lift))
-    }
-
     /// A form's projection on the lines. Along an axis that it lacks, it keeps one entry.
     fn coefficients(&mut self, form: &Form) -> Result<Option<Train>, Diagnostic> {
         let values = self.assembly.values(form)?;
@@ -236,7 +176,9 @@ impl<'a> Level<'a> {
             let weighted = Matrix::from_fn(values.nrows(), values.ncols(), |i, k| new.roots[i] * values[(i, k)]);
             multiply(new.weighted(0).transpose(), weighted.as_ref())
         };
-        let matrices: Vec<Matrix> = lines.iter().zip(&self.assembly.lines).map(transfer).collect();
+        let pairs: Vec<_> = lines.iter().zip(&self.assembly.lines).collect();
+        let runs = pairs.chunk_by(|a, b| Rc::ptr_eq(a.0, b.0) && Rc::ptr_eq(a.1, b.1));
+        let matrices: Vec<Matrix> = runs.flat_map(|run| vec![transfer(run[0]); run.len()]).collect();
         fields.iter().map(|train| train.map_axes(&matrices)).collect()
     }
 
@@ -250,7 +192,16 @@ impl<'a> Level<'a> {
     }
 
     pub fn whole(&self, free: &[Train]) -> Vec<Train> {
-        self.spaces.iter().zip(free).map(|(space, free)| space.whole(free).rounded(self.assembly.accuracy)).collect()
+        let whole = |(space, free): (&Subspace, &Train)| match space.lift {
+            Some(_) => space.whole(free).rounded(self.assembly.accuracy),
+            None => space.whole(free),
+        };
+        self.spaces.iter().zip(free).map(whole).collect()
+    }
+
+    /// Free parts without the new directions that a sweep left unused, which would only make products costly.
+    pub fn trimmed(&self, free: Vec<Train>) -> Vec<Train> {
+        free.iter().map(|train| train.rounded(self.assembly.accuracy)).collect()
     }
 
     /// A smooth free part of unit size for each field.
@@ -304,51 +255,4 @@ impl<'a> Level<'a> {
             control: self.control,
         }
     }
-}
-
-/// What a level's solver found.
-#[derive(Default)]
-pub struct Found {
-    /// For each mode, the whole fields in the lines' orthonormal coefficients.
-    pub modes: Vec<Vec<Train>>,
-    pub eigenvalues: Vec<f64>,
-    /// The constraints' multipliers, in the same coefficients.
-    pub multipliers: Vec<Train>,
-    /// The size against which an eigenvalue near zero is judged.
-    pub eigenvalue_scale: f64,
-    /// The residual, relative to the size of its terms.
-    pub residual: f64,
-    /// What must vanish for the result to be right, and how much of it rounding explains: the residual of least
-    /// squares or of constraints, or the imaginary part of eigenvalues.
-    pub violation: f64,
-    pub noise: f64,
-    /// For each field, the least size that its errors are judged against.
-    pub floors: Vec<f64>,
-    /// The last relative step of the iteration.
-    pub change: f64,
-    /// The objective has no curvature along some direction.
-    pub is_flat: bool,
-    /// The relative size of what a limit on rank cut off.
-    pub discarded: f64,
-}
-
-/// `from + length * (to − from)`, for each field.
-pub fn between(from: &[Train], to: &[Train], length: f64, accuracy: f64) -> Vec<Train> {
-    let mix = |(from, to): (&Train, &Train)| {
-        from.clone().scaled(1.0 - length).plus(&to.clone().scaled(length)).rounded(accuracy)
-    };
-    if length == 1.0 { to.to_vec() } else { from.iter().zip(to).map(mix).collect() }
-}
-
-/// The largest relative difference of any field.
-pub fn change(old: &[Train], new: &[Train], floors: &[f64]) -> f64 {
-    let relative = |((old, new), floor): ((&Train, &Train), &f64)| {
-        new.minus(old).norm() / new.norm().max(*floor).max(f64::MIN_POSITIVE)
-    };
-    old.iter().zip(new).zip(floors).map(relative).fold(0.0, f64::max)
-}
-
-/// The field of the largest norm.
-pub fn largest(fields: &[Train]) -> FieldId {
-    (0..fields.len()).argmax(|&field| fields[field].norm()).unwrap_or(0)
 }

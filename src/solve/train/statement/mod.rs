@@ -1,0 +1,176 @@
+//! A problem as forms: conditions that one axis's frame can hold, and equations, an energy or a pencil.
+
+mod faces;
+mod relation;
+mod task;
+mod weak;
+
+pub use task::{Derivatives, Energy, Equation, Pencil, Task};
+
+use relation::{Join, Source};
+
+use crate::basis::Basis;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::expr::{AxisId, FieldId, Node};
+use crate::loss::train::{Form, Formulation, Monomial, Role};
+use crate::problem::{FieldKind, Problem};
+use crate::rewrite::{Letter, Place};
+use std::collections::BTreeMap;
+
+pub struct Statement {
+    /// Its fields are the problem's without the eigenvalue.
+    pub formulation: Formulation,
+    pub conditions: Vec<Condition>,
+    pub guesses: Vec<Option<Form>>,
+    pub task: Task,
+    /// The equations as the gradient of an energy, if they look like one.
+    pub elliptic: Option<Energy>,
+    /// It is one equation of diffusion's kind, with a condition on each face.
+    pub is_parabolic: bool,
+    joins: Vec<Join>,
+}
+
+/// `operator·field + data = 0`, where the operator is a functional of one axis.
+pub struct Condition {
+    pub field: FieldId,
+    pub axis: AxisId,
+    pub operator: Form,
+    pub data: Form,
+    pub span: Span,
+}
+
+impl Statement {
+    /// `breaks` are the places on each axis where data jump.
+    pub fn new(problem: &Problem, breaks: &[Vec<f64>]) -> Result<Self, Diagnostic> {
+        let problem = &weak::with_eigenvalue_last(problem);
+        let has_eigenvalue = problem.fields.iter().any(|field| field.kind == FieldKind::Eigenvalue);
+        let fields = problem.fields.len() - usize::from(has_eigenvalue);
+        let mut graph = problem.graph.clone();
+        let (mut relations, joins) = relation::relations(&mut graph, problem, breaks)?;
+        relations.iter_mut().filter(|_| has_eigenvalue).for_each(|relation| weak::split(&mut graph, fields, relation));
+
+        let mut formulation = Formulation::new(graph, problem, fields);
+        let (mut conditions, mut rest, mut forms) = (Vec::new(), Vec::new(), Vec::new());
+        let mut held = BTreeMap::new();
+        for relation in &relations {
+            let form = formulation.form(relation.residual).map_err(|fault| fault.at(relation.span))?;
+            if let Some(condition) =
+                as_condition(&formulation, &form, relation.span).filter(|_| relation.mass.is_none())
+            {
+                if !matches!(relation.source, Source::Flux { .. }) {
+                    held.insert(relation.residual, condition.axis);
+                }
+                conditions.push(condition);
+            } else {
+                rest.push(relation);
+                forms.push(form);
+            }
+        }
+        let (stated, mut elliptic, mut is_parabolic) = (rest.iter().copied().zip(forms), None, false);
+        let task = match problem.objective {
+            Some((objective, span)) => {
+                Task::Energy(task::energy(&mut formulation, objective, span, stated).map_err(|fault| fault.at(span))?)
+            }
+            None if has_eigenvalue => Task::Modes(weak::pencil(&mut formulation, &rest, held.into_values().collect())?),
+            None => {
+                let equations = stated.map(|(relation, form)| task::equation(&mut formulation, relation, form));
+                let equations: Vec<Equation> = equations.collect::<Result<_, _>>()?;
+                if weak::is_classical(&formulation, &relations) {
+                    match problem.time() {
+                        Some(_) => is_parabolic = true,
+                        None if equations.iter().all(|each| each.is_linear) => {
+                            elliptic = weak::energy(&mut formulation, &rest, &equations)?
+                        }
+                        None => {}
+                    }
+                }
+                Task::Equations(equations)
+            }
+        };
+        let mut guess = |field: FieldId| {
+            let Some(guess) = problem.fields[field].guess else { return Ok(None) };
+            let expanded = formulation.expand(&[guess])?[0];
+            formulation.form(expanded).map(|form| Some(Form { axes: (0..problem.axes.len()).collect(), ..form }))
+        };
+        let guesses = (0..fields).map(&mut guess).collect::<Result<_, _>>()?;
+        Ok(Self { formulation, conditions, guesses, task, elliptic, is_parabolic, joins })
+    }
+
+    /// Whether it is linear equations.
+    pub fn is_linear(&self) -> bool {
+        matches!(&self.task, Task::Equations(all) if all.iter().all(|equation| equation.is_linear))
+    }
+
+    pub fn has_breaks(&self, axis: AxisId) -> bool {
+        self.joins.iter().any(|join| join.0 == axis)
+    }
+
+    /// The highest derivative of any field along an axis.
+    pub fn order(&self, axis: AxisId) -> usize {
+        self.formulation.orders.iter().map(|orders| orders[axis]).max().unwrap_or(0)
+    }
+
+    /// How many derivatives of a field agree at the high end of each piece.
+    pub fn continuity(&self, field: FieldId, axis: AxisId, basis: &Basis) -> Vec<usize> {
+        let range = &self.formulation.problem.axes[axis];
+        let shared = |cut: f64| match self.joins.iter().find(|join| (join.0, join.1) == (axis, cut)) {
+            _ if cut == basis.high() && !range.periodic => 0,
+            Some((.., continuity)) => continuity[field],
+            None => self.formulation.orders[field][axis],
+        };
+        basis.pieces.iter().map(|piece| shared(piece.high)).collect()
+    }
+
+    pub fn undetermined(&self, field: FieldId) -> Diagnostic {
+        let problem = &self.formulation.problem;
+        let name = &problem.fields[field].name;
+        let message = format!("the problem has no unique solution: it does not determine `{name}`");
+        let hint = "a condition may be missing, a constant may be free, or the equation may be at a resonance";
+        Diagnostic::new(message).at(problem.fields[field].span).hint(hint)
+    }
+}
+
+fn as_condition(formulation: &Formulation, form: &Form, span: Span) -> Option<Condition> {
+    let mut operator = task::linear_part(formulation, form)?;
+    let [Monomial { slots, automaton }] = &mut operator.terms[..] else { return None };
+    let [Role::Trial(field)] = slots[..] else { return None };
+    let is_identity = |letter: &Letter| {
+        letter.data.is_none() && letter.integrals.is_empty() && letter.actions == [Default::default()]
+    };
+    let steps = automaton.steps.iter().enumerate();
+    let active: Vec<AxisId> = steps
+        .filter(|(_, step)| !matches!(&step.edges[..], [only] if is_identity(&only.letter)))
+        .map(|(axis, _)| axis)
+        .collect();
+    let [axis] = active[..] else { return None };
+    let is_functional = automaton.steps[axis]
+        .edges
+        .iter()
+        .all(|edge| edge.letter.data.is_none() && edge.letter.actions[0].place != Place::Free);
+    let own_axes = formulation.axes(Role::Current(field));
+    if !is_functional || form.axes.contains(&axis) || form.axes.iter().any(|axis| own_axes.binary_search(axis).is_err())
+    {
+        return None;
+    }
+    let others = automaton.steps.iter().enumerate().filter(|(other, _)| *other != axis);
+    let weight: f64 = others.map(|(_, step)| step.edges[0].weight).product();
+    automaton.steps[axis].edges.iter_mut().for_each(|edge| edge.weight *= weight);
+    let terms =
+        form.terms.iter().filter(|term| term.slots.iter().all(|&slot| formulation.is_data(slot))).cloned().collect();
+    let axes = (0..automaton.steps.len()).filter(|&other| other != axis).collect();
+    Some(Condition { field, axis, operator, data: Form { terms, axes, per_volume: false }, span })
+}
+
+/// The time axis and the end where all its conditions sit, if nothing later acts on anything earlier.
+pub fn origin(problem: &Problem) -> Option<(AxisId, f64)> {
+    let time = problem.time()?;
+    let residuals: Vec<_> = problem.equations.iter().map(|equation| equation.residual).collect();
+    let is_nonlocal = problem.graph.reachable(&residuals).into_iter().any(|part| match &problem.graph[part] {
+        Node::At(_, axis, _) => *axis == time,
+        Node::Integral(_, axes) => axes.contains(&time),
+        _ => false,
+    });
+    let mut places = problem.equations.iter().flat_map(|equation| &equation.at).filter(|place| place.0 == time);
+    let (first, range) = (*places.next()?, &problem.axes[time]);
+    (!is_nonlocal && places.all(|place| *place == first) && [range.low, range.high].contains(&first.1)).then_some(first)
+}
