@@ -40,7 +40,11 @@ pub fn print(workspace: &Workspace) {
 pub fn compare(workspace: &Workspace, titles: &[&str], rows: impl Iterator<Item = (String, String)>) {
     header(&[titles, &["One thread", "Two threads", "Gain"]].concat());
     for (cells, arguments) in rows.filter(|(cells, _)| workspace.wants(cells)) {
-        let [one, two] = [1, 2].map(|threads| workspace.seconds(&arguments, threads));
-        println!("| {cells} | {} | {} | {:.2} |", duration(one), duration(two), one / two);
+        match [1, 2].map(|threads| workspace.seconds(&arguments, threads)) {
+            [Some(one), Some(two)] => {
+                println!("| {cells} | {} | {} | {:.2} |", duration(one), duration(two), one / two)
+            }
+            _ => println!("| {cells} | failed | | |"),
+        }
     }
 }

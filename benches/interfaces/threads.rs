@@ -4,7 +4,16 @@ use crate::commands::compare;
 use crate::workspace::Workspace;
 
 /// The solver, and arguments that keep it busy for over a second.
-const SOLVES: &[(&str, &str)] = &[("grid", "kuramoto-sivashinsky.pde")];
+const SOLVES: &[(&str, &str)] = &[
+    ("grid", "kuramoto-sivashinsky.pde"),
+    ("grid", "cavity.pde"),
+    ("train", "fokker-planck-6d.pde"),
+    ("train", "random-diffusion.pde --tol 1e-8"),
+    ("sum", "reaction9.pde --form sum --tol 1e-6"),
+    ("fit", "steepening-wave.pde --tol 1e-10"),
+    ("fit", "hidden-source.pde"),
+    ("anagram", "allen-cahn.pde --optimizer anagram --tol 1e-4"),
+];
 
 pub fn print(workspace: &Workspace) {
     let row = |(solver, arguments): &(&str, &str)| (format!("{solver} | `{arguments}`"), format!("solve {arguments}"));

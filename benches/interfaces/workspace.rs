@@ -55,22 +55,27 @@ impl Workspace {
     /// The path of a model, which is first solved from the spec of its name if need be.
     pub fn model(&self, name: &str) -> PathBuf {
         if !self.path(name).exists() {
-            self.run(&format!("solve {}", name.replace(".lorfs", ".pde")));
+            assert!(self.run(&format!("solve {}", name.replace(".lorfs", ".pde"))), "{name} cannot be made");
         }
         self.path(name)
     }
 
-    /// The wall time of the whole process. Arguments are parted by spaces.
-    pub fn seconds(&self, arguments: &str, threads: usize) -> f64 {
+    /// The wall time of the whole process, if it succeeds. Arguments are parted by spaces.
+    pub fn seconds(&self, arguments: &str, threads: usize) -> Option<f64> {
         arguments.split(' ').filter(|word| word.ends_with(".lorfs")).for_each(|name| drop(self.model(name)));
-        fastest(REPEATS, || self.run(&format!("{arguments} --threads {threads}")))
+        let mut succeeds = true;
+        let seconds = fastest(REPEATS, || succeeds = succeeds && self.run(&format!("{arguments} --threads {threads}")));
+        succeeds.then_some(seconds)
     }
 
-    fn run(&self, arguments: &str) {
+    fn run(&self, arguments: &str) -> bool {
         let mut command = Command::new(env!("CARGO_BIN_EXE_lorfsc"));
         let output = command.args(arguments.split(' ')).current_dir(self.folder.path()).stdout(Stdio::null()).output();
         let output = output.expect("the binary starts");
-        assert!(output.status.success(), "lorfsc {arguments}\n{}", String::from_utf8_lossy(&output.stderr));
+        if !output.status.success() {
+            eprintln!("lorfsc {arguments}\n{}", String::from_utf8_lossy(&output.stderr));
+        }
+        output.status.success()
     }
 }
 

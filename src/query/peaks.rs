@@ -42,7 +42,7 @@ pub fn steep_argument(planner: &mut Planner, part: Expr) -> Result<Option<Expr>>
 pub fn find(planner: &mut Planner, formula: Expr, may_hide: impl Fn(&[AxisId]) -> bool) -> Result<Vec<Peak>> {
     let mut peaks = Vec::new();
     for part in planner.pointwise_parts(formula) {
-        if matches!(planner.graph[part], Node::Call(..) | Node::Branch(_))
+        if matches!(planner.graph[part], Node::Call(..) | Node::Power(_) | Node::Branch(_))
             && may_hide(&planner.problem.free_axes(&planner.graph, part))
             && let Some((height, shape)) = height_and_shape(planner, part)?
             // An argument with no largest value, such as `1/x`, makes no peak.
@@ -80,11 +80,20 @@ fn height_and_shape(planner: &mut Planner, part: Expr) -> Result<Option<(Expr, E
             let [below, above] = [0.0, 1.0].map(|value| planner.graph.number(value));
             (test, planner.graph.add(Node::Branch([test, below, above, above])))
         }
+        (None, Node::Power([base, exponent])) if is_steep_reciprocal(planner, base, exponent) => (base, part),
         _ => return Ok(None),
     };
     // A step is in plain sight unless one of its sides is a small island.
     let Interval { low, high } = sampled_range(planner, argument)?;
     Ok((low * high > 0.0).then(|| (planner.graph.scaled(-high.signum(), argument), shape)))
+}
+
+/// Whether it is a high negative power of data that come near zero. The tails of a low one lead the nodes to it.
+fn is_steep_reciprocal(planner: &Planner, base: Expr, exponent: Expr) -> bool {
+    planner.graph.as_number(exponent).is_some_and(|power| power < -1.0) && !planner.graph.has_field(base) && {
+        let bounds = Interval::of(&planner.graph, planner.problem, base);
+        bounds.low * STEEP_RANGE < bounds.high
+    }
 }
 
 /// Of what is not pointwise, and so too dear to sample, it is the point 0.

@@ -163,6 +163,7 @@ fn narrow_peaks_that_do_not_separate_are_found() {
             ("1e3*integral(exp(-1e6*(x - 0.2 - y/2)^2))", PI.sqrt()),
             ("1e3*integral(if((x - 0.31)^2 + (y - 0.62)^2 < 1e-6, 1, 0))", 1e-3 * PI),
             ("maximum(u/2 + exp(-1e11*((x + y - 0.9)^2 + (x - y)^2)))", 1.225),
+            ("integral(1 + 1e10/(1 + 1e10*((x - 0.3)^2 + (y - 0.6)^2))^8)", 1.0 + PI / 7.0),
             ("maximum(y + sech(1e7*(x - 0.4)))", 2.0),
         ],
     );
