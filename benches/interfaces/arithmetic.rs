@@ -1,7 +1,7 @@
 //! The compiled routines' operations a second on one thread, as a share of what one core can do.
 //!
 //! Operations are counted from the IR: each of a kernel's at each point, be it a sum or a sine, and two for each term
-//! of a matrix product. The routine's other steps, such as FFTs, count for nothing but take their time.
+//! of a matrix product. The IR has no count for a grid's transforms, so of a grid only the kernels are timed.
 
 use crate::support::{fastest, header};
 use crate::workspace::{REPEATS, Workspace};
@@ -32,7 +32,9 @@ pub fn print(workspace: &Workspace) {
         pool.install(|| {
             let spec = lorfsc::read(workspace.path(&format!("{name}.pde")), &[]).expect("the spec is valid");
             let mut program = lorfsc::compile(&spec, &options).expect("the spec compiles");
-            row("Loss and gradient", program.routine().cost(), whole(program.as_mut()));
+            if program.routine().steps().iter().all(|step| !matches!(step, Step::Apply(_))) {
+                row("Loss and gradient", program.routine().cost(), whole(program.as_mut()));
+            }
             let kernels = pointwise(program.routine());
             row("Pointwise kernels alone", kernels.cost(), alone(kernels));
         });

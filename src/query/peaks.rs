@@ -88,9 +88,9 @@ fn height_and_shape(planner: &mut Planner, part: Expr) -> Result<Option<(Expr, E
     Ok((low * high > 0.0).then(|| (planner.graph.scaled(-high.signum(), argument), shape)))
 }
 
-/// Whether it is a high negative power of data that come near zero. The tails of a low one lead the nodes to it.
+/// Whether it is a negative power of data that come near zero.
 fn is_steep_reciprocal(planner: &Planner, base: Expr, exponent: Expr) -> bool {
-    planner.graph.as_number(exponent).is_some_and(|power| power < -1.0) && !planner.graph.has_field(base) && {
+    planner.graph.as_number(exponent).is_some_and(|power| power < 0.0) && !planner.graph.has_field(base) && {
         let bounds = Interval::of(&planner.graph, planner.problem, base);
         bounds.low * STEEP_RANGE < bounds.high
     }

@@ -1,7 +1,7 @@
 //! The equations that involve only sought fields, such as `k = 1 at x = 0`.
 
 use super::parameters::Parameters;
-use crate::basis::{Basis, Piece};
+use crate::basis::Basis;
 use crate::linalg::{self, Matrix};
 use crate::loss::grid::{Arrays, Block, GridLoss, Nodes};
 use crate::solve::grid::system::{Role, System};
@@ -12,10 +12,7 @@ pub fn linearized(systems: &[System], parameters: &Parameters) -> Matrix {
     let mut columns = vec![Vec::new(); parameters.modes.len() + 1];
     for system in systems.iter().filter(|system| !system.problem.equations.is_empty()) {
         // An arc of this degree holds the polynomials to rounding error.
-        let raised = |(basis, highest): (Basis, usize)| {
-            let raise = |piece: &Piece| piece.with_degree(piece.degree.max(highest + 8));
-            Basis { pieces: basis.pieces.iter().map(raise).collect() }
-        };
+        let raised = |(basis, highest): (Basis, usize)| basis.at_least(|_| highest + 8);
         let bases: Vec<Basis> = system.first_bases().into_iter().zip(parameters.highest()).map(raised).collect();
         let mut arrays = Arrays::zeros(system.problem, bases);
         parameters.impose(&mut arrays);

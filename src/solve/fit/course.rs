@@ -8,7 +8,7 @@ use super::point::Point;
 use super::readings::Readings;
 use super::sweep::Sweep;
 use super::{Job, binding, resolution};
-use crate::basis::{Basis, Piece};
+use crate::basis::Basis;
 use crate::diagnostic::Diagnostic;
 use crate::linalg;
 use crate::loss::grid::Arrays;
@@ -74,10 +74,7 @@ impl<'a> Course<'a> {
         let start = near.filter(|_| self.system.march.is_none()).map(|near| {
             // A check's finer mesh is only wanted once the first has proved too coarse.
             let sweep = near.checked.as_ref().filter(|_| target >= near.target).map_or(&near.sweep, |first| &first.1);
-            let raised = |(axis, basis): (usize, &Basis)| {
-                let raise = |piece: &Piece| piece.with_degree(piece.degree.max(self.system.least_degree(axis)));
-                Basis { pieces: basis.pieces.iter().map(raise).collect() }
-            };
+            let raised = |(axis, basis): (usize, &Basis)| basis.at_least(|_| self.system.least_degree(axis));
             let arrays = &sweep.windows[0][0];
             arrays.transferred(&arrays.bases.iter().enumerate().map(raised).collect::<Vec<_>>())
         });

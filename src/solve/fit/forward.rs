@@ -63,18 +63,19 @@ pub fn solve(
     let mut is_whole = true;
     let mut accept = |window: Window| {
         let mut first = || coarse.extend(coarse_lanes.iter_mut().collect(), &window, parameters, readings);
-        let finer = || {
+        let mut finer = || {
             verifier.accept(window.clone());
             let finer = verifier.last.as_ref().filter(|_| !verifier.has_failed)?;
-            fine.extend(
-                [&mut verifier.context].into_iter().chain(&mut fine_lanes).collect(),
-                finer,
-                parameters,
-                readings,
-            )
+            let lanes = [&mut verifier.context].into_iter().chain(&mut fine_lanes).collect();
+            fine.extend(lanes, finer, parameters, readings)
         };
         is_whole = is_whole
-            && if check.is_some() { rayon::join(first, finer) == (Some(()), Some(())) } else { first().is_some() };
+            && match check {
+                None => first().is_some(),
+                Some(_) if lanes == 1 => rayon::join(first, finer) == (Some(()), Some(())),
+                // Two lanes of equal length keep two threads busy; four of unequal length would leave one idle.
+                Some(_) => first().and_then(|()| finer()).is_some(),
+            };
     };
     let solved = match system.march {
         Some(way) => march::march(&mut search, way, target, &mut accept),
@@ -94,10 +95,8 @@ pub fn solve(
         None => {}
     }
     let checked = check.zip(verifier.last.clone()).map(|(least, last)| {
-        (
-            fine,
-            Check { last, tail: verifier.tail, residual: verifier.residual(), persistent: verifier.persistent(least) },
-        )
+        let (tail, residual, persistent) = (verifier.tail, verifier.residual(), verifier.persistent(least));
+        (fine, Check { last, tail, residual, persistent })
     });
     Ok((coarse, checked))
 }

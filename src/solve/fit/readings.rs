@@ -5,13 +5,14 @@ use crate::linalg::{self, Extremes, Matrix};
 use crate::loss::grid::Arrays;
 use crate::model::{Sampler, Sites, Solution};
 use crate::problem::{Axis, Observations, Problem};
+use crate::threads;
 use rayon::prelude::*;
 use std::ops::Range;
 
 /// At most so many readings of a set are compared with their nearest neighbours.
 const NEIGHBOURS: usize = 400;
-/// Readings and coefficients that take about a millisecond to sample, and so are worth a thread.
-const SHARED_WORK: usize = 5000;
+/// What sampling costs for each reading or coefficient, in operations of a matrix product.
+const SAMPLING_WORK: f64 = 2000.0;
 
 pub struct Readings {
     sets: Vec<Set>,
@@ -96,7 +97,7 @@ impl Readings {
         let columns =
             out.col_iter_mut().map(|column| column.try_as_col_major_mut().expect("it is dense").as_slice_mut());
         let pairs: Vec<(&Arrays, &mut [f64])> = all.iter().zip(columns).collect();
-        let least = SHARED_WORK / (self.count() + all[0].values.len());
+        let least = threads::task_size(SAMPLING_WORK * (self.count() + all[0].values.len()) as f64);
         pairs.into_par_iter().with_min_len(least).for_each(|(window, out)| self.sample_one(window, out));
     }
 
