@@ -24,6 +24,20 @@ fn an_unstable_mode_starts_below_the_tolerance() {
 }
 
 #[test]
+fn the_check_does_not_inherit_what_a_disturbance_grew_into() {
+    let text = "axis x in [0, 1]
+        time t in [0, 3]
+        field u
+        u_t = u_xx + 30*u
+        u = sin(2*pi*x) + 1e-12*sin(pi*x) at t = 0
+        u = 0 on boundary
+        exact u = sin(2*pi*x)*exp((30 - 4*pi^2)*t) + 1e-12*sin(pi*x)*exp((30 - pi^2)*t)
+        tolerance 1e-2";
+    let solved = lorfsc::solve(support::spec(text), &Options::default()).unwrap();
+    assert!(!solved.converged() || solved.true_errors().unwrap()[0].rrmse < 1e-2);
+}
+
+#[test]
 fn a_short_wave_that_higher_derivatives_make_unstable_starts_below_the_tolerance() {
     holds(
         "axis x in [0, 2*pi] periodic

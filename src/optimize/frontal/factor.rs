@@ -3,6 +3,7 @@
 use super::{Dissection, Front, Parts, add, subtract_scaled};
 use crate::linalg::{self, ViewMut, lanes};
 use crate::threads;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// `assemble(element, places, front)` adds an element's part of a matrix, its variable `i` at `places[i]`, and
 /// returns whether to go on.
@@ -12,37 +13,45 @@ impl Dissection {
     /// Factors `B + Bᵀ`, with its diagonal raised by the share `shift`, for `L` matrices `B` side by side.
     /// Returns whether the factor is complete; it is not if rounding made a matrix indefinite.
     pub fn factor<const L: usize>(&self, assemble: &Assemble<L>, shift: f64, factor: &mut [[f64; L]]) -> bool {
-        self.eliminate(self.root(), assemble, shift, factor).is_some()
+        Elimination { fronts: &self.fronts, assemble, shift, has_failed: false.into() }
+            .run(self.root(), factor)
+            .is_some()
+    }
+}
+
+struct Elimination<'a, const L: usize> {
+    fronts: &'a [Front],
+    assemble: &'a Assemble<'a, L>,
+    shift: f64,
+    /// Tells the other fronts not to begin.
+    has_failed: AtomicBool,
+}
+
+impl<const L: usize> Elimination<'_, L> {
+    fn run(&self, front: &Front, factor: &mut [[f64; L]]) -> Option<Vec<[f64; L]>> {
+        let matrix = (!self.has_failed.load(Relaxed)).then(|| self.eliminate(front, factor))?;
+        self.has_failed.fetch_or(matrix.is_none(), Relaxed);
+        matrix
     }
 
     /// Factors a front and all below it. Returns the front's matrix, whose last columns update its parent.
-    fn eliminate<const L: usize>(
-        &self,
-        front: &Front,
-        assemble: &Assemble<L>,
-        shift: f64,
-        factor: &mut [[f64; L]],
-    ) -> Option<Vec<[f64; L]>> {
+    fn eliminate(&self, front: &Front, factor: &mut [[f64; L]]) -> Option<Vec<[f64; L]>> {
         let n = front.variables.len();
         let (below, mut own) = factor.split_at_mut(front.storage - front.own_storage());
         let mut matrix = match &front.parts {
             Parts::Element(element, places) => {
                 let mut matrix = vec![[0.0; L]; n * n];
-                assemble(*element, places, &mut matrix).then_some(())?;
+                (self.assemble)(*element, places, &mut matrix).then_some(())?;
                 for j in 0..n {
                     (j..n).for_each(|i| add(matrix[j + n * i], &mut matrix[i + n * j]));
-                    matrix[j + n * j].iter_mut().for_each(|entry| *entry *= 1.0 + shift);
+                    matrix[j + n * j].iter_mut().for_each(|entry| *entry *= 1.0 + self.shift);
                 }
                 matrix
             }
             Parts::Halves([(low, low_places), (high, high_places)]) => {
                 let (low, high) = (&self.fronts[*low], &self.fronts[*high]);
                 let (first, second) = below.split_at_mut(low.storage);
-                let updates = threads::both(
-                    front.cost,
-                    || self.eliminate(low, assemble, shift, first),
-                    || self.eliminate(high, assemble, shift, second),
-                );
+                let updates = threads::both(front.cost, || self.run(low, first), || self.run(high, second));
                 let mut matrix = vec![[0.0; L]; n * n];
                 low.pass_on(&updates.0?, low_places, &mut matrix);
                 high.pass_on(&updates.1?, high_places, &mut matrix);

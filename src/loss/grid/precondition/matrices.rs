@@ -30,6 +30,9 @@ impl Matrices<'_> {
         let factor = |(batch, factor): (usize, &mut [[f64; L]])| {
             let couplings = modes.couplings::<L>(batch);
             let assemble = |element: usize, places: &[usize], front: &mut [[f64; L]]| {
+                if (front.len() > 1000 || batch.is_multiple_of(64)) && stopped() {
+                    return false;
+                }
                 let own = if shared.is_empty() { recipes[element].terms(kept) } else { Vec::new() };
                 for term in shared.get(element).unwrap_or(&own) {
                     linalg::wide(
@@ -37,7 +40,7 @@ impl Matrices<'_> {
                         || add(term, &couplings, modes.components(), places, front),
                     );
                 }
-                (front.len() < 1000 && !batch.is_multiple_of(64)) || !stopped()
+                true
             };
             SHIFTS.iter().any(|&shift| dissection.factor(&assemble, shift, factor))
         };

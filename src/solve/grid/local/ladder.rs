@@ -4,6 +4,7 @@
 //! twice what another is expected to, so a wrong one wastes at most a fixed share of the work. Work is
 //! counted, never timed, so that every run takes the same path.
 
+use super::weights::is_misjudged;
 use crate::basis::Basis;
 use crate::expr::AxisId;
 use crate::linalg::Extremes;
@@ -28,6 +29,8 @@ pub struct Ladder {
     mesh: Vec<(usize, f64)>,
     current: usize,
     built: Option<Preconditioner>,
+    /// The fields' sizes that `built` is for.
+    scales: Vec<f64>,
     /// The work of one product with `JᵀJ`.
     product: f64,
     /// Iterations since the choice was made or the solve began, and since the last set-up.
@@ -67,6 +70,13 @@ impl Ladder {
     /// Notes that the Jacobian is no longer the one that the preconditioner was made from.
     pub fn outdate(&mut self) {
         self.is_stale = true;
+    }
+
+    /// Notes the fields' sizes. The weights follow them, so a preconditioner for far other ones is of no use.
+    pub fn rescale(&mut self, scales: &[f64]) {
+        if self.built.is_none() || is_misjudged(scales, &self.scales) {
+            (self.built, self.scales) = (None, scales.to_vec());
+        }
     }
 
     pub fn discard(&mut self) {

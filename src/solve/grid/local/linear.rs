@@ -39,7 +39,9 @@ impl Local<'_, '_> {
         let (mut amplification, mut seen) =
             (self.context.amplification.max(self.growth).max(self.amplification), 0.0f64);
         let error = |local: &Self, iteration: &ConjugateGradients, amplification: f64| {
-            amplification * iteration.remaining(local.context.ladder.overrating())
+            // Only a direct preconditioner knows that a growing mode costs little residual.
+            let blindness = if local.context.ladder.is_direct() { 0.0 } else { local.growth.powi(2) };
+            amplification * iteration.remaining(local.context.ladder.overrating().max(blindness))
         };
         for _ in 0..MOST_ITERATIONS {
             if is_done(error(self, &iteration, amplification), self.measure(solution)) {

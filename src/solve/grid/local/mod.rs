@@ -19,12 +19,10 @@ use crate::loss::grid::{Arrays, Block, GridLoss, Spaces};
 use crate::optimize::newton::{LeastSquares, Step, Stop, newton};
 use growth::MOST_GROWTH_TIMES;
 use std::iter::once;
-use weights::Symbols;
+use weights::{MISJUDGED, Symbols};
 
 /// Beyond this ratio of a direction to its residual, the direction is a null vector.
 pub const SINGULAR: f64 = 1e10;
-/// A field is solved again if its size turns out to differ by this factor from the one assumed.
-const MISJUDGED: f64 = 5.0;
 
 pub struct Local<'a, 'c> {
     pub context: &'c mut Context<'a>,
@@ -150,6 +148,7 @@ impl<'a, 'c> Local<'a, 'c> {
     }
 
     fn weigh(&mut self, scales: Vec<f64>) {
+        self.context.ladder.rescale(&scales);
         let symbols = self.symbols();
         let weight = |row: usize| symbols.weight(row, &scales, &self.loss, || self.mean_residual(row));
         let weights: Vec<f64> = (0..self.rows.len()).map(weight).collect();
@@ -172,8 +171,7 @@ impl<'a, 'c> Local<'a, 'c> {
         let mut stop = self.newton(target, patience);
         for _ in 0..4 {
             let (scales, growth) = (self.measured_scales(), self.measured_growth());
-            let misjudged = |(new, old): (&f64, &f64)| *new > MISJUDGED * old || *old > MISJUDGED * new;
-            let is_misjudged = scales.iter().zip(&self.scales).any(misjudged);
+            let is_misjudged = weights::is_misjudged(&scales, &self.scales);
             if matches!(stop, Stop::Interrupted | Stop::NotFinite)
                 || !(is_misjudged || growth > MISJUDGED * self.growth)
             {
@@ -182,7 +180,6 @@ impl<'a, 'c> Local<'a, 'c> {
             self.growth = growth;
             if is_misjudged {
                 self.weigh(scales);
-                self.context.ladder.discard();
             }
             stop = self.newton(target, patience);
         }

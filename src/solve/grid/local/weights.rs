@@ -21,6 +21,12 @@ const INITIAL_MARGIN: f64 = 1.0;
 const HEAVIEST: f64 = 1e7;
 /// A field under this share of the size that would balance the others is solved to that share's accuracy.
 const NEGLIGIBLE_FIELD: f64 = 1e-3;
+/// Weights are made anew if a field's size turns out to differ by this factor from the one assumed.
+pub const MISJUDGED: f64 = 5.0;
+
+pub fn is_misjudged(scales: &[f64], assumed: &[f64]) -> bool {
+    scales.iter().zip(assumed).any(|(new, old)| *new > MISJUDGED * old || *old > MISJUDGED * new)
+}
 
 /// The linearised rows, reduced to the mean size of each slope.
 pub struct Symbols<'a> {
