@@ -5,14 +5,16 @@ use crate::workspace::Workspace;
 
 /// The solver, and arguments that keep it busy for over a second.
 const SOLVES: &[(&str, &str)] = &[
-    ("grid", "kuramoto-sivashinsky.pde"),
+    ("grid", "kuramoto-sivashinsky.pde --tol 1e-9"),
+    ("grid", "navier-stokes.pde --tol 1e-6"),
     ("grid", "cavity.pde"),
     ("train", "fokker-planck-6d.pde"),
     ("train", "random-diffusion.pde --tol 1e-8"),
-    ("sum", "reaction9.pde --form sum --tol 1e-6"),
-    ("fit", "steepening-wave.pde --tol 1e-10"),
+    ("sum", "reaction9.pde --set d=100 --form sum --tol 1e-6"),
+    ("sum", "reaction9.pde --set d=100 --optimizer lbfgs --rank 30 --degree 30"),
+    ("fit", "steepening-wave.pde"),
     ("fit", "hidden-source.pde"),
-    ("anagram", "allen-cahn.pde --optimizer anagram --tol 1e-4"),
+    ("anagram", "allen-cahn.pde --optimizer anagram --tol 1e-5"),
 ];
 
 pub fn print(workspace: &Workspace) {
