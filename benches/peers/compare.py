@@ -30,7 +30,6 @@ DEDALUS = {
 TORCHTT = {name: ["amen"] for name in ("poisson10", "poisson20", "poisson50", "screened8", "random-diffusion")}
 PYTORCH = ["convection", "wave", "reaction", "convection9", "wave9", "reaction9", "biharmonic10"]
 GRADIENT = "gradient"
-SLOW = ["navier-stokes"]
 DIGITS = range(1, 15)
 # Past this many seconds, noise is small beside the cost of running again.
 LONG = 1.0
@@ -177,7 +176,7 @@ def draw(races: Sequence[Race], path: Path) -> None:
 def main() -> None:
     names = [*DEDALUS, *TORCHTT, GRADIENT]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(names)}; by default all but {SLOW[0]}")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(names)}; by default all")
     parser.add_argument("--lorfsc", type=Path, required=True, metavar="BIN")
     parser.add_argument("--dedalus", type=Path, required=True, metavar="PYTHON", help="has Dedalus")
     parser.add_argument("--torch", type=Path, required=True, metavar="PYTHON", help="has PyTorch and torchtt")
@@ -187,7 +186,7 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := sorted(set(args.cases) - set(names)):
         parser.error(f"no such case: {', '.join(unknown)}")
-    chosen = args.cases or [name for name in names if name not in SLOW]
+    chosen = args.cases or names
 
     races = []
     with tempfile.TemporaryDirectory() as scratch:

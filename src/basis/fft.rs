@@ -154,13 +154,12 @@ pub fn multiply_waves(
     let write = |target: &mut f64, value: f64| *target = if accumulate { *target + value } else { value };
     for (source, target) in source.chunks_exact(block).zip(target.chunks_exact_mut(block)) {
         (0..inner).for_each(|i| write(&mut target[i], symbols[0].re * source[i]));
-        let waves = source[inner..].chunks_exact(2 * inner).zip(target[inner..].chunks_exact_mut(2 * inner));
-        for ((source, target), symbol) in waves.zip(&symbols[1..]) {
+        for (k, symbol) in symbols.iter().enumerate().skip(1) {
             let Complex64 { re, im } = if transposed { symbol.conj() } else { *symbol };
-            let ((sines, cosines), (new_sines, new_cosines)) = (source.split_at(inner), target.split_at_mut(inner));
-            for i in 0..inner {
-                write(&mut new_sines[i], re * sines[i] - im * cosines[i]);
-                write(&mut new_cosines[i], re * cosines[i] + im * sines[i]);
+            for cosine in 2 * k * inner..(2 * k + 1) * inner {
+                let sine = cosine - inner;
+                write(&mut target[sine], re * source[sine] - im * source[cosine]);
+                write(&mut target[cosine], re * source[cosine] + im * source[sine]);
             }
         }
     }

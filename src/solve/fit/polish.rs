@@ -7,7 +7,7 @@ use crate::linalg::{self, Extremes};
 use crate::model::Solution;
 use crate::query::{self, Distance};
 use crate::solve::grid::adapt::Setback;
-use crate::solve::grid::{CONFLICT, LEAST_TARGET, PATIENCE, diagnose};
+use crate::solve::grid::{LEAST_CONFLICT, LEAST_TARGET, PATIENCE, diagnose};
 use crate::solve::{Obstacle, Outcome, Progress};
 
 /// A direction that the readings see less than this is rounding error.
@@ -27,7 +27,7 @@ struct Errors {
 pub fn polish(mut descent: Descent, mut best: Outcome) -> Result<Outcome, Diagnostic> {
     let job = descent.course.job;
     let (tolerance, mut goal) = (job.tolerance, job.first_target());
-    let least_conflict = (CONFLICT.0 * tolerance).max(CONFLICT.1);
+    let least_conflict = tolerance.max(LEAST_CONFLICT);
     let (mut idle, mut conflicts, mut steps) = (0, 0, 0);
     let obstacle = loop {
         steps += 1;

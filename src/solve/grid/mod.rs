@@ -30,8 +30,8 @@ use system::{Sampling, System};
 const FIRST_TARGET: [f64; 2] = [0.15, 0.1];
 /// Rounding leaves tails of about this size.
 pub(super) const LEAST_TARGET: f64 = 1e-15;
-/// A residual that stays above this many times the tolerance, and above rounding, is a conflict.
-pub(super) const CONFLICT: (f64, f64) = (1.0, 1e-9);
+/// A residual that stays above the tolerance is a conflict, unless it is under this and so may be rounding.
+pub(super) const LEAST_CONFLICT: f64 = 1e-9;
 /// An estimate this many times the target comes from a singularity.
 const POLLUTED: f64 = 4.0;
 /// How many passes may fail to halve the estimate, or find the same conflict.

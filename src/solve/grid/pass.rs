@@ -1,6 +1,6 @@
 //! One search for a mesh with its check, and the error estimate that they give.
 
-use super::CONFLICT;
+use super::LEAST_CONFLICT;
 use super::adapt::{Setback, Window, adapt};
 use super::local::{Context, Experience};
 use super::march::march;
@@ -49,45 +49,37 @@ impl Pass {
         plan.experience = context.ladder.experience();
 
         let is_checked = setback.is_none() && !verifier.has_failed;
-        let persistent =
-            if is_checked { verifier.persistent((CONFLICT.0 * tolerance).max(CONFLICT.1)) } else { Vec::new() };
-        let (residual, caution) = (verifier.residual(), verifier.caution());
-        let Verifier { solutions: [mut coarse, mut solution], coarse: found, last, tail, context: check, .. } =
-            verifier;
-        if system.march.is_some_and(|march| march.start > march.end) {
-            coarse.windows.reverse();
-            solution.windows.reverse();
-        }
+        let persistent = if is_checked { verifier.persistent(tolerance.max(LEAST_CONFLICT)) } else { Vec::new() };
         let mut estimate = f64::INFINITY;
+        if system.march.is_some_and(|march| march.start > march.end) {
+            verifier.solutions.iter_mut().for_each(|solution| solution.windows.reverse());
+        }
         if is_checked {
-            let distance = caution
-                * query::distance(system.problem, &coarse, &solution, &|| control.stopped())?.largest(tolerance);
-            let floors =
-                persistent.iter().map(|(_, imbalance)| *imbalance).chain([tail, f64::EPSILON * context.amplification]);
-            let before = std::mem::replace(&mut plan.distance, distance);
-            // Far above the tails and no longer falling, a distance is one draw of the rounding in the data. Drawing
-            // until one is small would be cheating.
-            let is_noise =
-                found.as_ref().is_some_and(|found| found.tail() < NOISE * distance) && distance > before / 10.0;
-            let distance = if is_noise && system.march.is_none() { 2.0 * distance.max(before) } else { distance };
-            let counted = last.as_ref().map_or(Ok(0.0), |last| counting_error(system, &last.arrays.bases))?;
-            estimate = floors
-                .chain([distance, counted])
-                .map(|term| if term.is_nan() { f64::INFINITY } else { term })
-                .fold(0.0, f64::max);
+            let counted = verifier.last.as_ref().map_or(Ok(0.0), |last| counting_error(system, &last.arrays.bases))?;
+            let rounding = f64::EPSILON * context.amplification;
+            let terms = [distance(&verifier, plan, tolerance)?, counted, verifier.tail, rounding];
+            let terms = terms.into_iter().chain(persistent.iter().map(|(_, imbalance)| *imbalance));
+            estimate = terms.map(|term| if term.is_nan() { f64::INFINITY } else { term }).fold(0.0, f64::max);
             control.report(Progress { stage: "checking", time: None, estimate: Some(estimate) });
         }
-        let end = setback.map_or_else(|| found.zip(last).map(Into::into).ok_or(Setback::Stopped), Err);
-        Ok(Self {
-            solution,
-            estimate,
-            residual,
-            tail,
-            persistent,
-            evaluations: context.evaluations + check.evaluations,
-            end,
-        })
+        let (residual, evaluations) = (verifier.residual(), context.evaluations + verifier.context.evaluations);
+        let Verifier { solutions: [_, solution], coarse, last, tail, .. } = verifier;
+        let end = setback.map_or_else(|| coarse.zip(last).map(Into::into).ok_or(Setback::Stopped), Err);
+        Ok(Self { solution, estimate, residual, tail, persistent, evaluations, end })
     }
+}
+
+/// The error that the distance between the two solutions points to.
+fn distance(verifier: &Verifier, plan: &mut Plan, tolerance: f64) -> Result<f64, Diagnostic> {
+    let (Context { system, control, .. }, [coarse, fine]) = (&verifier.context, &verifier.solutions);
+    let gaps = query::distance(system.problem, coarse, fine, &|| control.stopped())?;
+    let distance = verifier.caution() * gaps.largest(tolerance);
+    let before = std::mem::replace(&mut plan.distance, distance);
+    // Far above the tails and no longer falling, a distance is one draw of the rounding in the data. Drawing until
+    // one is small would be cheating.
+    let is_noise =
+        verifier.coarse.as_ref().is_some_and(|found| found.tail() < NOISE * distance) && distance > before / 10.0;
+    Ok(if is_noise && system.march.is_none() { 2.0 * distance.max(before) } else { distance })
 }
 
 /// Hands the verifier every window that it finds.

@@ -23,12 +23,15 @@ use weights::{MISJUDGED, Symbols};
 
 /// Beyond this ratio of a direction to its residual, the direction is a null vector.
 pub const SINGULAR: f64 = 1e10;
+/// A step that must move leaves at most this share of the error that it found.
+const LEAST_GAIN: f64 = 0.03;
 
 pub struct Local<'a, 'c> {
     pub context: &'c mut Context<'a>,
     pub rows: Vec<&'a Row>,
     pub loss: GridLoss<'a>,
-    /// The same on more nodes, if `loss` has too few to be exact. It gives the gradient, and `loss` the curvature.
+    /// The same on more nodes, if `loss` has too few to be exact. It gives the gradient and the final
+    /// residual, and `loss` the curvature.
     pub exact: Option<GridLoss<'a>>,
     pub arrays: Arrays,
     /// The size of each field.
@@ -183,6 +186,9 @@ impl<'a, 'c> Local<'a, 'c> {
             }
             stop = self.newton(target, patience);
         }
+        if let Some(exact) = &mut self.exact {
+            exact.linearize(&self.arrays.values);
+        }
         stop
     }
 
@@ -242,8 +248,12 @@ impl LeastSquares for Local<'_, '_> {
         };
         let descent = slopes.iter().map(|slope| -slope).collect();
         // However good it looks, a check must not just copy what it checks, nor a window the last one's end.
-        let (reduction, mut first) = (if std::mem::take(&mut self.must_move) { 0.03 } else { 1.0 }, None);
-        let is_done = |error: f64, size: f64| error <= accuracy(size).min(reduction * *first.get_or_insert(error));
+        let (must_move, mut first) = (std::mem::take(&mut self.must_move), None);
+        let is_done = |error: f64, size: f64| {
+            let (first, accuracy) = (*first.get_or_insert(error), accuracy(size));
+            let has_moved = error <= LEAST_GAIN * first && error <= (LEAST_GAIN * size).max(0.1 * accuracy);
+            error <= accuracy && (has_moved || !must_move)
+        };
         let (error, _) = self.invert(descent, step, is_done)?;
         Some(Step { size: self.measure(step), error })
     }

@@ -38,7 +38,9 @@ fn grid(system: &System, rows: &[&Row], arrays: &Arrays, is_exact: bool) -> Opti
         axes.clone().map(|axis| arrays.bases[axis].size() as f64 * oversampling(axis, most)).product::<f64>()
     };
     let exact = [8.0, 4.0, 3.0, 2.0, 1.5].into_iter().find(|&most| is_exact && count(most) <= MOST_EXACT_NODES);
-    let most = exact.unwrap_or(SEARCH_OVERSAMPLING);
+    // A march starts from a resolved state, so what too few nodes alias is no larger than its tails.
+    let starts_resolved = system.march.is_some() && !is_exact && !system.is_linear && !system.is_sharp;
+    let most = exact.unwrap_or(if starts_resolved { 1.0 } else { SEARCH_OVERSAMPLING });
     let easing = match system.has_cracks() {
         true => Easing::CRACK,
         false if system.is_held_plate() => Easing::PLATE,

@@ -11,11 +11,11 @@ impl Local<'_, '_> {
     /// Each row's residual over the size of its terms, by the square of the mean of its root. That mean sees
     /// a small residual everywhere, and not a huge one at a corner.
     pub fn imbalances(&self) -> Vec<f64> {
-        let symbols = self.symbols();
+        let (symbols, loss) = (self.symbols(), self.exact.as_ref().unwrap_or(&self.loss));
         let of_row = |row: usize| {
-            let roots: Vec<f64> = self.loss.plain_residual(row).iter().map(|value| value.abs().sqrt()).collect();
+            let roots: Vec<f64> = loss.plain_residual(row).iter().map(|value| value.abs().sqrt()).collect();
             let size = Some(symbols.size(row, &self.scales)).filter(|size| size.is_normal()).unwrap_or(1.0);
-            self.loss.magnitude(&self.rows[row].patch.axes, &roots).powi(2) / size
+            loss.magnitude(&self.rows[row].patch.axes, &roots).powi(2) / size
         };
         (0..self.rows.len()).map(of_row).collect()
     }
