@@ -1,7 +1,7 @@
 //! Which axes the preconditioner keeps, learnt from how many iterations each choice needs.
 //!
 //! Keeping more axes costs more to set up and needs fewer iterations. A choice is dropped once it has cost
-//! twice what another is expected to, so a wrong one wastes at most a fixed share of the work. Work is
+//! as much as another is expected to, so a wrong one wastes at most a fixed share of the work. Work is
 //! counted, never timed, so that every run takes the same path.
 
 use super::weights::is_misjudged;
@@ -89,7 +89,7 @@ impl Ladder {
         let cost = self.rungs[self.current].1;
         let iteration = self.product + cost.apply;
         if let Some(other) = self.cheapest(Some(self.current))
-            && self.on_rung * iteration > 2.0 * self.expected(other)
+            && self.on_rung * iteration > self.expected(other)
         {
             // It had not finished, so it needs more than that.
             self.on_rung *= 3.0;
