@@ -1,4 +1,4 @@
-"""The four convergence plots of the ANaGRAM paper: median error and residual against time, by optimiser.
+"""The four convergence plots of the ANaGRAM paper: median error and residual against work, by optimiser.
 
 Each point is a whole solve at one tolerance.
 """
@@ -41,7 +41,7 @@ def panels() -> dict[str, Panel]:
 
 
 def curve(lorfsc: Lorfsc, panel: Panel, options: Sequence[str], seeds: int, seconds: float) -> Array:
-    """A row of median CPU seconds, error and residual for each tolerance, up to the first that is missed."""
+    """A row of median evaluations, CPU seconds, error and residual for each tolerance, up to the first that is missed."""
     spec, truth, rows = panel.case.spec, panel.case.truth(panel.points), []
     for digits in panel.digits:
         trials = []
@@ -49,7 +49,7 @@ def curve(lorfsc: Lorfsc, panel: Panel, options: Sequence[str], seeds: int, seco
             limits = [f"--tol=1e-{digits}", f"--seed={seed}", f"--max-time={seconds}"]
             run = lorfsc.solve(spec, [*options, *limits], "model", timeout=seconds + 60)
             error = relative_error(lorfsc.values(spec, run, panel.points), truth)
-            trials.append([run.seconds.cpu, error, run.residual, run.converged])
+            trials.append([run.evaluations, run.seconds.cpu, error, run.residual, run.converged])
         *medians, converged = np.median(trials, axis=0)
         rows.append(medians)
         if converged < 1:
@@ -69,13 +69,13 @@ def main() -> None:
     print_header("At the last tolerance", "Problem", "Optimiser", "`--tol`", "Error", "Residual", "CPU s")
     with tempfile.TemporaryDirectory() as scratch:
         for axes, (title, panel) in zip(picture.subplots(2, 2).flat, panels().items(), strict=True):
-            axes.set(title=title, xlabel="CPU seconds", xscale="log", yscale="log")
+            axes.set(title=title, xlim=(1, 1e5), xlabel="calls of the compiled routines", xscale="log", yscale="log")
             for index, (name, options) in enumerate(OPTIMIZERS.items()):
-                cpu, error, residual = curve(
+                calls, cpu, error, residual = curve(
                     Lorfsc(args.lorfsc, Path(scratch)), panel, options, args.seeds, args.seconds
                 ).T
-                axes.plot(cpu, error, f"C{index}o-", label=f"{name}: error")
-                axes.plot(cpu, residual, f"C{index}.:", label=f"{name}: residual")
+                axes.plot(calls, error, f"C{index}o-", label=f"{name}: error")
+                axes.plot(calls, residual, f"C{index}.:", label=f"{name}: residual")
                 last = [f"1e-{panel.digits[len(cpu) - 1]}", f"{error[-1]:.0e}", f"{residual[-1]:.0e}", f"{cpu[-1]:.3f}"]
                 print_row([title, name, *last])
     picture.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=len(OPTIMIZERS))

@@ -35,6 +35,7 @@ class Run:
     seconds: Seconds
     converged: bool
     residual: float
+    evaluations: int
 
 
 def family(name: str, count: int) -> list[str]:
@@ -82,7 +83,8 @@ class Lorfsc:
         seconds = Seconds(children_cpu() - cpu, time.perf_counter() - wall)
         if done.returncode != NOT_CONVERGED:
             done.check_returncode()
-        return Run(path, seconds, done.returncode == 0, json.loads(done.stdout)["residual"] or np.nan)
+        summary = json.loads(done.stdout)
+        return Run(path, seconds, done.returncode == 0, summary["residual"] or np.nan, summary["evaluations"])
 
     def values(self, spec: Spec, run: Run, points: Array) -> Array:
         path = self.scratch / "points.csv"

@@ -27,8 +27,9 @@ const POOR: f64 = 0.8;
 const PATIENCE: usize = 5;
 /// An axis is too coarse if its highest modes make this share of the residual.
 const FIRST_TAIL_SHARE: f64 = 0.03;
-/// Data held at a fixed degree leave their own error. A residual this far below it changes nothing.
-const BELOW_DATA: f64 = 0.01;
+/// Data held at a fixed degree leave their own error. A residual of this share of it adds 2% to the estimate, and
+/// going on would only fit that error.
+const BELOW_DATA: f64 = 0.2;
 
 /// Why the search ended.
 pub enum Halt {
