@@ -3,13 +3,11 @@
 //! faer's own threading slows small problems and changes the bits of QR and SVD. These wrappers also
 //! keep its generic code instantiated in one place.
 
+use crate::threads;
 use faer::linalg::matmul::matmul;
 use faer::linalg::solvers::SolveLstsq;
 use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
-use rayon::prelude::*;
 
-/// Handing work to a waiting thread takes about as long as this much arithmetic.
-const LEAST_PARALLEL_COST: f64 = 3e5;
 /// Each strip of a product packs the other factor again, so strips are few and not too small.
 const LEAST_STRIP_COST: f64 = 5e5;
 const LEAST_STRIP_WIDTH: usize = 24;
@@ -35,18 +33,6 @@ pub trait Extremes: Iterator + Sized {
 }
 
 impl<I: Iterator> Extremes for I {}
-
-/// The results for independent items, in order. They share the threads if their arithmetic in all is worth it.
-pub fn in_parallel<I: Send, T: Send>(
-    items: impl IntoIterator<Item = I>,
-    cost: f64,
-    work: impl Fn(I) -> T + Send + Sync,
-) -> Vec<T> {
-    if cost < LEAST_PARALLEL_COST || rayon::current_num_threads() == 1 {
-        return items.into_iter().map(work).collect();
-    }
-    Vec::from_iter(items).into_par_iter().with_max_len(1).map(work).collect()
-}
 
 /// `out = scale * left * right`, or `out +=` that.
 pub fn multiply_into(out: ViewMut, accumulate: bool, left: View, right: View, scale: f64) {
@@ -79,7 +65,7 @@ pub fn in_strips(mut matrix: ViewMut, cost: f64, work: impl Fn(usize, ViewMut) +
         strips.push((strips.len() * width, strip));
         matrix = rest;
     }
-    in_parallel(strips, cost, |(first, strip)| work(first, strip));
+    threads::map(strips, cost, |(first, strip)| work(first, strip));
 }
 
 pub fn multiply(left: View, right: View) -> Matrix {
@@ -279,11 +265,11 @@ pub fn triangle(matrix: View) -> Matrix {
     const STRIPS: usize = 4;
     let (rows, columns) = matrix.shape();
     let cost = 8.0 * (rows * columns * columns) as f64;
-    if cost < LEAST_PARALLEL_COST || rows < 4 * STRIPS * columns {
+    if cost < threads::WORTH_A_HANDOVER || rows < 4 * STRIPS * columns {
         return householder(matrix).2;
     }
     let strip = |index: usize| householder(matrix.get(index * rows / STRIPS..(index + 1) * rows / STRIPS, ..)).2;
-    let strips = in_parallel(0..STRIPS, cost, strip);
+    let strips = threads::map(0..STRIPS, cost, strip);
     householder(Matrix::from_fn(STRIPS * columns, columns, |i, j| strips[i / columns][(i % columns, j)]).as_ref()).2
 }
 

@@ -61,7 +61,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lorfsc", type=Path, required=True, metavar="BIN")
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=10, help="the limit for each run")
+    parser.add_argument("--seconds", type=float, default=60, help="the limit for each run")
     parser.add_argument("--plot", type=Path, default=ROOT / "target" / "anagram.png")
     args = parser.parse_args()
 

@@ -3,13 +3,10 @@
 use super::engine::{Engine, Entry};
 use super::frame::{self, Loop};
 use super::host::{self, Lookup};
-use crate::linalg;
 use crate::program::{Map, Memory, Routine, Stage, Step};
+use crate::threads;
 use std::ptr;
 use std::sync::OnceLock;
-
-/// A routine with less arithmetic, some 50 µs, is not worth waking a thread for.
-const LEAST_PARALLEL_COST: usize = 2_000_000;
 
 pub struct Compiled {
     routine: Routine,
@@ -72,11 +69,11 @@ impl Compiled {
             unsafe { entries[step](&self.frames[step], ptr::with_exposed_provenance_mut(address)) }
         };
         // Inside the pool, its threads stay awake from one stage to the next.
-        rayon::scope(|_| stages.iter().for_each(|it| drop(linalg::in_parallel(&it.steps, it.cost as f64, run))));
+        rayon::scope(|_| stages.iter().for_each(|it| drop(threads::map(&it.steps, it.cost as f64, run))));
     }
 
     fn schedule(&self) -> Option<(Vec<Stage>, Vec<Entry>)> {
-        (self.routine.cost() >= LEAST_PARALLEL_COST && rayon::current_num_threads() > 1).then(|| {
+        (threads::is_worthwhile(self.routine.cost() as f64) && rayon::current_num_threads() > 1).then(|| {
             let mut engine = Engine::lock();
             let callees = callees(&self.routine, |body| Engine::name(engine.map(body)));
             let drivers: Vec<_> = callees.into_iter().map(|callee| engine.driver(vec![callee])).collect();

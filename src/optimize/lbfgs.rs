@@ -1,6 +1,7 @@
 //! Limited-memory BFGS with a strong Wolfe line search.
 
-use crate::linalg::{self, Matrix, add_scaled, dot};
+use crate::linalg::{Matrix, add_scaled, dot};
+use crate::threads;
 use std::collections::VecDeque;
 
 /// The usual constants of the Wolfe conditions for quasi-Newton methods.
@@ -122,14 +123,14 @@ impl Secants {
     /// The inner product of each of a ring's columns in use with a vector.
     fn against(&self, ring: &Matrix, vector: &[f64]) -> Vec<f64> {
         let cost = ENTRY_COST * (self.order.len() * vector.len()) as f64;
-        linalg::in_parallel(0..self.order.len(), cost, |column| dot(ring.col_as_slice(column), vector))
+        threads::map(0..self.order.len(), cost, |column| dot(ring.col_as_slice(column), vector))
     }
 }
 
 /// A vector less these multiples of a ring's columns.
 fn less(mut vector: Vec<f64>, ring: &Matrix, shares: &[f64]) -> Vec<f64> {
     let cost = ENTRY_COST * (shares.len() * vector.len()) as f64;
-    linalg::in_parallel(vector.chunks_mut(CHUNK).enumerate(), cost, |(index, part)| {
+    threads::map(vector.chunks_mut(CHUNK).enumerate(), cost, |(index, part)| {
         for (column, share) in shares.iter().enumerate() {
             add_scaled(part, -share, &ring.col_as_slice(column)[index * CHUNK..]);
         }

@@ -1,6 +1,7 @@
 //! One link of a tensor train: an array with three indices.
 
 use crate::linalg::{self, Matrix, View, ViewMut};
+use crate::threads;
 use serde::{Deserialize, Serialize};
 
 /// Entry `(a, k, b)` is `values[a + left * (k + size * b)]`.
@@ -89,7 +90,7 @@ impl Core {
         }
         let cost = 2.0 * (self.values.len() * size) as f64;
         let planes = out.values.chunks_mut(left * size).zip(self.values.chunks(left * self.size));
-        linalg::in_parallel(planes, cost, |(target, source)| {
+        threads::map(planes, cost, |(target, source)| {
             let target = ViewMut::from_column_major_slice_mut(target, left, size);
             let source = View::from_column_major_slice(source, left, self.size);
             linalg::multiply_into(target, false, source, matrix.transpose(), 1.0);

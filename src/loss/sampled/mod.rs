@@ -12,6 +12,7 @@ use crate::expr::{AxisId, FieldId};
 use crate::jit::Evaluator;
 use crate::linalg::{self, Matrix, ViewMut};
 use crate::tensor::Tensor;
+use crate::threads;
 use paths::Paths;
 use std::collections::BTreeMap;
 
@@ -161,9 +162,7 @@ impl<'a> SampledLoss<'a> {
             parts.extend(indices.chunks(BLOCK_POINTS).map(|kept| (residual, points.subset(kept))));
         }
         let cost = POINT_COST * parts.iter().map(|(_, points)| points.count()).sum::<usize>() as f64;
-        Self {
-            blocks: linalg::in_parallel(parts, cost, |(residual, points)| Sampled::new(residual, functions, points)),
-        }
+        Self { blocks: threads::map(parts, cost, |(residual, points)| Sampled::new(residual, functions, points)) }
     }
 
     fn cost(&self) -> f64 {
@@ -184,7 +183,7 @@ impl<'a> SampledLoss<'a> {
                 .map(|(value, root)| value * root)
                 .collect()
         };
-        linalg::in_parallel(&self.blocks, self.cost(), weighted).concat()
+        threads::map(&self.blocks, self.cost(), weighted).concat()
     }
 
     /// A row for each point and a column for each parameter of the runs.
@@ -201,7 +200,7 @@ impl<'a> SampledLoss<'a> {
             parts.push((block, rows));
             rest = later;
         }
-        linalg::in_parallel(parts, self.cost(), |(block, rows)| {
+        threads::map(parts, self.cost(), |(block, rows)| {
             block.add_jacobian(&block.linearize(about).slopes, fields, runs, rows);
         });
         jacobian

@@ -5,6 +5,7 @@ use super::strands::{Crossing, Strands};
 use super::{Line, System};
 use crate::linalg::{self, Extremes, Matrix};
 use crate::tensor::Sum;
+use crate::threads;
 
 /// The columns that a thread takes at a time.
 const COLUMNS_AT_ONCE: usize = 16;
@@ -75,7 +76,7 @@ fn coordinates(mut columns: Matrix, tolerance: impl Fn(usize) -> f64) -> Matrix 
     while let Some(pivot) = open.iter().argmax(|column| column.square).filter(|_| rows.len() <= height) {
         let direction: Vec<f64> = pivot.values.iter().map(|value| value / pivot.square.sqrt()).collect();
         let (pivot, cost) = (pivot.index, (16 * height * open.len()) as f64);
-        linalg::in_parallel(open.chunks_mut(COLUMNS_AT_ONCE), cost, |columns| {
+        threads::map(open.chunks_mut(COLUMNS_AT_ONCE), cost, |columns| {
             for Open { values, square, share, .. } in columns {
                 *share = linalg::dot(&direction, values);
                 linalg::add_scaled(values, -*share, &direction);

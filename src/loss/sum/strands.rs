@@ -7,6 +7,7 @@ use super::{Line, Monomial, Reading, Site, System};
 use crate::expr::FieldId;
 use crate::linalg::{self, Matrix};
 use crate::tensor::Sum;
+use crate::threads;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -118,7 +119,7 @@ impl<'a> Strands<'a> {
     /// Every axis's step.
     pub fn crossings(&self, system: &System, lines: &[Line], fields: &[Sum]) -> Vec<Crossing> {
         let cost = STRAND_COST * (self.strands.len() * lines.len()) as f64;
-        linalg::in_parallel(0..lines.len(), cost, |axis| self.crossing(system, lines, fields, axis))
+        threads::map(0..lines.len(), cost, |axis| self.crossing(system, lines, fields, axis))
     }
 
     pub fn crossing(&self, system: &System, lines: &[Line], fields: &[Sum], axis: usize) -> Crossing {

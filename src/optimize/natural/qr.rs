@@ -1,6 +1,7 @@
 //! Householder QR by panels, so that it can be stopped, and so that it skips the zeros that pieces leave.
 
 use crate::linalg::{self, Matrix, ViewMut};
+use crate::threads;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::householder::{
     apply_block_householder_sequence_on_the_left_in_place_scratch as scratch_for,
@@ -33,7 +34,7 @@ pub fn factor(mut matrix: Matrix, stopped: &dyn Fn() -> bool) -> Option<(Reflect
     let mut order: Vec<usize> = (0..rows).collect();
     order.sort_by_key(|&row| spans[row].start);
     if !order.is_sorted() {
-        linalg::in_parallel(matrix.col_iter_mut().map(linalg::entries), (16 * rows * columns) as f64, |entries| {
+        threads::map(matrix.col_iter_mut().map(linalg::entries), (16 * rows * columns) as f64, |entries| {
             let sorted: Vec<f64> = order.iter().map(|&row| entries[row]).collect();
             entries.copy_from_slice(&sorted);
         });

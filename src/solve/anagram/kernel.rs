@@ -12,6 +12,7 @@ use crate::optimize::natural::{self, MOST_ENTRIES, Pseudoinverse, Tangents};
 use crate::problem::Problem;
 use crate::solve::grid::system::System;
 use crate::tensor::Tensor;
+use crate::threads;
 use fastrand::Rng;
 
 /// Directions that the Gram matrix's root sees less than this are not in the tangent space.
@@ -167,7 +168,7 @@ impl<'a> Kernels<'a> {
             let points = Points::plain((0..part.coordinates.len()).map(|axis| part.column(axis)).collect());
             (self.jacobian(residual, points, runs) * direction).col_as_slice(0).to_vec()
         };
-        linalg::in_parallel(sites.parts(BLOCK), (sites.count() * Run::parameters(runs)) as f64, of_part).concat()
+        threads::map(sites.parts(BLOCK), (sites.count() * Run::parameters(runs)) as f64, of_part).concat()
     }
 
     /// Points for a weighted mean square: a grid of exact rules if that is affordable, or else random ones.

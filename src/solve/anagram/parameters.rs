@@ -55,12 +55,7 @@ pub fn rooted(rule_of: &Basis, basis: &Basis, order: usize) -> Matrix {
 /// Also says whether terms were left out.
 pub fn of_solution(system: &System, solution: &Solution) -> Result<(Functions, Vec<Tensor>, bool), Diagnostic> {
     let State { bases, fields } = joined(solution);
-    let raised = |(axis, basis): (AxisId, &Basis)| {
-        let least = system.least_degree(axis);
-        Basis {
-            pieces: basis.pieces.iter().map(|it| if it.degree < least { it.with_degree(least) } else { *it }).collect(),
-        }
-    };
+    let raised = |(axis, basis): (AxisId, &Basis)| basis.at_least(|_| system.least_degree(axis));
     let functions = functions(system, bases.iter().enumerate().map(raised).collect(), |_, _, _, joined| {
         linalg::qr(joined.as_ref()).0
     });

@@ -3,6 +3,7 @@
 use super::{Coupling, Gram, Pair, environments};
 use crate::linalg::{self, Matrix, View, ViewMut};
 use crate::loss::sum::scale_rows;
+use crate::threads;
 use std::collections::BTreeMap;
 
 /// Which unknowns a matrix is for: some axes, each with a basis for each field if it is not the whole space.
@@ -94,7 +95,7 @@ struct Assembly<'a> {
 impl Assembly<'_> {
     fn fill_same_axis(&self, matrix: &mut Matrix) {
         let places = self.sides[0].iter().zip(self.sides[1]);
-        let all = linalg::in_parallel(places.clone(), cost_of(matrix), |(a, b)| self.same_axis(a, b));
+        let all = threads::map(places.clone(), cost_of(matrix), |(a, b)| self.same_axis(a, b));
         for ((a, b), blocks) in places.zip(all) {
             for pair in 0..blocks.ncols() {
                 let (block, terms) =
@@ -127,13 +128,13 @@ impl Assembly<'_> {
     fn fill_across_axes(&self, matrix: &mut Matrix) {
         let (Gram { operators, images, .. }, fields, cost) = (self.gram, self.coupling.fields, cost_of(matrix));
         let mixed = [0, 1].map(|side| {
-            linalg::in_parallel(self.sides[side], cost, |place| {
+            threads::map(self.sides[side], cost, |place| {
                 let whole = Matrix::identity(place.width, place.width);
                 let functions = operators[fields[side]][place.axis].applied(place.basis.unwrap_or(&whole));
                 linalg::multiply(functions.transpose(), images[fields[1 - side]][place.axis].as_ref())
             })
         });
-        let all = linalg::in_parallel(0..self.ranks[0] * self.ranks[1], cost, |pair| self.across_axes(&mixed, pair));
+        let all = threads::map(0..self.ranks[0] * self.ranks[1], cost, |pair| self.across_axes(&mixed, pair));
         for (pair, later) in all.into_iter().enumerate() {
             let terms = self.terms(pair);
             for (index, (b, blocks)) in self.sides[1].iter().zip(later).enumerate() {
@@ -230,7 +231,7 @@ impl Bundle<'_> {
 /// For each column of weights, adds the weighted inner products of two sets of functions to a column of `out`.
 fn add_weighted_products(out: &mut Matrix, [a, b]: &[Matrix; 2], weights: &Matrix) {
     let cost = (2 * a.nrows() * out.nrows() * out.ncols()) as f64;
-    linalg::in_parallel(out.col_iter_mut().enumerate(), cost, |(index, column)| {
+    threads::map(out.col_iter_mut().enumerate(), cost, |(index, column)| {
         let block = ViewMut::from_column_major_slice_mut(linalg::entries(column), a.ncols(), b.ncols());
         linalg::multiply_into(block, true, a.transpose(), scale_rows(weights.col_as_slice(index), b).as_ref(), 1.0);
     });

@@ -11,6 +11,7 @@ use super::strands::{Crossing, Strands};
 use super::{Line, System};
 use crate::linalg::{self, Matrix};
 use crate::tensor::Sum;
+use crate::threads;
 
 /// The equations linearised at some fields, and applied to the terms of `directions`: those same fields, a few
 /// of their terms, or any other sums.
@@ -60,14 +61,14 @@ impl Gram {
                 let operator = strands.crossing(system, lines, at, axis);
                 (operator.applied(&sum.factors[axis]), operator)
             };
-            linalg::in_parallel(0..lines.len(), cost, of_axis).into_iter().unzip()
+            threads::map(0..lines.len(), cost, of_axis).into_iter().unzip()
         };
         let (images, operators) = directions.iter().enumerate().map(of_field).unzip();
         let sizes = directions.iter().map(|sum| sum.factors.iter().map(Matrix::nrows).collect()).collect();
         let mut gram =
             Gram { operators, images, ranks, sizes, couplings: Vec::new(), at: at.iter().map(Sum::rank).collect() };
         for fields in (0..at.len()).flat_map(|first| (0..at.len()).map(move |second| [first, second])) {
-            let links = linalg::in_parallel(0..lines.len(), cost, |axis| gram.link(fields, axis));
+            let links = threads::map(0..lines.len(), cost, |axis| gram.link(fields, axis));
             if links.iter().all(|link| !link.pairs.is_empty() && link.table.nrows() > 0) {
                 gram.couplings.push(Coupling { fields, links });
             }

@@ -1,9 +1,10 @@
 //! The curvature of a squared residual: one operator's transpose times another. Its states are pairs `(α′, α)`.
 
 use super::coupling::{Middle, START, strips};
-use crate::linalg::{self, Matrix, View, ViewMut, multiply, multiply_into};
+use crate::linalg::{Matrix, View, ViewMut, multiply, multiply_into};
 use crate::loss::train::Link;
 use crate::tensor::Core;
+use crate::threads;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -131,7 +132,7 @@ impl Middle for Squared {
         let cost = 2.0 * self.costs(sides)[0] as f64;
         let count = strips(cost).min(rows);
         let strip = |index: usize| self.through(&core, index * rows / count..(index + 1) * rows / count);
-        for result in linalg::in_parallel(0..count, cost, strip) {
+        for result in threads::map(0..count, cost, strip) {
             for (index, plane) in out.chunks_mut(test_a * test_size).enumerate() {
                 let mut plane = view_mut(plane, test_a);
                 plane += result.subrows(test_a * index, test_a);

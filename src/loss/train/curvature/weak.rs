@@ -4,6 +4,7 @@ use super::coupling::{Middle, START, strips};
 use crate::linalg::{self, Matrix, View, multiply};
 use crate::loss::train::Link;
 use crate::tensor::Core;
+use crate::threads;
 use std::sync::Arc;
 
 pub struct Weak {
@@ -29,7 +30,7 @@ impl Middle for Weak {
             }
             rows
         };
-        let strips = linalg::in_parallel(values.chunks(left.size * size * width).enumerate(), cost, strip);
+        let strips = threads::map(values.chunks(left.size * size * width).enumerate(), cost, strip);
         let rows = strips.into_iter().reduce(Core::plus).expect("a core has a column");
         linalg::add_scaled(out, 1.0, &self.link.tested(rows).values);
     }

@@ -12,6 +12,7 @@ use crate::solve::sum::fit::{Fit, smooth_random};
 use crate::solve::sum::meter::Meter;
 use crate::solve::sum::setup::Mesh;
 use crate::tensor::Sum;
+use crate::threads;
 use fastrand::Rng;
 
 /// Two terms hold a travelling wave.
@@ -74,7 +75,7 @@ pub fn least_singular_value(meter: &Meter, fit: &Fit, sizes: &[f64]) -> Result<O
     let [smooth, rough] = spreads.map(|spread| fit.fields.iter().map(|sum| random(sum, spread)).collect());
     let own = fit.fields.iter().map(|sum| sum.largest(OWN_TERMS)).collect();
     let cost = Gram::cost(&meter.setup.system, &fit.mesh.lines, &vec![OWN_TERMS; sizes.len()], fit.terms());
-    let probes = linalg::in_parallel([own, smooth, rough], cost, |fields| {
+    let probes = threads::map([own, smooth, rough], cost, |fields| {
         let mut probe = Fit { fields, ..fit.clone() };
         (descend(meter, fit, &mut probe.fields, sizes), probe)
     });

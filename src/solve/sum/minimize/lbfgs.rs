@@ -6,6 +6,7 @@ use crate::optimize::lbfgs::{self, End, Settings};
 use crate::solve::sum::fit::{Fit, Scope};
 use crate::solve::sum::meter::Meter;
 use crate::solve::sum::setup::Setup;
+use crate::threads;
 
 /// On the paper's benchmarks, longer histories cost more time than they save steps.
 const HISTORY: usize = 30;
@@ -119,7 +120,7 @@ impl Preconditioner {
     fn apply(&self, gradient: &[f64]) -> Vec<f64> {
         let cost = self.0.iter().map(|it| 8 * it.entries.nrows() * it.entries.ncols()).sum::<usize>() as f64;
         let mut step = vec![0.0; gradient.len()];
-        for (inverses, part) in self.0.iter().zip(linalg::in_parallel(&self.0, cost, |it| it.apply(gradient))) {
+        for (inverses, part) in self.0.iter().zip(threads::map(&self.0, cost, |it| it.apply(gradient))) {
             step[inverses.start..][..part.len()].copy_from_slice(&part);
         }
         step
@@ -142,7 +143,7 @@ impl Inverses {
 /// Each row's square matrix, damped and inverted.
 fn inverted(blocks: &Matrix, terms: usize, damping: f64) -> Matrix {
     let smooth = 2.min(blocks.nrows() - 1);
-    let inverses = linalg::in_parallel(0..blocks.nrows(), (8 * blocks.nrows() * terms.pow(3)) as f64, |function| {
+    let inverses = threads::map(0..blocks.nrows(), (8 * blocks.nrows() * terms.pow(3)) as f64, |function| {
         let entry = |i: usize, k: usize| blocks[(function, i + terms * k)] + FLOOR * blocks[(smooth, i + terms * k)];
         let inverse = Damped::new(Matrix::from_fn(terms, terms, entry)).factor(&mut { damping }).map(|it| it.inverse());
         inverse.unwrap_or_else(|| Matrix::zeros(terms, terms))

@@ -6,6 +6,7 @@ use crate::loss::sum::{Crossing, Passage, Strands, scale_rows};
 use crate::solve::sum::fit::{Fit, smooth_random};
 use crate::solve::sum::setup::Setup;
 use crate::tensor::Sum;
+use crate::threads;
 use fastrand::Rng;
 use std::collections::BTreeMap;
 
@@ -29,9 +30,8 @@ pub fn add_from_residual(setup: &Setup, fit: &mut Fit, most: usize) -> usize {
     let mut added = 0;
     for field in 0..fit.fields.len() {
         let cost = crossings.iter().map(|it| it.values.nrows() * it.edges.len().pow(2)).sum::<usize>() as f64;
-        let shapes = linalg::in_parallel(crossings.iter().enumerate(), cost, |(axis, it)| {
-            Shapes::new(setup, fit, field, axis, it)
-        });
+        let shapes =
+            threads::map(crossings.iter().enumerate(), cost, |(axis, it)| Shapes::new(setup, fit, field, axis, it));
         let sum = &mut fit.fields[field];
         let terms = largest_terms(&crossings, &shapes);
         for choice in most_novel(&shapes, &terms, sum.rank(), most.saturating_sub(sum.rank())) {
