@@ -47,7 +47,7 @@ impl Compiled {
         &self.routine
     }
 
-    /// Runs the machine code, which allocates nothing.
+    /// Runs the machine code.
     pub fn run(&self, memory: &mut Memory) {
         assert!(self.extent <= memory.values.len(), "the memory was made before the routine's last buffer");
         memory.runs += 1;

@@ -115,6 +115,8 @@ impl Sweep<'_> {
         let weighted: Vec<usize> = (0..weights.len()).filter(|&output| weights[output].is_some()).collect();
         let by: Vec<usize> = (0..varying.len()).filter(|&input| varying[input]).collect();
         let pullback: Kernel = map.kernel.keeping(&weighted).pullback(&by);
+        let is_linear = || pullback.used_inputs().iter().all(|input| !by.contains(input));
+        assert!(self.layout.is_some() || is_linear(), "only a linear routine has a transpose");
         let nonzero: Vec<usize> = (0..by.len()).filter(|&i| pullback.constant_output(i) != Some(0.0)).collect();
         let weights = map.outputs.iter().zip(weights);
         let weights = weights.filter_map(|(&(output, _), weights)| weights.map(|buffer| Operand { buffer, ..output }));

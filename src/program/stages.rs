@@ -35,6 +35,9 @@ impl Routine {
             stages[stage].steps.push(index);
             stages[stage].cost += step.cost() * if let Step::Map(_) = step { MAP_SLOWNESS } else { 1 };
         }
+        let mut wholes: Vec<(usize, usize)> = uses.values().map(|parts| parts[0].0.whole).collect();
+        wholes.sort_unstable();
+        assert!(wholes.windows(2).all(|pair| pair[0].1 <= pair[1].0), "the buffers are from more than one layout");
         stages
     }
 }

@@ -51,6 +51,35 @@ fn a_short_wave_that_higher_derivatives_make_unstable_starts_below_the_tolerance
 }
 
 #[test]
+fn growth_from_below_the_tolerance_is_seen_beside_transport_and_through_negative_damping() {
+    holds(
+        "axis x in [0, 2*pi] periodic
+        time t in [0, 80]
+        field u
+        u_t + u*u_x = 0.01*u_xx + 0.2*(u - 1)
+        u = 1 + 1e-9 at t = 0
+        exact u = 1 + 1e-9*exp(0.2*t)
+        tolerance 1e-5",
+    );
+    holds(
+        "time t in [0, 80]
+        field u
+        u_tt = 0.4*u_t - 25*(u - 1)
+        u = 1 + 1e-9 at t = 0
+        u_t = 2e-10 at t = 0
+        exact u = 1 + 1e-9*exp(0.2*t)*cos(sqrt(24.96)*t)
+        tolerance 1e-5",
+    );
+}
+
+#[test]
+fn a_load_on_the_seam_of_a_periodic_axis_is_not_dropped() {
+    let spec = support::spec("axis x in [0, 1] periodic\nfield u\n-u_xx + u = delta(x)");
+    let fault = lorfsc::solve(spec, &Options::default()).err().expect("it is refused");
+    assert!(fault.to_string().contains("shift the range"), "{fault}");
+}
+
+#[test]
 fn a_faint_fast_wave_is_not_lost() {
     holds(
         "time t in [0, 1]

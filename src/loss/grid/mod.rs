@@ -172,18 +172,13 @@ impl<'a> GridLoss<'a> {
         dot(residual, residual).sqrt()
     }
 
-    /// What it was last linearised about.
-    pub fn coefficients(&self) -> &[f64] {
-        &self.memory[self.inputs[0]]
-    }
-
     /// The weighted residual `r` of every block in turn.
     pub fn residual(&self) -> &[f64] {
         &self.memory[self.results[0]]
     }
 
-    /// `Jᵀ·r`, which is half the loss's gradient.
-    pub fn slopes(&mut self) -> &[f64] {
+    /// `Jᵀ·r`.
+    pub fn half_gradient(&mut self) -> &[f64] {
         self.memory.copy(self.results[0], self.results[1]);
         self.compiled[2].run(&mut self.memory);
         &self.memory[self.gradient]

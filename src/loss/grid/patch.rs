@@ -89,6 +89,7 @@ impl Patch {
 
     /// The factor on a probe that enters the value only as a constant multiple.
     pub fn factor(&self, probe: usize) -> Option<f64> {
+        // A step has no slope, so beside one a constant slope does not prove a plain multiple.
         let has_steps = self.kernel.ops().iter().any(|op| matches!(op, Op::Select(_) | Op::Call(Function::Floor, _)));
         self.kernel.constant_output(1 + probe).filter(|factor| factor.is_normal() && !has_steps)
     }

@@ -123,12 +123,3 @@ fn weighted(rule: &Rule, weight: impl Fn(f64) -> f64, data: Option<&Series>) -> 
     let values = data.map_or_else(|| vec![1.0; rule.nodes.len()], |data| data.at(&rule.nodes));
     rule.weights.iter().zip(values).map(|(&each, value)| weight(each) * value).collect()
 }
-
-/// Each row of `matrix` times its weight.
-pub fn scale_rows(weights: &[f64], matrix: &Matrix) -> Matrix {
-    let mut scaled = matrix.clone();
-    for column in 0..scaled.ncols() {
-        scaled.col_as_slice_mut(column).iter_mut().zip(weights).for_each(|(entry, weight)| *entry *= weight);
-    }
-    scaled
-}

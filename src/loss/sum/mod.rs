@@ -14,7 +14,7 @@ mod system;
 mod tuples;
 
 pub use gram::{Gram, Unknowns};
-pub use line::{Line, Series, Window, scale_rows};
+pub use line::{Line, Series, Window};
 pub use strands::{Crossing, Passage, Strands};
 pub use system::{DataId, Factor, Monomial, Reading, Site, System, Where, words};
 

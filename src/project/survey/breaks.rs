@@ -81,13 +81,16 @@ impl<'a> Breaks<'a> {
     }
 
     fn refuse_delta_on_face(&self, test: &Datum) -> Result<(), Diagnostic> {
-        for (&id, axis) in test.axes.iter().map(|id| (id, &self.problem.axes[*id])).filter(|(_, axis)| !axis.periodic) {
+        for (&id, axis) in test.axes.iter().map(|id| (id, &self.problem.axes[*id])) {
             let curve = Curve::new(test, id, vec![0.0; self.problem.axes.len()]);
             let sits_at =
                 |end: f64| curve.bound(Interval::new(end - axis.resolution(), end + axis.resolution())).contains(0.0);
             if sits_at(axis.low) || sits_at(axis.high) {
                 let fault = Diagnostic::new(format!("this `delta` sits on an end of `{}`", axis.name));
-                return Err(fault.hint("give a load on a face as a condition there"));
+                return Err(fault.hint(match axis.periodic {
+                    true => "shift the range of the periodic axis, so that the load lies inside it",
+                    false => "give a load on a face as a condition there",
+                }));
             }
         }
         Ok(())

@@ -234,7 +234,7 @@ impl<'a> Kernels<'a> {
         let scales: Vec<f64> = root.col_iter().map(scale).collect();
         linalg::scale_columns(&mut root, &scales);
         let whitener = Pseudoinverse::new(root, &|| false).ok_or_else(useless)?.whitener(CUTOFF);
-        Ok(crate::loss::sum::scale_rows(&scales, &whitener))
+        Ok(linalg::scale_rows(&scales, &whitener))
     }
 }
 

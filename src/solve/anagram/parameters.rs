@@ -5,7 +5,6 @@ use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, FieldId};
 use crate::linalg::{self, Matrix};
 use crate::loss::sampled::{Functions, Run};
-use crate::loss::sum::scale_rows;
 use crate::model::{Solution, State};
 use crate::solve::grid::system::System;
 use crate::tensor::{Tensor, Train};
@@ -48,7 +47,10 @@ pub fn orthonormal(system: &System, bases: Vec<Basis>) -> Functions {
 /// A derivative of a basis's functions at the nodes of `rule_of`, times the roots of their weights.
 pub fn rooted(rule_of: &Basis, basis: &Basis, order: usize) -> Matrix {
     let rule = rule_of.rule(|piece| 2 * piece.degree);
-    scale_rows(&rule.weights.iter().map(|weight| weight.sqrt()).collect::<Vec<_>>(), &basis.values(&rule.nodes, order))
+    linalg::scale_rows(
+        &rule.weights.iter().map(|weight| weight.sqrt()).collect::<Vec<_>>(),
+        &basis.values(&rule.nodes, order),
+    )
 }
 
 /// A saved model as parameters over the whole box: its own coefficients, as far as its joins leave them free.

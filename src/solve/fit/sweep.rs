@@ -4,7 +4,7 @@ use super::parameters::Parameters;
 use super::readings::Readings;
 use crate::linalg::{self, Matrix};
 use crate::loss::grid::Arrays;
-use crate::solve::grid::adapt::Window;
+use crate::solve::grid::local::Window;
 use crate::solve::grid::local::{Context, Local};
 use crate::solve::grid::system::System;
 use rayon::prelude::*;

@@ -1,52 +1,14 @@
 //! Says in the user's terms why a problem has no solution, many, or one out of reach.
 
-use super::adapt::{Setback, Spectrum, Window};
-use super::local::{Local, SINGULAR};
+use super::local::{Local, Spectrum, Window};
 use super::system::{Role, System};
-use crate::basis::Basis;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::AxisId;
 use crate::linalg::Extremes;
 use crate::loss::grid::Arrays;
 
-/// Well-posed problems stay under this ratio of an error to its residual, unless they are near resonance.
-const SUSPICIOUS: f64 = 3e3;
-/// A null vector is resolved within this many rounds of raising every degree.
-const MOST_RAISES: usize = 6;
-
-/// Refuses a problem whose linearisation has a null vector. A merely hard problem has a weakest function
-/// whose residual stays the same on finer meshes; a null vector's falls to rounding error.
-pub fn check_uniqueness(mut local: Local, window: &Window) -> Result<f64, Setback> {
-    let system = local.context.system;
-    let is_doubtful = system.may_lack_conditions();
-    let accuracy = if system.march.is_some() && !is_doubtful { 1e-2 } else { 1e-5 };
-    let (mut weakest, mut ratio) = local.weakest(accuracy).ok_or(Setback::Stopped)?;
-    let (context, first, mut is_rising) = (local.into_context(), ratio, false);
-    for _ in 0..MOST_RAISES {
-        if !(if is_doubtful { 0.0 } else { SUSPICIOUS }..SINGULAR / 10.0).contains(&ratio) {
-            break;
-        }
-        let raise = |basis: &Basis| basis.at_least(|piece| piece.degree + 2 + piece.degree / 4);
-        let bases: Vec<Basis> = weakest.bases.iter().map(raise).collect();
-        let Some(mut finer) = Local::new(context, window.arrays.transferred(&bases), None) else { break };
-        let before = ratio;
-        (weakest, ratio) = finer.weakest(1e-5).ok_or(Setback::Stopped)?;
-        is_rising = ratio >= 2.0 * before;
-        if !is_rising {
-            break;
-        }
-    }
-    if ratio < SINGULAR / 10.0 && !(is_rising && ratio > 1e4 * first) {
-        return Ok(ratio.max(1.0));
-    }
-    // Fast growth looks the same, but not over a shorter time.
-    match system.march.is_some() && !std::mem::replace(&mut context.has_doubted, true) {
-        true => Err(Setback::Shorten(0.2, None)),
-        false => Err(Setback::Refused(singular(system, &weakest, window))),
-    }
-}
-
-fn singular(system: &System, null: &Arrays, window: &Window) -> Diagnostic {
+/// For a problem with this null vector.
+pub fn singular(system: &System, null: &Arrays, window: &Window) -> Diagnostic {
     let share = |field: &usize| null.size(*field) / window.scales[*field];
     let field = (0..null.fields()).argmax(share).unwrap_or(0);
     let (declared, scales) = (&system.problem.fields[field], vec![null.size(field); null.fields()]);

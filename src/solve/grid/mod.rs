@@ -3,8 +3,8 @@
 //! A *pass* finds a mesh on which the solution's tails meet a target, and solves again on a finer one. Passes
 //! repeat with lower targets until the two solutions agree to the tolerance.
 //!
-//! From the bottom up: `system` states the problem, `local` solves it on one mesh, `adapt` refines that mesh,
-//! `march` goes through time, `verify` solves again, and `pass` turns the two solutions into an estimate.
+//! From the bottom up: `system` states the problem, `local` solves it on one mesh, `diagnose` words what went wrong,
+//! `adapt` refines the mesh, `march` goes through time, `verify` solves again, and `pass` makes the estimate.
 
 pub(super) mod adapt;
 pub(super) mod diagnose;

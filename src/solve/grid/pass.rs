@@ -1,8 +1,8 @@
 //! One search for a mesh with its check, and the error estimate that they give.
 
 use super::LEAST_CONFLICT;
-use super::adapt::{Setback, Window, adapt};
-use super::local::{Context, Experience};
+use super::adapt::{Setback, adapt};
+use super::local::{Context, Experience, Window};
 use super::march::march;
 use super::oblique::counting_error;
 use super::system::System;

@@ -3,8 +3,8 @@
 //! The finer windows start from each other, so their distance from the first ones includes the error that is
 //! carried along, and its growth. They are the result; that distance is the estimate.
 
-use super::adapt::{Refiner, SOLVER_SHARE, Window, worst};
-use super::local::{Context, Local};
+use super::adapt::{Refiner, SOLVER_SHARE};
+use super::local::{Context, Local, Window, worst};
 use super::system::{Role, Row, System};
 use crate::basis::Basis;
 use crate::diagnostic::Span;

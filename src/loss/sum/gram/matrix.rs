@@ -2,7 +2,6 @@
 
 use super::{Coupling, Gram, Pair, environments};
 use crate::linalg::{self, Matrix, View, ViewMut};
-use crate::loss::sum::scale_rows;
 use crate::threads;
 use std::collections::BTreeMap;
 
@@ -233,6 +232,12 @@ fn add_weighted_products(out: &mut Matrix, [a, b]: &[Matrix; 2], weights: &Matri
     let cost = (2 * a.nrows() * out.nrows() * out.ncols()) as f64;
     threads::map(out.col_iter_mut().enumerate(), cost, |(index, column)| {
         let block = ViewMut::from_column_major_slice_mut(linalg::entries(column), a.ncols(), b.ncols());
-        linalg::multiply_into(block, true, a.transpose(), scale_rows(weights.col_as_slice(index), b).as_ref(), 1.0);
+        linalg::multiply_into(
+            block,
+            true,
+            a.transpose(),
+            linalg::scale_rows(weights.col_as_slice(index), b).as_ref(),
+            1.0,
+        );
     });
 }

@@ -3,7 +3,7 @@
 use super::{paired, sweep};
 use crate::linalg::{self, Matrix};
 use crate::loss::sum::plan::{Plan, columns, entrywise};
-use crate::loss::sum::{Factor, Line, Monomial, scale_rows};
+use crate::loss::sum::{Factor, Line, Monomial};
 use crate::program::{Mode, Shaped};
 use std::collections::BTreeMap;
 
@@ -67,7 +67,7 @@ fn applied(plan: &mut Plan, matrices: &[&Matrix], coefficients: Shaped) -> Shape
 fn functions(line: &Line, monomial: &Monomial, factor: &Factor) -> Matrix {
     let weights = line.weights(factor);
     match monomial.fields[..] {
-        [field] => scale_rows(weights, line.reading(field, factor.site.at, factor.readings[0])),
+        [field] => linalg::scale_rows(weights, line.reading(field, factor.site.at, factor.readings[0])),
         _ => Matrix::from_fn(weights.len(), 1, |node, _| weights[node]),
     }
 }

@@ -1,10 +1,10 @@
 //! Lowers and merges one axis's pieces between time windows, where a front has passed.
 
-use super::Spectrum;
 use super::refine::{GRADING, Refiner};
 use crate::basis::{Basis, Piece};
 use crate::linalg;
 use crate::loss::grid::Arrays;
+use crate::solve::grid::local::Spectrum;
 use crate::solve::grid::system::{Role, Row};
 
 /// A piece is made coarser only if its tail then stays under this share of the target.

@@ -3,21 +3,19 @@
 mod coarsen;
 mod refine;
 mod rescue;
-mod spectrum;
-mod window;
+mod uniqueness;
 
 pub use refine::Refiner;
-pub use spectrum::{Spectrum, worst};
-pub use window::{SAFE_SHARE, Window};
 
 use super::diagnose;
-use super::local::{Context, Local};
+use super::local::{Context, Local, Window};
 use crate::basis::Basis;
 use crate::diagnostic::Diagnostic;
 use crate::loss::grid::Arrays;
 use crate::optimize::newton::Stop;
 use crate::solve::Progress;
 use rescue::{leave_singular_zero, rescue};
+use uniqueness::check_uniqueness;
 
 /// Newton's error is kept under this share of the tails, so that they show the mesh's.
 pub const SOLVER_SHARE: f64 = 0.05;
@@ -93,7 +91,7 @@ pub fn adapt(
             && system.may_lack_conditions()
         {
             let retry = window.arrays.clone();
-            diagnose::check_uniqueness(local, &window).inspect_err(|_| context.is_checked = false)?;
+            check_uniqueness(local, &window).inspect_err(|_| context.is_checked = false)?;
             guess = retry;
             continue;
         }
@@ -108,7 +106,7 @@ pub fn adapt(
         let is_last = bases == window.arrays.bases || idle > PATIENCE || round == MOST_ROUNDS;
         // An ill-posed problem may never look resolved, so it is also checked while refining goes nowhere.
         if before.is_none() && (is_last || round % 6 == 5) {
-            window.amplification = diagnose::check_uniqueness(local, &window)?;
+            window.amplification = check_uniqueness(local, &window)?;
             context.amplification = if system.march.is_none() { window.amplification } else { 1.0 };
         }
         if is_last {

@@ -1,8 +1,8 @@
 //! Changes to one axis's pieces: raise, cut and grade.
 
-use super::{Spectrum, Window};
 use crate::basis::{Basis, Piece};
 use crate::expr::AxisId;
+use crate::solve::grid::local::{Spectrum, Window};
 use crate::solve::grid::system::{Role, Row, System};
 
 /// Towards a singularity each piece is this share of the one before.

@@ -1,11 +1,11 @@
 //! Other ways into a steady nonlinear problem, for when damped steps from the first guess fail.
 
-use super::{Window, settle};
+use super::settle;
 use crate::diagnostic::Diagnostic;
 use crate::linalg;
 use crate::loss::grid::{Arrays, outer_product};
 use crate::optimize::newton::{LeastSquares, Stop};
-use crate::solve::grid::local::{Local, SINGULAR};
+use crate::solve::grid::local::{Local, SINGULAR, Window};
 use crate::solve::grid::system::Guess;
 
 const MOST_STRIDES: usize = 60;

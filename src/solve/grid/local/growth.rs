@@ -7,7 +7,7 @@ use super::Local;
 use crate::basis::{Basis, Piece};
 use crate::expr::AxisId;
 use crate::linalg::Extremes;
-use crate::loss::grid::{Linearized, Probe};
+use crate::loss::grid::{GridLoss, Linearized, Probe};
 use crate::solve::grid::system::March;
 use std::f64::consts::PI;
 
@@ -17,6 +17,8 @@ pub const MOST_GROWTH_TIMES: f64 = 8.0;
 const SHORTEST_SHARE: f64 = 1e-4;
 /// Wavenumbers are tried in these steps from that of the whole axis, up to a thousand waves on it.
 const WAVENUMBERS: (f64, i32) = (1.1, 80);
+/// An arc that would have to hold more waves than this is cut, since its cost grows with the cube of its size.
+const MOST_WAVES: f64 = 10.0;
 
 /// What a field's own terms make of a small wave on it.
 #[derive(Clone, Default)]
@@ -32,14 +34,16 @@ impl Growth {
         let (system, mut growth) = (local.context.system, Self::default());
         let Some(march) = system.march else { return growth };
         for row in local.loss.linearized().iter().filter(|row| system.evolves(local.rows[row.block])) {
-            let Some(terms) = Terms::of(row, march) else { continue };
+            let Some(terms) = Terms::of(&local.loss, row, march) else { continue };
             let fastest = |axis: AxisId| Some((axis, terms.fastest_wave(axis, local.arrays.bases[axis].length())?));
             let waves: Vec<_> =
                 (0..local.arrays.bases.len()).filter(|&a| a != march.axis).filter_map(fastest).collect();
-            let push = terms.reaction() + waves.iter().map(|(_, (_, gain))| *gain).fold(0.0, f64::max);
+            let push = terms.push_in_time(0) + waves.iter().map(|(_, (_, gain))| gain).sum::<f64>();
             if push > 0.0 {
-                growth.rate = growth.rate.max(push.powf(1.0 / terms.order as f64));
                 growth.waves.extend(waves.iter().map(|(axis, (wavenumber, _))| (*axis, *wavenumber)));
+            }
+            for (lower, push) in [push].into_iter().chain((1..terms.order).map(|k| terms.push_in_time(k))).enumerate() {
+                growth.rate = growth.rate.max(push.max(0.0).powf(1.0 / (terms.order - lower) as f64));
             }
         }
         growth
@@ -58,15 +62,28 @@ impl Growth {
     /// Raises a mesh until it holds the waves that matter over so long a time, with room to spare.
     pub fn resolve(&self, bases: &mut [Basis], duration: f64) {
         for &(axis, wavenumber) in self.waves.iter().filter(|_| self.matters(duration)) {
-            let per_period = |piece: &Piece| if piece.is_periodic() { 1.5 } else { 2.0 };
-            let needed = |piece: &Piece| 3 + (per_period(piece) * wavenumber * piece.width() / (2.0 * PI)) as usize;
-            bases[axis] = bases[axis].at_least(needed);
+            let resolve = |piece: &Piece| {
+                let waves = wavenumber * piece.width() / (2.0 * PI);
+                let parts = (waves / MOST_WAVES).ceil();
+                let needed = |waves: f64| 3 + (if piece.is_periodic() { 1.5 } else { 2.0 } * waves) as usize;
+                let end = |part: usize| piece.global(2.0 * part as f64 / parts - 1.0);
+                match piece.degree >= needed(waves) {
+                    true => vec![*piece],
+                    false if piece.is_periodic() || parts <= 1.0 => vec![piece.with_degree(needed(waves))],
+                    false => {
+                        let degree = needed(waves / parts).max(piece.degree);
+                        (0..parts as usize).map(|part| Piece::arc(end(part), end(part + 1), degree)).collect()
+                    }
+                }
+            };
+            bases[axis].pieces = bases[axis].pieces.iter().flat_map(resolve).collect();
         }
     }
 }
 
 /// A linearised equation, as what it does to the highest derivative in time that is in it.
 struct Terms<'a> {
+    loss: &'a GridLoss<'a>,
     row: &'a Linearized<'a>,
     march: March,
     /// The probe of that derivative, and its order.
@@ -75,11 +92,11 @@ struct Terms<'a> {
 }
 
 impl<'a> Terms<'a> {
-    fn of(row: &'a Linearized<'a>, march: March) -> Option<Self> {
+    fn of(loss: &'a GridLoss, row: &'a Linearized<'a>, march: March) -> Option<Self> {
         let in_time = |(index, probe)| Some((index, order_alone(probe, march.axis)?));
         let (moving, order) =
             row.patch.probes.iter().enumerate().filter_map(in_time).max_by_key(|(_, order)| *order)?;
-        (order > 0).then_some(Self { row, march, moving, order })
+        (order > 0).then_some(Self { loss, row, march, moving, order })
     }
 
     /// The probes of the moving field that differentiate along no other axis, with their orders.
@@ -92,31 +109,33 @@ impl<'a> Terms<'a> {
     /// At each node, how hard a probe drives the moving derivative.
     fn pushes(&self, probe: usize) -> impl Iterator<Item = f64> {
         let (force, inertia) = (self.row.slopes[probe], self.row.slopes[self.moving]);
-        let sign = -(self.march.end - self.march.start).signum().powi(self.order as i32);
+        let lower = self.row.patch.probes[probe].actions[self.march.axis].order;
+        let sign = -(self.march.end - self.march.start).signum().powi((self.order - lower) as i32);
         let both = force.iter().cycle().zip(inertia.iter().cycle()).take(force.len().max(inertia.len()));
-        both.map(move |(force, inertia)| sign * force / inertia).filter(|push| push.is_finite())
+        both.map(move |(force, inertia)| sign * force / inertia).map(|push| if push.is_finite() { push } else { 0.0 })
     }
 
-    /// The largest push of the field's own value.
-    fn reaction(&self) -> f64 {
+    /// The largest push of the field's own value, or of a lower derivative in time.
+    fn push_in_time(&self, order: usize) -> f64 {
+        let Some((probe, _)) = self.own(self.march.axis).find(|(_, own)| *own == order) else { return 0.0 };
         let patch = self.row.patch;
-        // The slope of `u*u_x` by `u` is steep at a front, but what it carries along does not grow.
-        let is_transport = |index: usize| {
-            let used = patch.kernel.keeping(&[1 + index]).used_inputs();
-            used.iter().filter_map(|&input| patch.probes.get(input)).any(|p| order_alone(p, self.march.axis).is_none())
-        };
-        let values = self.own(self.march.axis).filter(|&(index, order)| order == 0 && !is_transport(index));
-        values.flat_map(|(index, _)| self.pushes(index)).reduce(f64::max).unwrap_or(0.0)
+        let used = patch.kernel.keeping(&[1 + probe]).used_inputs();
+        if used.iter().filter_map(|&input| patch.probes.get(input)).all(|p| order_alone(p, self.march.axis).is_some()) {
+            return self.pushes(probe).fold(f64::NEG_INFINITY, f64::max);
+        }
+        // The slope of `u*u_x` by `u` is steep at a front, but what it carries along does not grow. So the mean counts.
+        let part = |sign: f64| self.pushes(probe).map(|push| (sign * push).max(0.0)).collect::<Vec<_>>();
+        self.loss.magnitude(&patch.axes, &part(1.0)) - self.loss.magnitude(&patch.axes, &part(-1.0))
     }
 
-    /// The wavenumber that the even derivatives along an axis push most, on average, and that push. `None` if they
-    /// only damp; or if they push ever shorter waves ever more, which no mesh could follow.
+    /// The wavenumber that the even derivatives along an axis push most, each where it is at its worst, and that push.
+    /// `None` if they only damp; or if they push ever shorter waves ever more, which no mesh could follow.
     fn fastest_wave(&self, axis: AxisId, length: f64) -> Option<(f64, f64)> {
         let even: Vec<_> = self.own(axis).filter(|(_, order)| *order > 0 && order.is_multiple_of(2)).collect();
         (even.len() > 1).then_some(())?;
-        let term = |&(index, order): &(usize, usize)| {
-            let (sum, count) = self.pushes(index).fold((0.0, 0.0), |(sum, count), push| (sum + push, count + 1.0));
-            (if order.is_multiple_of(4) { sum / count } else { -sum / count }, order as i32)
+        let term = |&(probe, order): &(usize, usize)| {
+            let sign = if order.is_multiple_of(4) { 1.0 } else { -1.0 };
+            (self.pushes(probe).map(|push| sign * push).fold(f64::NEG_INFINITY, f64::max), order as i32)
         };
         let terms: Vec<(f64, i32)> = even.iter().map(term).collect();
         let wavenumber = |step: i32| PI / length * WAVENUMBERS.0.powi(step);

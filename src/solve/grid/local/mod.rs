@@ -7,11 +7,15 @@ mod linear;
 mod nodes;
 mod residual;
 mod sampling;
+mod spectrum;
 mod weights;
+mod window;
 
 pub use context::Context;
 pub use growth::Growth;
 pub use ladder::Experience;
+pub use spectrum::{Spectrum, worst};
+pub use window::{SAFE_SHARE, Window};
 
 use super::system::{Role, Row};
 use crate::linalg::{self, dot};
@@ -30,8 +34,8 @@ pub struct Local<'a, 'c> {
     pub context: &'c mut Context<'a>,
     pub rows: Vec<&'a Row>,
     pub loss: GridLoss<'a>,
-    /// The same on more nodes, if `loss` has too few to be exact. It gives the gradient and the final
-    /// residual, and `loss` the curvature.
+    /// The same on more nodes, if `loss` has too few to be exact. Then Newton's method takes only its
+    /// curvature from `loss`.
     pub exact: Option<GridLoss<'a>>,
     pub arrays: Arrays,
     /// The size of each field.
@@ -186,9 +190,6 @@ impl<'a, 'c> Local<'a, 'c> {
             }
             stop = self.newton(target, patience);
         }
-        if let Some(exact) = &mut self.exact {
-            exact.linearize(&self.arrays.values);
-        }
         stop
     }
 
@@ -226,7 +227,8 @@ impl LeastSquares for Local<'_, '_> {
             self.context.ladder.outdate();
         }
         self.context.evaluations += 1;
-        let norm = self.loss.linearize(x);
+        let rough = self.loss.linearize(x);
+        let norm = self.exact.as_mut().map_or(rough, |exact| exact.linearize(x));
         let slopes_are_finite =
             || self.loss.linearized().iter().flat_map(|each| &each.slopes).all(|s| dot(s, s) >= 0.0);
         match self.offset {
@@ -238,15 +240,11 @@ impl LeastSquares for Local<'_, '_> {
 
     fn step(&mut self, accuracy: &dyn Fn(f64) -> f64, step: &mut [f64]) -> Option<Step> {
         self.context.evaluations += 1;
-        let slopes = match (self.offset.is_some().then(|| self.offset_residual()), &mut self.exact) {
-            (Some(residual), _) => self.loss.transposed(&residual),
-            (None, Some(exact)) => {
-                exact.linearize(self.loss.coefficients());
-                exact.slopes()
-            }
-            (None, None) => self.loss.slopes(),
+        let half_gradient = match self.offset.is_some().then(|| self.offset_residual()) {
+            Some(residual) => self.loss.transposed(&residual),
+            None => self.exact.as_mut().unwrap_or(&mut self.loss).half_gradient(),
         };
-        let descent = slopes.iter().map(|slope| -slope).collect();
+        let descent = half_gradient.iter().map(|slope| -slope).collect();
         // However good it looks, a check must not just copy what it checks, nor a window the last one's end.
         let (must_move, mut first) = (std::mem::take(&mut self.must_move), None);
         let is_done = |error: f64, size: f64| {

@@ -6,7 +6,7 @@
 use crate::basis::{Basis, Piece};
 use crate::linalg;
 use crate::loss::grid::Arrays;
-use crate::solve::grid::adapt::Window;
+use crate::solve::grid::local::Window;
 use crate::solve::grid::system::March;
 
 /// The disturbance as a share of the target: about the error that Newton's method leaves.

@@ -3,9 +3,9 @@
 mod disturbance;
 mod pace;
 
-use super::adapt::{Refiner, SAFE_SHARE, Setback, Window, adapt};
+use super::adapt::{Refiner, Setback, adapt};
 use super::diagnose;
-use super::local::Context;
+use super::local::{Context, SAFE_SHARE, Window};
 use super::system::{March, System};
 use crate::basis::{Basis, Piece};
 use crate::diagnostic::Diagnostic;

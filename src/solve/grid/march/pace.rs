@@ -1,7 +1,7 @@
 //! Notices a march that gets nowhere.
 
 use crate::basis::{Basis, Piece};
-use crate::solve::grid::adapt::Window;
+use crate::solve::grid::local::Window;
 use crate::solve::grid::system::March;
 
 /// Without diffusion, a front that needs pieces this narrow is a shock.

@@ -2,7 +2,7 @@
 //! its terms that the model cannot yet express are what it lacks. So `h·h` in the residual suggests `h²`.
 
 use crate::linalg::{self, Extremes, Matrix};
-use crate::loss::sum::{Crossing, Passage, Strands, scale_rows};
+use crate::loss::sum::{Crossing, Passage, Strands};
 use crate::solve::sum::fit::{Fit, smooth_random};
 use crate::solve::sum::setup::Setup;
 use crate::tensor::Sum;
@@ -133,7 +133,7 @@ impl Shapes {
             vector.iter().map(|value| value / norm).collect::<Vec<f64>>()
         };
         let roots: Vec<f64> = line.rule.weights.iter().map(|weight| weight.sqrt()).collect();
-        let functions = scale_rows(&roots, &(line.basis.values(&line.rule.nodes, 0) * &line.spaces[field]));
+        let functions = linalg::scale_rows(&roots, &(line.basis.values(&line.rule.nodes, 0) * &line.spaces[field]));
         let projected = |values: &[f64]| {
             (functions.transpose() * faer::ColRef::from_slice(values)).iter().copied().collect::<Vec<_>>()
         };

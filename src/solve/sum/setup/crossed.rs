@@ -3,8 +3,8 @@
 use crate::basis::{Basis, Rule};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{Expr, Graph, format_number};
-use crate::linalg::Matrix;
-use crate::loss::sum::{Series, scale_rows};
+use crate::linalg::{self, Matrix};
+use crate::loss::sum::Series;
 use crate::problem::Problem;
 use crate::project::cross::{self, Fibers, Goal, Pointwise};
 use crate::rewrite::{Automaton, Edge, Step};
@@ -103,5 +103,5 @@ impl Crosser<'_> {
 /// The matrix that takes values at the nodes, times the roots of the weights, to coefficients.
 fn fitting(basis: &Basis, rule: &Rule) -> Matrix {
     let inverses: Vec<f64> = rule.weights.iter().map(|weight| 1.0 / weight.sqrt()).collect();
-    basis.project(|nodes| scale_rows(&inverses, &Matrix::identity(nodes.len(), nodes.len())))
+    basis.project(|nodes| linalg::scale_rows(&inverses, &Matrix::identity(nodes.len(), nodes.len())))
 }

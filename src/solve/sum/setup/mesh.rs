@@ -6,7 +6,7 @@ use crate::basis::{Basis, Piece, Rule};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, FieldId, Real};
 use crate::linalg::{self, Matrix};
-use crate::loss::sum::{Line, Series, System, Where, Window, scale_rows};
+use crate::loss::sum::{Line, Series, System, Where, Window};
 use crate::problem::Problem;
 use crate::project::{self, Resolution};
 use crate::solve::{Ends, Options};
@@ -205,7 +205,7 @@ impl Mesh {
         let line = &self.lines[axis];
         let rule = inner_product(&line.basis, self.windows[axis].as_ref());
         let functions = line.basis.values(&rule.nodes, 0) * &line.spaces[field];
-        linalg::multiply(functions.transpose(), scale_rows(&rule.weights, &sample(&rule.nodes)).as_ref())
+        linalg::multiply(functions.transpose(), linalg::scale_rows(&rule.weights, &sample(&rule.nodes)).as_ref())
     }
 
     /// The part of each factor that lies in the two highest degrees.
@@ -216,7 +216,7 @@ impl Mesh {
             // Under a window the plain modes are far from orthogonal, so what counts is what the others cannot do.
             let rule = inner_product(basis, Some(window));
             let roots: Vec<f64> = rule.weights.iter().map(|weight| weight.sqrt()).collect();
-            let values = scale_rows(&roots, &basis.values(&rule.nodes, 0));
+            let values = linalg::scale_rows(&roots, &basis.values(&rule.nodes, 0));
             let lower = values.subcols(0, basis.size() - 4);
             let nearest = linalg::least_squares(lower, (&values * &coefficients).as_ref());
             let mut low = coefficients.subrows_mut(0, lower.ncols());
@@ -242,7 +242,7 @@ impl Mesh {
         let (line, window) = (&self.lines[axis], self.windows[axis].as_ref()?);
         let rule = window.restricted(&line.basis).rule(|piece| 2 * piece.degree);
         let roots: Vec<f64> = rule.weights.iter().map(|weight| weight.sqrt()).collect();
-        Some(scale_rows(&roots, &(line.basis.values(&rule.nodes, 0) * &line.spaces[field])))
+        Some(linalg::scale_rows(&roots, &(line.basis.values(&rule.nodes, 0) * &line.spaces[field])))
     }
 
     /// The largest relative error of any projected datum.

@@ -3,7 +3,6 @@
 use super::formulate::Constraint;
 use crate::basis::{Basis, Rule};
 use crate::linalg::{self, Extremes, Matrix};
-use crate::loss::sum::scale_rows;
 use std::f64::consts::PI;
 
 /// A constraint this close to a combination of the others only repeats them.
@@ -37,12 +36,12 @@ impl Recipe {
         let roots: Vec<f64> = rule.weights.iter().map(|weight| weight.sqrt()).collect();
         let relative =
             |points: &[f64], order: usize| basis.values(points, order) * (basis.length() / PI).powi(order as i32);
-        let mut stiffness = scale_rows(&roots, &relative(&rule.nodes, *order.max(&1)));
+        let mut stiffness = linalg::scale_rows(&roots, &relative(&rule.nodes, *order.max(&1)));
         for &(x, order) in penalised {
             let row = relative(&[x], order);
             stiffness.resize_with(stiffness.nrows() + 1, size, |_, k| row[(0, k)]);
         }
-        let [mass, stiffness] = [scale_rows(&roots, &basis.values(&rule.nodes, 0)), stiffness]
+        let [mass, stiffness] = [linalg::scale_rows(&roots, &basis.values(&rule.nodes, 0)), stiffness]
             .map(|it| linalg::multiply(it.as_ref(), free.as_ref()));
         linalg::multiply(free.as_ref(), linalg::diagonalize_both(mass.as_ref(), stiffness.as_ref()).as_ref())
     }

@@ -1,9 +1,9 @@
 //! A solution on one mesh, with what was measured of it.
 
 use super::spectrum::{Spectrum, worst};
+use super::{Experience, Growth, Local};
 use crate::loss::grid::Arrays;
 use crate::optimize::newton::Stop;
-use crate::solve::grid::local::{Experience, Growth, Local};
 use crate::solve::grid::system::March;
 
 /// A window is kept with a tail in time this far over the target. The error at its end, which is all that is
