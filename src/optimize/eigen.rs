@@ -44,9 +44,10 @@ pub fn lowest(
 ) -> Option<Eigenpairs> {
     let mut space = Vec::new();
     start.into_iter().for_each(|vector| extend(&mut space, pencil, vector));
-    let mut first_error = 0.0;
+    let (mut first_error, mut small) = (0.0, Matrix::zeros(0, 0));
     for iteration in 0.. {
-        let (values, mixing) = ritz(&space).filter(|(values, _)| values.len() >= count)?;
+        small.resize_with(space.len(), space.len(), |i, j| dot(&space[i][0], &space[j][1]));
+        let (values, mixing) = ritz(&small).filter(|(values, _)| values.len() >= count)?;
         let block = (count + spare).min(space.len());
         let pairs = combine(&space, mixing.subcols(0, block));
         let correction = |([_, stiff, mass], value): (&Triple, &(f64, f64))| {
@@ -61,6 +62,7 @@ pub fn lowest(
         let goal = tolerance.max(REDUCTION * first_error);
         if space.len() > 4 * block + 8 {
             space = combine(&space, linalg::qr(mixing.subcols(0, 2 * block + 2)).0.as_ref());
+            small.truncate(0, 0);
         }
         let before = space.len();
         if (error > goal || iteration < spare) && iteration < ITERATIONS && !stopped() {
@@ -107,10 +109,9 @@ fn combine(space: &[Triple], mixing: linalg::View) -> Vec<Triple> {
     (0..mixing.ncols()).map(|column| [0, 1, 2].map(|which| mixed(column, which))).collect()
 }
 
-/// The real and imaginary parts of the eigenvalues of `A` on the space, and real unit vectors for them.
-fn ritz(space: &[Triple]) -> Option<(Vec<(f64, f64)>, Matrix)> {
-    let size = space.len();
-    let small = Matrix::from_fn(size, size, |i, j| dot(&space[i][0], &space[j][1]));
+/// The real and imaginary parts of the eigenvalues of `A` on a space, and real unit vectors for them.
+fn ritz(small: &Matrix) -> Option<(Vec<(f64, f64)>, Matrix)> {
+    let size = small.nrows();
     let scale = Some(small.norm_max().max(f64::MIN_POSITIVE)).filter(|_| size > 0 && small.is_all_finite())?;
     let small = small / scale;
     if (&small - small.transpose()).norm_max() <= SYMMETRY {

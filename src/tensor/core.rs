@@ -2,10 +2,9 @@
 
 use crate::linalg::{self, Matrix, View, ViewMut};
 use crate::threads;
-use serde::{Deserialize, Serialize};
 
 /// Entry `(a, k, b)` is `values[a + left * (k + size * b)]`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Core {
     pub left: usize,
     pub size: usize,
@@ -55,7 +54,7 @@ impl Core {
         View::from_column_major_slice(&self.values, self.left, self.size * self.right)
     }
 
-    pub fn wide_mut(&mut self) -> ViewMut<'_> {
+    fn wide_mut(&mut self) -> ViewMut<'_> {
         ViewMut::from_column_major_slice_mut(&mut self.values, self.left, self.size * self.right)
     }
 

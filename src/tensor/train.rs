@@ -5,10 +5,9 @@
 
 use super::{Core, Sum};
 use crate::linalg::{self, Matrix, View};
-use serde::{Deserialize, Serialize};
 
 /// A product of one matrix for each axis. The first is a row and the last a column.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Train {
     pub cores: Vec<Core>,
 }

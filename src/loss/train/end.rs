@@ -3,10 +3,11 @@
 use super::{Block, Link};
 use crate::linalg::{self, Matrix, View};
 use crate::tensor::Core;
+use crate::threads;
 use fastrand::Rng;
 
 /// Up to this many states, a weak form's residual is kept whole. Beyond it, its QR would cost more than the solve.
-pub const WHOLE_STATES: usize = 10;
+const WHOLE_STATES: usize = 10;
 
 /// Columns are the residual's states.
 #[derive(Clone)]
@@ -32,20 +33,27 @@ impl End {
     /// The end one axis further, given each field's orthonormal core there. `samples` are of the residual's left
     /// factors, beside this end's root.
     pub fn advanced(&self, block: &Block, axis: usize, cores: &[Core], samples: Option<&Core>) -> Self {
-        let open = Open::new(block, axis, self.root.as_ref(), cores);
+        let root = || self.advanced_root(block, axis, cores, samples);
         let (Some(field), Some(tested)) = (block.test, &self.tested) else {
-            return Self { root: linalg::triangle(open.whole().tall()), tested: None };
+            return Self { root: root(), tested: None };
         };
-        let root = match samples {
-            Some(samples) => open.projected(&samples.orthogonalized().0),
-            None if open.states() <= 2 * WHOLE_STATES => linalg::triangle(open.whole().tall()),
-            None => {
-                let (mut random, Core { size, right, .. }) = (Rng::with_seed(axis as u64), &cores[field]);
-                let noise = Core::from_fn(self.root.nrows(), *size, 4 + right / 2, |_, _, _| random.f64() - 0.5);
-                open.projected(&noise.orthogonalized().0)
-            }
+        let work = 4 * tested.ncols() * cores[field].values.len();
+        let tested = || Some(Open::new(block, axis, tested.as_ref(), cores).projected(&cores[field]));
+        let (root, tested) = threads::both(work as f64, root, tested);
+        Self { root, tested }
+    }
+
+    fn advanced_root(&self, block: &Block, axis: usize, cores: &[Core], samples: Option<&Core>) -> Matrix {
+        let open = Open::new(block, axis, self.root.as_ref(), cores);
+        let Some(field) = block.test.filter(|_| open.states() > WHOLE_STATES) else {
+            return linalg::triangle(open.whole().tall());
         };
-        Self { root, tested: Some(Open::new(block, axis, tested.as_ref(), cores).projected(&cores[field])) }
+        // Before the first sweep nothing is known of the residual, and random functions stand for it.
+        let samples = samples.cloned().unwrap_or_else(|| {
+            let (mut random, Core { size, right, .. }) = (Rng::with_seed(axis as u64), &cores[field]);
+            Core::from_fn(self.root.nrows(), *size, 4 + right / 2, |_, _, _| random.f64() - 0.5)
+        });
+        open.projected(&samples.orthogonalized().0)
     }
 }
 

@@ -1,6 +1,5 @@
 //! The blocks of a linear problem as seen from one axis, with the cores of all the others held fixed.
 
-use super::end::WHOLE_STATES;
 use super::{Block, Coupling, Curvature, End, Residual};
 use crate::linalg::{self, Matrix, View, multiply};
 use crate::program::Routine;
@@ -11,7 +10,7 @@ use fastrand::Rng;
 pub struct Samples {
     /// For each field, those of the *whole* gradient: what its frame lacks.
     pub directions: Vec<Core>,
-    /// For each block that is not kept whole, those of its residual.
+    /// For each weak form, those of its residual.
     pub residuals: Vec<Option<Core>>,
 }
 
@@ -113,21 +112,18 @@ impl<'a> Site<'a> {
     pub fn sample(&mut self, cores: &[Core], eigenvalue: f64, count: usize, random: &mut Rng) -> Samples {
         let mut directions: Vec<Core> = cores.iter().map(|core| Core::zeros(core.left, core.size, count)).collect();
         let mut residuals = vec![None; self.blocks.len()];
-        for (index, block) in self.blocks.iter().enumerate() {
+        for (index, block) in self.blocks.iter().enumerate().filter(|_| count > 0) {
             let terms = match block.test {
                 Some(field) => {
                     let (left, root) = (&self.left[index], self.right[index].root.as_ref());
                     let right = multiply(linalg::random(count, root.nrows(), random).as_ref(), root);
-                    let (tested, others) = (
-                        left.view(),
-                        left.root.subrows(0, if root.ncols() > WHOLE_STATES { left.root.nrows() } else { 0 }),
-                    );
+                    let (tested, others) = (left.view(), left.root.as_ref());
                     let sides = [faer::concat![[tested], [others]], right];
                     let both = self.residual_between(index, sides.each_ref().map(Matrix::as_ref), cores, eigenvalue);
                     let rows = |first, count| {
                         Core::from_matrix(count, both.size, both.right, both.wide().subrows(first, count))
                     };
-                    residuals[index] = (others.nrows() > 0).then(|| rows(tested.nrows(), others.nrows()));
+                    residuals[index] = Some(rows(tested.nrows(), others.nrows()));
                     vec![(field, rows(0, tested.nrows()))]
                 }
                 None => self.squared_directions(index, cores, count, random),

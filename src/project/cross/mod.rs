@@ -6,7 +6,7 @@ mod pointwise;
 pub use pointwise::{Pointwise, landmarks};
 
 use crate::basis::Rule;
-use crate::linalg::{self, Extremes, Matrix};
+use crate::linalg::{self, Extremes, Matrix, View};
 use crate::tensor::{Core, Train, compress};
 use fastrand::Rng;
 
@@ -30,23 +30,33 @@ pub struct Fibers<'a> {
 impl Fibers<'_> {
     /// A train's entries on these lines.
     pub fn of(&self, train: &Train) -> Core {
-        let core = &train.cores[self.axis];
-        let (mut before, mut after) =
-            (Matrix::zeros(core.left, self.left.len()), Matrix::zeros(core.right, self.right.len()));
-        for (a, index) in self.left.iter().enumerate() {
-            let slices = train.cores.iter().zip(index).map(|(core, &k)| core.slice(k).transpose());
-            before
-                .subcols_mut(a, 1)
-                .copy_from(slices.fold(Matrix::identity(1, 1), |v, m| linalg::multiply(m, v.as_ref())));
-        }
-        for (b, index) in self.right.iter().enumerate() {
-            let slices = train.cores[self.axis + 1..].iter().zip(index).rev().map(|(core, &k)| core.slice(k));
-            after
-                .subcols_mut(b, 1)
-                .copy_from(slices.fold(Matrix::identity(1, 1), |v, m| linalg::multiply(m, v.as_ref())));
-        }
-        core.after(before.transpose()).before(after.as_ref())
+        let (axis, cores) = (self.axis, &train.cores);
+        let before = (0..axis).fold(Matrix::ones(1, self.left.len()), |vectors, step| {
+            through(&vectors, cores[step].right, |point| self.left[point][step], |k| cores[step].slice(k).transpose())
+        });
+        let after = (axis + 1..cores.len()).rev().fold(Matrix::ones(1, self.right.len()), |vectors, step| {
+            through(&vectors, cores[step].left, |point| self.right[point][step - axis - 1], |k| cores[step].slice(k))
+        });
+        cores[axis].after(before.transpose()).before(after.as_ref())
     }
+}
+
+/// Each point's column of `vectors` times the slice at its node. Points at one node share one product.
+fn through<'a>(
+    vectors: &Matrix,
+    rank: usize,
+    node: impl Fn(usize) -> usize,
+    slice: impl Fn(usize) -> View<'a>,
+) -> Matrix {
+    let mut points: Vec<usize> = (0..vectors.ncols()).collect();
+    points.sort_by_key(|&point| node(point));
+    let mut out = Matrix::zeros(rank, points.len());
+    for group in points.chunk_by(|&a, &b| node(a) == node(b)) {
+        let gathered = Matrix::from_fn(vectors.nrows(), group.len(), |i, j| vectors[(i, group[j])]);
+        let products = linalg::multiply(slice(node(group[0])), gathered.as_ref());
+        group.iter().zip(products.col_iter()).for_each(|(&point, product)| out.col_mut(point).copy_from(product));
+    }
+    out
 }
 
 pub struct Goal<'a> {

@@ -13,6 +13,7 @@ pub(super) struct Gathered {
     /// The highest derivative along each axis.
     pub orders: Vec<usize>,
     pub switches: Vec<Switch>,
+    pub expanded: Vec<Expr>,
 }
 
 /// Data jump or kink where `test` crosses zero, or for a floor any whole number.
@@ -52,7 +53,7 @@ pub(super) fn gather(graph: &mut Graph, problem: &Problem) -> Result<Gathered, D
             jet.orders.iter().for_each(|&(axis, order)| orders[axis] = order.max(orders[axis]));
         }
     }
-    let found = Gathered { orders, ..Gathered::default() };
+    let found = Gathered { orders, expanded: expanded.clone(), ..Gathered::default() };
     let mut gatherer =
         Gatherer { graph, problem, found, seen: HashSet::new(), added: HashSet::new(), tests: HashSet::new() };
     for ((written, mask, at, span), expanded) in statements.into_iter().zip(expanded) {

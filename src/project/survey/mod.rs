@@ -13,7 +13,7 @@ use super::fit::Probed;
 use super::probe::Anchors;
 use crate::basis::Basis;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::expr::{AxisId, Graph};
+use crate::expr::{AxisId, Expr, Graph};
 use crate::problem::Problem;
 use breaks::Breaks;
 
@@ -36,6 +36,8 @@ pub struct Survey {
     pub uncut: Vec<Span>,
     /// The uncut axes with no derivative, along which the data are at most quadratic.
     pub quadratic: Vec<AxisId>,
+    /// Each equation's residual and then the objective, as `rewrite::expand` gives them.
+    pub expanded: Vec<Expr>,
 }
 
 /// Bases that resolve the data in the equations, conditions and objective to about `tolerance`.
@@ -100,5 +102,5 @@ pub fn survey(graph: &mut Graph, problem: &Problem, tolerance: f64) -> Result<Su
     for (id, axis) in problem.axes.iter().enumerate().filter(|(id, axis)| found.orders[*id] == 0 && !axis.periodic) {
         quadratic.extend((bases[id].pieces.len() == 1 && pieces::is_quadratic(axis, &goals[id])?).then_some(id));
     }
-    Ok(Survey { bases, breaks, uncut, quadratic })
+    Ok(Survey { bases, breaks, uncut, quadratic, expanded: found.expanded })
 }

@@ -2,14 +2,14 @@
 
 use super::energy;
 use super::level::Level;
-use super::statement::{Energy, Statement, origin};
+use super::statement::{Energy, Statement, origin, with_eigenvalue_last};
 use crate::basis::{Basis, Piece};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{Expr, FieldId, Node};
 use crate::linalg::Matrix;
 use crate::loss::train::Line;
 use crate::model::{Solution, State};
-use crate::problem::{FieldKind, Problem};
+use crate::problem::Problem;
 use crate::project::{self, Survey};
 use crate::solve::{Control, Optimizer, Options};
 use crate::tensor::{Tensor, Train};
@@ -47,8 +47,10 @@ impl Setup {
             let hint = "`minimize`, `eigenvalue` and `--form train` use `--optimizer newton`";
             return Err(Diagnostic::new("this optimizer is not supported with shared factors").hint(hint));
         }
-        let Survey { mut bases, breaks, uncut, quadratic } =
-            project::survey(&mut problem.graph.clone(), problem, options.tolerance(problem))?;
+        let ordered = &with_eigenvalue_last(problem);
+        let mut graph = ordered.graph.clone();
+        let Survey { mut bases, breaks, uncut, quadratic, expanded } =
+            project::survey(&mut graph, ordered, options.tolerance(problem))?;
         quadratic.iter().for_each(|&axis| bases[axis] = bases[axis].pieces[0].with_degree(1).into());
         if let Some((objective, _)) = problem.objective {
             // A value inside the box acts as a force there, which makes a kink.
@@ -60,7 +62,7 @@ impl Setup {
                 }
             }
         }
-        let mut statement = Statement::new(problem, &breaks)?;
+        let mut statement = Statement::new(graph, ordered, &breaks, &expanded)?;
         let for_modes = (count as f64).powf((bases.len() as f64).recip()) as usize;
         for (axis, basis) in bases.iter_mut().enumerate() {
             let (order, pieces) = (statement.order(axis), basis.pieces.len());
@@ -98,8 +100,14 @@ impl Setup {
                 None => energy = None,
             }
         }
-        let eigenvalue = problem.fields.iter().position(|field| field.kind == FieldKind::Eigenvalue);
-        Ok(Self { statement, bases, energy, is_rough: !uncut.is_empty(), has_rough_start, eigenvalue })
+        Ok(Self {
+            statement,
+            bases,
+            energy,
+            is_rough: !uncut.is_empty(),
+            has_rough_start,
+            eigenvalue: problem.eigenvalue(),
+        })
     }
 }
 

@@ -7,18 +7,19 @@ use crate::expr::FieldId;
 use crate::linalg::{self, Matrix, View, ViewMut, multiply};
 use crate::loss::train::{Link, Part};
 use crate::tensor::Core;
+use crate::threads;
 use std::sync::Arc;
 
 /// Multiply-adds that a small matrix product could have done in the time it takes to start.
 pub const START: usize = 1000;
 
-/// Into how many strips a product of so many operations is cut: each takes a tenth of a millisecond or more.
+/// Into how many strips a product of so many operations is cut: 1, 2 or 4, each worth a thread.
 pub fn strips(cost: f64) -> usize {
-    1 << (cost / 4e6).log2().clamp(0.0, 2.0) as usize
+    [4, 2].into_iter().find(|&count| threads::is_worthwhile(2.0 * cost / count as f64)).unwrap_or(1)
 }
 
 /// The matrices along the axis, `k′` by `k`, for each `α` and `β`.
-pub trait Middle {
+pub trait Middle: Send + Sync {
     /// Adds the whole coupling times `values` to `out`.
     fn apply(&self, sides: &[Core; 2], values: &[f64], out: &mut [f64]);
     /// Entry `((k′, k), α, β)`.

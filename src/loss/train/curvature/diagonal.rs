@@ -29,8 +29,7 @@ impl Diagonal {
                     *sum += part.transpose();
                 }
             }
-            let known = last.map(|last| &last.rotations[field][1]).filter(|known| diagonalizes(known, &traces[1]));
-            let along = known.cloned().unwrap_or_else(|| eigenvectors(&traces[1]));
+            let along = rotation_along(&traces[1], last.map(|last| &last.rotations[field][1]));
             let rotations = [eigenvectors(&traces[0]), along, eigenvectors(&traces[2])];
             for (mass, all) in [(false, &mut this.stiffness), (true, &mut this.mass)] {
                 let mut sum = vec![f64::from(mass && !curvature.has_mass()); shape.iter().product()];
@@ -75,10 +74,17 @@ fn eigenvectors(symmetric: &Matrix) -> Matrix {
     unit.map_or_else(|| Matrix::identity(symmetric.nrows(), symmetric.nrows()), |(_, vectors)| vectors)
 }
 
-fn diagonalizes(rotation: &Matrix, symmetric: &Matrix) -> bool {
-    rotation.shape() == symmetric.shape() && {
-        let turned = multiply(rotation.transpose(), multiply(symmetric.as_ref(), rotation.as_ref()).as_ref());
-        let roots: Vec<f64> = (0..turned.nrows()).map(|i| turned[(i, i)].abs().sqrt()).collect();
-        (0..roots.len()).all(|j| (0..j).all(|i| turned[(i, j)].abs() <= OFF_DIAGONAL * roots[i] * roots[j]))
+/// Eigenvectors in any order. They are the costliest, and often there is no need to find them.
+fn rotation_along(symmetric: &Matrix, known: Option<&Matrix>) -> Matrix {
+    let turned = |turn: &Matrix| multiply(turn.transpose(), multiply(symmetric.as_ref(), turn.as_ref()).as_ref());
+    match known {
+        _ if is_diagonal(symmetric) => Matrix::identity(symmetric.nrows(), symmetric.nrows()),
+        Some(known) if known.shape() == symmetric.shape() && is_diagonal(&turned(known)) => known.clone(),
+        _ => eigenvectors(symmetric),
     }
+}
+
+fn is_diagonal(symmetric: &Matrix) -> bool {
+    let roots: Vec<f64> = (0..symmetric.nrows()).map(|i| symmetric[(i, i)].abs().sqrt()).collect();
+    (0..roots.len()).all(|j| (0..j).all(|i| symmetric[(i, j)].abs() <= OFF_DIAGONAL * roots[i] * roots[j]))
 }

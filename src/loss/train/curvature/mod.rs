@@ -60,18 +60,19 @@ impl Curvature {
         dense
     }
 
+    /// The multiply-adds of one product with a vector.
+    pub fn product_cost(&self) -> f64 {
+        self.couplings.iter().map(|each| each.costs(self.shapes[each.column][1])[0]).sum::<f64>().max(1.0)
+    }
+
     /// How many products with a vector take as long as forming and factoring the dense matrix, unless that is too long.
     pub fn products_per_factoring(&self) -> Option<f64> {
         /// Multiply-adds in about half a second.
         const LONGEST: f64 = 5e9;
-        let size = self.size() as f64;
-        let (mut product, mut factoring) = (1.0, size.powi(3) / 6.0);
-        for each in &self.couplings {
-            let costs = each.costs(self.shapes[each.column][1]);
-            (product, factoring) = (product + costs[0], factoring + costs[1]);
-        }
+        let forming: f64 = self.couplings.iter().map(|each| each.costs(self.shapes[each.column][1])[1]).sum();
+        let factoring = forming + (self.size() as f64).powi(3) / 6.0;
         // At rank 1, the preconditioner of the products has already cost more than factoring.
         let is_vector = self.shapes.iter().all(|[left, _, right]| left * right == 1);
-        (factoring <= LONGEST).then_some(if is_vector { 0.0 } else { factoring / product })
+        (factoring <= LONGEST).then_some(if is_vector { 0.0 } else { factoring / self.product_cost() })
     }
 }

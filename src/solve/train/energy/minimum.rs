@@ -69,10 +69,13 @@ impl Newton<'_, '_> {
     fn flattest(&mut self) -> Result<(f64, Vec<Train>), Diagnostic> {
         let (blocks, control) = (self.hessian(self.forms.hessian.clone(), 0.0)?, self.level.control);
         let mut sweeper = Sweeper::new(blocks, &[self.level.probes()], true, control);
-        let sizes = vec![[0.0, f64::INFINITY]; self.fields.len()];
-        let mut goal = Goal { accuracy: 1e-2, sizes, largest_rank: 12, control };
+        let mut goal = Goal::new(self.fields.len(), 1e-2, 12, control);
+        // One product of one-axis functions shows most Hessians to be far from flat.
+        goal.enriches = false;
         sweeper.sweep(&goal);
+        goal.enriches = true;
         if sweeper.eigenvalues[0].abs() < 0.1 * self.curvature {
+            sweeper.sweep(&goal);
             sweeper.converge(&goal, 3);
         }
         if sweeper.eigenvalues[0].abs() < 1e-3 * self.curvature {

@@ -9,7 +9,7 @@ pub use orientation::orientation;
 
 use super::level::{self, Found, Level};
 use super::statement::{Derivatives, Energy};
-use super::sweep::Sweeper;
+use super::sweep::{Goal, Sweeper};
 use crate::diagnostic::Diagnostic;
 use crate::linalg::Matrix;
 use crate::loss::train::{Block, Form, Operator, Part};
@@ -184,7 +184,8 @@ impl<'a, 'b> Newton<'a, 'b> {
         let (floors, control) = (self.floors(), self.level.control);
         let mut sweeper = Sweeper::new(self.blocks(self.shift)?, std::slice::from_ref(&self.free), false, control);
         let is_exact = self.level.assembly.exact && self.shift == 0.0;
-        let goal = self.level.goal(&self.fields, &floors);
+        let stiffness = if is_exact && self.fields.len() == 1 { self.curvature } else { 0.0 };
+        let goal = Goal { stiffness, ..self.level.goal(&self.fields, &floors) };
         let pass = sweeper.converge(&goal, if is_exact { SWEEPS } else { 4 });
         self.level.evaluations += sweeper.evaluations;
         if pass.indefinite {

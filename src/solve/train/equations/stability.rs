@@ -77,12 +77,7 @@ fn least_factor(level: &mut Level, equations: &[Equation], fields: &[Train]) -> 
     let Linearization { mut blocks, units, .. } = Linearization::new(level, equations, JACOBIAN_ACCURACY / 10.0)?;
     blocks.iter_mut().flat_map(|block| &mut block.parts).for_each(|part| part.operator.scale(units[part.field]));
     let mut sweeper = Sweeper::new(blocks, &[level.probes()], true, level.control);
-    let mut goal = Goal {
-        accuracy: 1e-2,
-        sizes: vec![[0.0, f64::INFINITY]; units.len()],
-        largest_rank: 1,
-        control: level.control,
-    };
+    let mut goal = Goal::new(units.len(), 1e-2, 1, level.control);
     let mut factor = f64::INFINITY;
     for sweep in (0..SWEEPS).take_while(|_| !level.control.stopped()) {
         let last = std::mem::replace(&mut factor, sweeper.sweep(&goal).misfit);

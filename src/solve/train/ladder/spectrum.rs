@@ -76,11 +76,15 @@ impl Spectrum {
     /// follows. Beside a kink it is several times the tail.
     pub fn remainder(&self, piece: &Piece) -> f64 {
         let (last, tail) = (self.last(), self.tail());
-        if piece.is_periodic() {
-            // At midpoints, aliasing cancels the last coefficients of a kink across the ends, and hides their decay.
-            return MOST_REMAINDER * tail;
-        }
         let first = 2 * last / 3;
+        if piece.is_periodic() {
+            // At midpoints, aliasing cancels the last coefficients of a kink across the ends. Those before them show
+            // it, by falling no faster than the square of the degree, or the fourth power once aliased.
+            let (share, size) = (first as f64 / last as f64, self.beyond(first));
+            let is_kinked = tail > share.powi(5) * size;
+            let kink = 2.0 * size * share * share * (last as f64 / 3.0).sqrt();
+            return (MOST_REMAINDER * tail).max(if is_kinked { kink } else { 0.0 });
+        }
         let [earlier, later, next] = [first + 1, last + 1, self.sizes.len() + 1].map(|count| count as f64);
         let power = ((self.beyond(first) / tail).ln() / (later / earlier).ln()).max(0.5);
         let sum = (later / next).powf(power) * (1.0 + next / (2.0 * power - 1.0)).sqrt();

@@ -248,11 +248,7 @@ impl<'a> Level<'a> {
             None => [floor, f64::INFINITY],
         });
         // Fields are not resolved far beyond data that fell short.
-        Goal {
-            accuracy: self.accuracy.max(self.assembly.shortfall / 3.0),
-            sizes: sizes.collect(),
-            largest_rank: self.largest_rank,
-            control: self.control,
-        }
+        let accuracy = self.accuracy.max(self.assembly.shortfall / 3.0);
+        Goal { sizes: sizes.collect(), ..Goal::new(fields.len(), accuracy, self.largest_rank, self.control) }
     }
 }

@@ -6,14 +6,15 @@ mod task;
 mod weak;
 
 pub use task::{Derivatives, Energy, Equation, Pencil, Task};
+pub use weak::with_eigenvalue_last;
 
 use relation::{Join, Source};
 
 use crate::basis::Basis;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::expr::{AxisId, FieldId, Node};
+use crate::expr::{AxisId, Expr, FieldId, Graph, Node};
 use crate::loss::train::{Form, Formulation, Monomial, Role};
-use crate::problem::{FieldKind, Problem};
+use crate::problem::Problem;
 use crate::rewrite::{Letter, Place};
 use std::collections::BTreeMap;
 
@@ -40,13 +41,16 @@ pub struct Condition {
 }
 
 impl Statement {
-    /// `breaks` are the places on each axis where data jump.
-    pub fn new(problem: &Problem, breaks: &[Vec<f64>]) -> Result<Self, Diagnostic> {
-        let problem = &weak::with_eigenvalue_last(problem);
-        let has_eigenvalue = problem.fields.iter().any(|field| field.kind == FieldKind::Eigenvalue);
+    /// Any eigenvalue is the problem's last field. `breaks` and `expanded` are from its survey, in `graph`.
+    pub fn new(
+        mut graph: Graph,
+        problem: &Problem,
+        breaks: &[Vec<f64>],
+        expanded: &[Expr],
+    ) -> Result<Self, Diagnostic> {
+        let has_eigenvalue = problem.eigenvalue().is_some();
         let fields = problem.fields.len() - usize::from(has_eigenvalue);
-        let mut graph = problem.graph.clone();
-        let (mut relations, joins) = relation::relations(&mut graph, problem, breaks)?;
+        let (mut relations, joins) = relation::relations(&mut graph, problem, breaks, expanded)?;
         relations.iter_mut().filter(|_| has_eigenvalue).for_each(|relation| weak::split(&mut graph, fields, relation));
 
         let mut formulation = Formulation::new(graph, problem, fields);

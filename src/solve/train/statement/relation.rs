@@ -36,11 +36,13 @@ pub enum Source {
 /// At a cut where data jump, how many derivatives of each field agree.
 pub type Join = (AxisId, f64, Vec<usize>);
 
-/// The problem's equations, and the balances of their fluxes at the `breaks` where data jump.
+/// The problem's equations, and the balances of their fluxes at the `breaks` where data jump. `expanded` has each
+/// equation as it is in the whole box.
 pub fn relations(
     graph: &mut Graph,
     problem: &Problem,
     breaks: &[Vec<f64>],
+    expanded: &[Expr],
 ) -> Result<(Vec<Relation>, Vec<Join>), Diagnostic> {
     let (mut relations, mut joins) = (Vec::new(), Vec::new());
     for (index, equation) in problem.equations.iter().enumerate() {
@@ -82,8 +84,14 @@ pub fn relations(
             joins.push((axis, cut, found.continuity));
         }
     }
-    let roots: Vec<Expr> = relations.iter().map(|relation| relation.residual).collect();
-    for (relation, expanded) in relations.iter_mut().zip(rewrite::expand(graph, problem, &roots)?) {
+    let known = |relation: &Relation| match relation.source {
+        Source::Interior(index) if problem.equations[index].mask.is_none() => Some(expanded[index]),
+        _ => None,
+    };
+    let roots: Vec<Expr> = relations.iter().filter(|each| known(each).is_none()).map(|each| each.residual).collect();
+    let mut others = rewrite::expand(graph, problem, &roots)?.into_iter();
+    for relation in &mut relations {
+        let expanded = known(relation).or_else(|| others.next()).expect("each root was expanded");
         relation.residual = rewrite::without_deltas(graph, expanded);
     }
     Ok((relations, joins))

@@ -9,13 +9,13 @@ use super::{Derivatives, Energy, Equation, Pencil};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr, FieldId, Graph, Jet, Node, Real};
 use crate::loss::train::{Form, Formulation, Role};
-use crate::problem::{AxisKind, FieldKind, Problem};
+use crate::problem::{AxisKind, Problem};
 use std::collections::HashMap;
 
 /// The same problem with its eigenvalue, if it has one, as the last field.
 pub fn with_eigenvalue_last(problem: &Problem) -> Problem {
     let mut moved = problem.clone();
-    if let Some(place) = problem.fields.iter().position(|field| field.kind == FieldKind::Eigenvalue) {
+    if let Some(place) = problem.eigenvalue() {
         moved.fields[place..].rotate_left(1);
         let renamed =
             |field: FieldId| if field == place { problem.fields.len() - 1 } else { field - usize::from(field > place) };

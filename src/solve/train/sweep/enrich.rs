@@ -30,19 +30,23 @@ pub fn frame(core: &Core, allowed: f64, most: usize, directions: &Core, is_far: 
 /// Independent columns that span a matrix to within `allowed`, unless that takes more than `most`, and the error.
 fn strongest(matrix: View, allowed: f64, most: usize) -> (Matrix, f64) {
     let norm = matrix.norm_l2();
-    if allowed > GRAM_RESOLUTION * norm && matrix.nrows() >= matrix.ncols() {
-        let unit = matrix / norm;
-        if let Some((squares, vectors)) = linalg::symmetric_eigen(multiply(unit.transpose(), unit.as_ref()).as_ref()) {
-            let (mut dropped, mut tail) = (0, 0.0);
-            while dropped + 1 < squares.len()
-                && (squares.len() - dropped > most || tail + squares[dropped] <= (allowed / norm).powi(2))
-            {
-                (tail, dropped) = (tail + squares[dropped].max(0.0), dropped + 1);
-            }
-            return (multiply(unit.as_ref(), vectors.get(.., dropped..).reverse_cols()), norm * tail.sqrt());
-        }
+    let unit = matrix / norm;
+    let Some((squares, vectors)) = right_singular(unit.as_ref(), allowed / norm) else {
+        return (Matrix::identity(matrix.nrows(), 1), 0.0);
+    };
+    let (mut rank, mut tail) = (squares.len(), 0.0);
+    while rank > 1 && (rank > most || tail + squares[rank - 1] <= (allowed / norm).powi(2)) {
+        (tail, rank) = (tail + squares[rank - 1], rank - 1);
     }
-    let (kept, weights) = compress(matrix, allowed / norm, most);
-    let lost = if kept.ncols() == most { (matrix - multiply(kept.as_ref(), weights.as_ref())).norm_l2() } else { 0.0 };
-    (kept, lost)
+    (multiply(unit.as_ref(), vectors.subcols(0, rank)), norm * tail.sqrt())
+}
+
+/// The squared singular values of a unit matrix, descending and good down to `resolution`, and its right vectors.
+fn right_singular(unit: View, resolution: f64) -> Option<(Vec<f64>, Matrix)> {
+    if resolution > GRAM_RESOLUTION && unit.nrows() >= unit.ncols() {
+        let (squares, vectors) = linalg::symmetric_eigen(multiply(unit.transpose(), unit).as_ref())?;
+        return Some((squares.iter().rev().map(|square| square.max(0.0)).collect(), vectors.reverse_cols().to_owned()));
+    }
+    let svd = linalg::svd(linalg::triangle(unit).as_ref())?;
+    Some((svd.values.iter().map(|value| value * value).collect(), svd.right))
 }

@@ -15,6 +15,8 @@ use fastrand::Rng;
 
 /// Sweeps that shrink the step by this factor are taken to go on so, to within a factor of two.
 const FAST: f64 = 0.3;
+/// The error may exceed the relative misfit: the lowest mode is softer than a probe, and the misfit may be sampled.
+const MISFIT_MARGIN: f64 = 100.0;
 
 pub struct Goal<'a> {
     /// The relative error that truncation may make.
@@ -22,7 +24,19 @@ pub struct Goal<'a> {
     /// For each field, the least and the most that its size is taken to be.
     pub sizes: Vec<[f64; 2]>,
     pub largest_rank: usize,
+    /// Whether frames gain new directions.
+    pub enriches: bool,
+    /// What the operator multiplies a smooth function by, if a small misfit may end the sweeps. Otherwise 0.
+    pub stiffness: f64,
     pub control: &'a Control,
+}
+
+impl<'a> Goal<'a> {
+    /// For fields of any size.
+    pub fn new(fields: usize, accuracy: f64, largest_rank: usize, control: &'a Control) -> Self {
+        let sizes = vec![[0.0, f64::INFINITY]; fields];
+        Self { accuracy, sizes, largest_rank, enriches: true, stiffness: 0.0, control }
+    }
 }
 
 /// What one sweep did. All but the misfit are relative.
@@ -133,6 +147,10 @@ impl Sweeper {
         for count in 1..limit {
             if goal.control.stopped() || pass.indefinite || pass.change <= goal.accuracy {
                 break;
+            }
+            let error = MISFIT_MARGIN * pass.misfit / (goal.stiffness * self.size(goal));
+            if error <= goal.accuracy {
+                return Pass { change: error, ..pass };
             }
             let last = std::mem::replace(&mut pass, self.sweep(goal)).change;
             // When steps shrink fast, the next is known without taking it. A warm start's first step is mostly in

@@ -6,6 +6,7 @@ use super::{Goal, Pass, Sweeper, enrich};
 use crate::linalg::{self, multiply};
 use crate::loss::train::{Block, Samples, Site};
 use crate::tensor::Core;
+use crate::threads;
 
 /// The most numbers in one core of a residual, and in all ends. A solve then peaks below 1 GB.
 const CORE_BUDGET: usize = 5_000_000;
@@ -29,14 +30,18 @@ impl Sweeper {
         let axis = self.axis;
         let mut site = Site::new(&self.blocks[0], axis, &self.ends[axis], &self.ends[axis + 1]);
         let curvature = site.curvature(&self.active[0]);
-        let mut local = Local::new(&curvature, self.diagonal.as_ref());
-        if self.eigenvalues.is_empty() {
+        let (mut local, gradient) = threads::both(
+            2.0 * curvature.product_cost(),
+            || Local::new(&curvature, self.diagonal.as_ref()),
+            || self.eigenvalues.is_empty().then(|| site.gradient(&self.active[0])),
+        );
+        if let Some(gradient) = gradient {
             let least =
                 (0..curvature.shapes.len()).map(|field| self.size_of(goal, field)).fold(f64::INFINITY, f64::min);
             // Solving squares loosely leaves noise that costs rank, so it pays only where they are too large to factor.
             let is_loose = self.is_weak() || curvature.products_per_factoring().is_none();
             let unseen = if is_loose { goal.accuracy * least / 10.0 } else { 0.0 };
-            let step = local.step(site.gradient(&self.active[0]), unseen, &mut self.is_hard[axis], goal.control);
+            let step = local.step(gradient, unseen, &mut self.is_hard[axis], goal.control);
             pass.indefinite |= local.indefinite && self.is_weak();
             for field in 0..curvature.shapes.len() {
                 let step = &step[curvature.span(field)];
@@ -62,12 +67,16 @@ impl Sweeper {
             pass.misfit = site.misfit(&self.active[0], self.eigenvalues.first().copied().unwrap_or(0.0));
         }
         let rank = curvature.shapes.iter().map(|shape| shape[2]).max().unwrap_or(1);
-        let count = (2 * fresh_directions(rank)).div_ceil(self.active.len());
+        // The strongest are chosen from more samples. Those of a square are cruder, so it takes more.
+        let fresh = if goal.enriches { fresh_directions(rank) } else { 0 };
+        let count = (if self.is_weak() { 3 * fresh / 2 } else { 2 * fresh }).div_ceil(self.active.len());
         let sample = |(mode, cores): (usize, &Vec<Core>)| {
             site.sample(cores, self.eigenvalues.get(mode).copied().unwrap_or(0.0), count, &mut self.random)
         };
         let mut samples = self.active.iter().enumerate().filter(|_| !is_last).map(sample).reduce(Samples::joined);
-        for (field, directions) in samples.iter_mut().flat_map(|samples| &mut samples.directions).enumerate() {
+        for (field, directions) in
+            samples.iter_mut().flat_map(|samples| &mut samples.directions).enumerate().filter(|_| count > 0)
+        {
             *directions = local.diagonal.smooth(field, &local.divisors[curvature.span(field)], directions);
         }
         self.evaluations += site.evaluations;
