@@ -157,6 +157,15 @@ fn the_estimate_covers_a_faint_kink_across_periodic_ends() {
 }
 
 #[test]
+fn a_nearly_free_constant_gets_more_accurate_data() {
+    let text = "axis x[1..5] in [0, 1]\n field u\n let g = 1 + 1/(1 + sum(x[i]^2 for i in 1..5))
+        -lap(u - g) + 1e-5*(u - g) = 0\n dn(u - g) = 0 on boundary\n exact u = g";
+    let solved = solved(text, &options(1e-5));
+    let (error, estimate) = (solved.true_errors().unwrap()[0].rrmse, solved.model.summary.estimate);
+    assert!(error < 2.0 * estimate, "{error:e} against {estimate:e}");
+}
+
+#[test]
 fn ill_posed_problems_are_refused() {
     let head = "axis x[1..4] in [0, 1]\n field u\n let g = prod(sin(2*pi*x[i]) for i in 1..4)\n";
     for body in [

@@ -8,6 +8,8 @@ use crate::tensor::Train;
 
 /// Curvature under this share of a smooth function's is none.
 const FLAT: f64 = 1e-10;
+/// Down to this share, the usual accuracy of data is enough.
+const SOFT: f64 = 0.1;
 const STEPS: usize = 100;
 
 impl Newton<'_, '_> {
@@ -29,6 +31,11 @@ impl Newton<'_, '_> {
             };
             let (least, direction) = self.flattest()?;
             if control.stopped() || (is_settled && least > FLAT && !was_shifted) {
+                if self.energy.is_quadratic && (FLAT..SOFT).contains(&least) {
+                    // This level's data were not made for so soft a direction, and the next level's will be.
+                    self.level.magnification = SOFT / least;
+                    found.change = found.change.max(self.level.assembly.accuracy * self.level.magnification);
+                }
                 break;
             }
             if self.energy.is_quadratic {
@@ -74,7 +81,7 @@ impl Newton<'_, '_> {
         goal.enriches = false;
         sweeper.sweep(&goal);
         goal.enriches = true;
-        if sweeper.eigenvalues[0].abs() < 0.1 * self.curvature {
+        if sweeper.eigenvalues[0].abs() < SOFT * self.curvature {
             sweeper.sweep(&goal);
             sweeper.converge(&goal, 3);
         }

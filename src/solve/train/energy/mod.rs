@@ -184,7 +184,8 @@ impl<'a, 'b> Newton<'a, 'b> {
         let (floors, control) = (self.floors(), self.level.control);
         let mut sweeper = Sweeper::new(self.blocks(self.shift)?, std::slice::from_ref(&self.free), false, control);
         let is_exact = self.level.assembly.exact && self.shift == 0.0;
-        let stiffness = if is_exact && self.fields.len() == 1 { self.curvature } else { 0.0 };
+        let stiffness =
+            if is_exact && self.fields.len() == 1 { self.curvature / self.level.magnification } else { 0.0 };
         let goal = Goal { stiffness, ..self.level.goal(&self.fields, &floors) };
         let pass = sweeper.converge(&goal, if is_exact { SWEEPS } else { 4 });
         self.level.evaluations += sweeper.evaluations;

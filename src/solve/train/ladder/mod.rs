@@ -69,10 +69,11 @@ impl<'a> Ladder<'a> {
     fn climb(&mut self) -> Result<Best, Diagnostic> {
         let (mut bases, mut accuracy) = (self.setup.bases.clone(), (100.0 * self.goal()).clamp(FIRST_ACCURACY, 1e-2));
         let (mut last, mut best): (Option<(Rung, f64)>, Option<Best>) = (None, None);
-        let (mut failures, mut sensitivity) = (0, None);
+        let (mut failures, mut sensitivity, mut magnification) = (0, None, 1.0);
+        let largest_rank = self.options.rank.unwrap_or(LARGEST_RANK);
         for count in 0.. {
             let mut level =
-                Level::new(self.statement, &bases, accuracy, self.options.rank.unwrap_or(LARGEST_RANK), self.control)?;
+                Level::magnifying(self.statement, &bases, [accuracy, magnification], largest_rank, self.control)?;
             let rung = self.solve_level(&mut level, last.as_ref().map(|(rung, _)| rung), count)?;
             let (mut change, mut estimate, mut is_stuck) = (f64::INFINITY, f64::INFINITY, false);
             if let Some((last, last_change)) = last.as_ref().filter(|_| !self.control.stopped()) {
@@ -103,6 +104,7 @@ impl<'a> Ladder<'a> {
                 estimate = estimate.max(if is_last { factor * rung.found.residual.max(f64::EPSILON) } else { 0.0 });
             }
             self.evaluations += level.evaluations;
+            magnification = level.magnification;
             let is_stopped = self.control.stopped();
             if estimate.is_finite() {
                 self.control.report(Progress { stage: "sweeping", time: None, estimate: Some(estimate) });

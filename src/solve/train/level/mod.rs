@@ -26,6 +26,8 @@ pub struct Level<'a> {
     pub statement: &'a Statement,
     pub assembly: Assembly<'a>,
     pub accuracy: f64,
+    /// How much more than usual the problem is known to magnify the errors of its data. At least 1.
+    pub magnification: f64,
     pub largest_rank: usize,
     pub control: &'a Control,
     /// Calls of the compiled routines.
@@ -83,9 +85,20 @@ impl<'a> Level<'a> {
         largest_rank: usize,
         control: &'a Control,
     ) -> Result<Self, Diagnostic> {
+        Self::magnifying(statement, bases, [accuracy, 1.0], largest_rank, control)
+    }
+
+    /// For a problem that is known to magnify the errors of its data.
+    pub fn magnifying(
+        statement: &'a Statement,
+        bases: &[Basis],
+        [accuracy, magnification]: [f64; 2],
+        largest_rank: usize,
+        control: &'a Control,
+    ) -> Result<Self, Diagnostic> {
         // An eigenvalue's error is the square of its mode's, but follows that of the data.
         let share = if matches!(statement.task, Task::Modes(_)) { accuracy.max(1e-13 / accuracy) } else { 1.0 };
-        let data_accuracy = (accuracy * share.min(1.0 / DATA_MARGIN)).max(ROUNDING);
+        let data_accuracy = (accuracy * share.min(1.0 / DATA_MARGIN) / magnification).max(ROUNDING);
         let assembly = Assembly::new(
             &statement.formulation,
             lines(statement, bases),
@@ -96,6 +109,7 @@ impl<'a> Level<'a> {
             statement,
             assembly,
             accuracy,
+            magnification,
             largest_rank,
             control,
             evaluations: 0,
