@@ -41,7 +41,7 @@ def panels() -> dict[str, Panel]:
 
 
 def curve(lorfsc: Lorfsc, panel: Panel, options: Sequence[str], seeds: int, seconds: float) -> Array:
-    """A row of median evaluations, CPU seconds, error and residual for each tolerance, up to the first that is missed."""
+    """Median evaluations, CPU seconds, error and residual for each tolerance, up to the first that is missed."""
     spec, truth, rows = panel.case.spec, panel.case.truth(panel.points), []
     for digits in panel.digits:
         trials = []

@@ -166,6 +166,13 @@ u_t = 0.1*lap(u) + {rate}*u\nu = g at t = 0\nu = 0 on boundary\nexact u = g"
 }
 
 #[test]
+fn a_faint_short_wave_that_grows_is_not_missed() {
+    let text = "axis x in [0, 2*pi] periodic\ntime t in [0, 20]\nfield u\nu_t = -u_xx/72 - u_xxxx/12^4
+        u = 1 + 1e-8*cos(12*x) at t = 0\nexact u = 1 + 1e-8*cos(12*x)*exp(t)";
+    check(text, &options(1e-4));
+}
+
+#[test]
 fn ill_posed_problems_never_converge() {
     let cube = "axis x[1..3] in [0, 1]\nfield u\n";
     for (text, cause) in [

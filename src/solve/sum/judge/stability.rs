@@ -1,7 +1,7 @@
 //! How large an error can hide behind a residual: the least singular value of the linearised equations.
 //!
 //! It is the least `‖Jv‖` over sums `v` of a few terms with `Σ ‖v_f / sizes[f]‖² = 1`, found by inverse iteration
-//! on one axis at a time. That can settle on the wrong mode, so it starts three times; and a mesh that suits the
+//! on one axis at a time. That can settle on the wrong mode, so it starts several times; and a mesh that suits the
 //! solution may not resolve a growing mode, so it goes on on finer ones.
 
 use crate::diagnostic::Diagnostic;
@@ -10,10 +10,11 @@ use crate::loss::sum::{Gram, Unknowns};
 use crate::optimize::damped::Damped;
 use crate::solve::sum::fit::{Fit, smooth_random};
 use crate::solve::sum::meter::Meter;
-use crate::solve::sum::setup::Mesh;
+use crate::solve::sum::setup::{Mesh, Setup};
 use crate::tensor::Sum;
 use crate::threads;
 use fastrand::Rng;
+use std::sync::Arc;
 
 /// Two terms hold a travelling wave.
 const TERMS: usize = 2;
@@ -24,7 +25,8 @@ const INVERSE_ITERATIONS: usize = 4;
 /// A sweep or a finer mesh that leaves this share of the squared value ends the search.
 const SETTLED: f64 = 0.7;
 const MOST_REFINEMENTS: usize = 6;
-/// It resolves growth by a factor of 1e8, beyond which the equations count as singular.
+/// Beyond growth by this factor the equations count as singular. This degree resolves it.
+const MOST_GROWTH: f64 = 1e8;
 const TIME_DEGREE: usize = 16;
 /// An axis with this many functions resolves any mode whose singular value can be told from zero.
 const AMPLE_FUNCTIONS: usize = 60;
@@ -55,9 +57,7 @@ impl OnBox {
 
 /// `None` if the solve is stopped first.
 pub fn least_singular_value(meter: &Meter, fit: &Fit, sizes: &[f64]) -> Result<Option<f64>, Diagnostic> {
-    // On too coarse a time axis, the sweeps would settle on the fastest growth that it can resolve.
-    let time: Vec<usize> = meter.setup.problem.time().into_iter().collect();
-    let fit = &fit.moved_to(meter.setup.with_degrees(&fit.mesh, &time, |degree| degree.max(TIME_DEGREE))?);
+    let fit = &fit.moved_to(first_mesh(meter.setup, &fit.mesh)?);
     let mut rng = Rng::with_seed(0);
     let mut random = |sum: &Sum, spread: f64| {
         let mut start = sum.select(&[]);
@@ -75,9 +75,13 @@ pub fn least_singular_value(meter: &Meter, fit: &Fit, sizes: &[f64]) -> Result<O
     let [smooth, rough] = spreads.map(|spread| fit.fields.iter().map(|sum| random(sum, spread)).collect());
     let own = fit.fields.iter().map(|sum| sum.largest(OWN_TERMS)).collect();
     let cost = Gram::cost(&meter.setup.system, &fit.mesh.lines, &vec![OWN_TERMS; sizes.len()], fit.terms());
-    let probes = threads::map([own, smooth, rough], cost, |fields| {
+    let lead = meter.setup.lead;
+    let mut starts: Vec<(Vec<Sum>, usize)> = vec![(own, lead), (smooth, lead), (rough, lead)];
+    // Sweeps that begin in time follow the waves that they are given. These begin in space, and so pick the fastest.
+    starts.extend(meter.setup.problem.time().map(|time| (growing(&fit.mesh, &starts[2].0, time), time + 1)));
+    let probes = threads::map(starts, cost, |(fields, first)| {
         let mut probe = Fit { fields, ..fit.clone() };
-        (descend(meter, fit, &mut probe.fields, sizes), probe)
+        (descend(meter, fit, &mut probe.fields, sizes, first), probe)
     });
     let (mut least, mut probe) = probes.into_iter().argmin(|probe| probe.0).expect("there are starts");
     for _ in 0..MOST_REFINEMENTS {
@@ -87,7 +91,7 @@ pub fn least_singular_value(meter: &Meter, fit: &Fit, sizes: &[f64]) -> Result<O
             break;
         }
         probe = probe.moved_to(meter.setup.refined(&probe.mesh, &axes)?);
-        let finer = descend(meter, &fit.moved_to(probe.mesh.clone()), &mut probe.fields, sizes).min(least);
+        let finer = descend(meter, &fit.moved_to(probe.mesh.clone()), &mut probe.fields, sizes, lead).min(least);
         if finer > SETTLED * std::mem::replace(&mut least, finer) {
             break;
         }
@@ -95,15 +99,36 @@ pub fn least_singular_value(meter: &Meter, fit: &Fit, sizes: &[f64]) -> Result<O
     Ok((!meter.control.stopped()).then(|| least.sqrt()))
 }
 
-/// Improves `probe` by sweeps, and returns the least Rayleigh quotient seen.
-fn descend(meter: &Meter, fit: &Fit, probe: &mut [Sum], sizes: &[f64]) -> f64 {
-    let (lines, lead) = (&fit.mesh.lines, meter.setup.lead);
+/// In an evolution, the mesh with room for fast growth and for the faintest waves in the data.
+fn first_mesh(setup: &Setup, mesh: &Arc<Mesh>) -> Result<Arc<Mesh>, Diagnostic> {
+    let Some(time) = setup.problem.time() else { return Ok(mesh.clone()) };
+    let highest = |axis: usize| mesh.data[axis].iter().flat_map(|it| &it.basis.pieces).map(|piece| piece.degree).max();
+    let others: Vec<usize> = (0..mesh.lines.len()).filter(|&axis| axis != time && highest(axis).is_some()).collect();
+    let least = others.iter().filter_map(|&axis| highest(axis)).max().unwrap_or(0).min(AMPLE_FUNCTIONS / 2);
+    let mesh = setup.with_degrees(mesh, &others, |degree| degree.max(least))?;
+    // On too coarse a time axis, the sweeps would settle on the fastest growth that it can resolve.
+    setup.with_degrees(&mesh, &[time], |degree| degree.max(TIME_DEGREE))
+}
+
+/// The same terms with the fastest growth in time that does not count as singular.
+fn growing(mesh: &Mesh, fields: &[Sum], time: usize) -> Vec<Sum> {
+    let (basis, mut fields) = (&mesh.lines[time].basis, fields.to_vec());
+    for (field, sum) in fields.iter_mut().enumerate() {
+        let growth = |t: f64| MOST_GROWTH.powf((t - basis.high()) / basis.length());
+        sum.factors[time] = mesh.project(field, time, |at| Matrix::from_fn(at.len(), TERMS, |i, _| growth(at[i])));
+    }
+    fields
+}
+
+/// Improves `probe` by sweeps from the `first` axis on, and returns the least Rayleigh quotient seen.
+fn descend(meter: &Meter, fit: &Fit, probe: &mut [Sum], sizes: &[f64], first: usize) -> f64 {
+    let lines = &fit.mesh.lines;
     probe.iter_mut().flat_map(|sum| &mut sum.factors).for_each(make_unit);
     let on_box: Vec<OnBox> = (0..sizes.len()).map(|field| OnBox::new(&fit.mesh, field)).collect();
     let mut gram = meter.gram(fit, probe);
     let (mut least, mut before) = (f64::INFINITY, f64::INFINITY);
     for _ in 0..MOST_SWEEPS {
-        for axis in (lead..lines.len()).chain(0..lead) {
+        for axis in (first..lines.len()).chain(0..first) {
             if meter.control.stopped() {
                 return least;
             }
