@@ -188,6 +188,41 @@ fn drifting_vortices_march_in_velocity_and_pressure() {
 }
 
 #[test]
+fn a_shear_flow_decays_between_walls_with_no_flow_across_them() {
+    holds(
+        "axis x in [0, 2*pi] periodic
+        axis y in [-1, 1]
+        time t in [0, 1]
+        field u, v, p
+        u_t + p_x = 0.02*lap(u)
+        v_t + p_y = 0.02*lap(v) - 1
+        u_x + v_y = 0
+        integral(p) = 0
+        u = 0 on boundary
+        v = 0 on boundary
+        u = cos(pi*y/2) at t = 0
+        v = 0 at t = 0
+        exact u = cos(pi*y/2)*exp(-0.02*pi^2*t/4)
+        exact p = -y
+        tolerance 1e-4",
+    );
+}
+
+#[test]
+fn an_algebraic_field_follows_a_velocity() {
+    holds(
+        "time t in [0, 10]
+        field a, drag
+        a_tt = -a - drag - sin(t)^3
+        drag = a_t^3
+        a = 1 at t = 0
+        a_t = 0 at t = 0
+        exact a = cos(t)
+        exact drag = -sin(t)^3",
+    );
+}
+
+#[test]
 fn a_guess_picks_the_upper_branch_of_bratus_problem() {
     holds(
         "axis x in [-1, 1]

@@ -75,7 +75,7 @@ fn growth_from_below_the_tolerance_is_seen_beside_transport_and_through_negative
 #[test]
 fn a_load_on_the_seam_of_a_periodic_axis_is_not_dropped() {
     let spec = support::spec("axis x in [0, 1] periodic\nfield u\n-u_xx + u = delta(x)");
-    let fault = lorfsc::solve(spec, &Options::default()).err().expect("it is refused");
+    let fault = lorfsc::solve(spec, &Options::default()).unwrap_err();
     assert!(fault.to_string().contains("shift the range"), "{fault}");
 }
 

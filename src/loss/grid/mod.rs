@@ -127,6 +127,10 @@ impl<'a> GridLoss<'a> {
         self.cost as f64
     }
 
+    fn block_patch(&self, block: usize) -> &Patch {
+        self.blocks[block].patch
+    }
+
     pub fn weight(&self, block: usize) -> f64 {
         self.blocks[block].weight
     }

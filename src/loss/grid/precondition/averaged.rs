@@ -6,6 +6,9 @@ use crate::loss::grid::{Arrays, GridLoss, Probe};
 
 /// A multiple of the fields' own sizes joins the residual, so that a singular matrix has a factor too.
 const REGULARIZATION: f64 = 1e-9;
+/// An integrand stands in for its integral, at this share of its weight if the integral is a condition by itself.
+/// Underrating the few functions that it pins costs two iterations; overrating all the others costs hundreds.
+const PINNED_MEAN: f64 = 3e-3;
 /// A slope whose mean is under this share of its root mean square couples nothing worth keeping.
 const NEGLIGIBLE: f64 = 0.05;
 
@@ -57,7 +60,10 @@ pub fn averaged(loss: &GridLoss, arrays: &Arrays, scales: &[f64], kept: &[AxisId
         Averaged { axes: axes.to_vec(), shape, probes, means, mean_squares }
     };
     let blocks = loss.linearized().into_iter().map(|each| {
-        patch(&each.patch.axes, each.patch.probes.clone(), &each.slopes, loss.weight(each.block) * each.influence)
+        let is_pin = each.patch.axes.len() > loss.block_patch(each.block).axes.len()
+            && loss.block_patch(each.block).probes.is_empty();
+        let weight = loss.weight(each.block) * each.influence * if is_pin { PINNED_MEAN } else { 1.0 };
+        patch(&each.patch.axes, each.patch.probes.clone(), &each.slopes, weight)
     });
     let regularizations = (0..arrays.fields()).map(|field| {
         let axes: Vec<AxisId> = (0..loss.nodes.len()).filter(|&axis| arrays.has(field, axis)).collect();

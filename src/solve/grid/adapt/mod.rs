@@ -121,18 +121,18 @@ pub fn adapt(
 pub fn settle(local: &mut Local, target: f64, expected: f64) -> (Window, Stop) {
     // A march has a cheaper remedy than patience: a shorter window.
     let patience = if local.context.system.march.is_some() { 0 } else { 25 };
-    let mut accuracy = SOLVER_SHARE * expected.max(target);
+    let (mut accuracy, mut last_tail) = (SOLVER_SHARE * expected.max(target), f64::INFINITY);
     loop {
         let stop = local.solve(accuracy, patience);
         let window = Window::of(local, target, stop);
-        let is_too_long = |march| accuracy < window.tail() && window.shortening(march, 10.0 * target).is_some();
-        if stop != Stop::Converged
-            || local.context.system.march.is_some_and(is_too_long)
-            || accuracy <= 2.0 * SOLVER_SHARE * window.tail().max(target)
-        {
+        // What an iteration leaves unsolved can pass for a tail, and a shorter window would only hide it better.
+        let is_firm = patience > 0 || local.context.ladder.is_direct() || window.tail() > 0.3 * last_tail;
+        let readable = 2.0 * SOLVER_SHARE * if is_firm { window.tail().max(target) } else { target };
+        if stop != Stop::Converged || accuracy <= readable {
             return (window, stop);
         }
-        accuracy = SOLVER_SHARE * (0.2 * window.tail()).max(target);
+        last_tail = window.tail();
+        accuracy = (0.1 * accuracy).min(0.2 * SOLVER_SHARE * last_tail).max(SOLVER_SHARE * target);
     }
 }
 

@@ -15,10 +15,11 @@ const MOST_RAISES: usize = 6;
 pub fn check_uniqueness(mut local: Local, window: &Window) -> Result<f64, Setback> {
     let system = local.context.system;
     let is_doubtful = system.may_lack_conditions();
-    let accuracy = if system.march.is_some() && !is_doubtful { 1e-2 } else { 1e-5 };
+    // A short window magnifies errors in a pressure on any mesh, so with all its conditions only a plain null vector counts.
+    let (accuracy, raises) = if system.march.is_some() && !is_doubtful { (1e-2, 0) } else { (1e-5, MOST_RAISES) };
     let (mut weakest, mut ratio) = local.weakest(accuracy).ok_or(Setback::Stopped)?;
     let (context, first, mut is_rising) = (local.into_context(), ratio, false);
-    for _ in 0..MOST_RAISES {
+    for _ in 0..raises {
         if !(if is_doubtful { 0.0 } else { SUSPICIOUS }..SINGULAR / 10.0).contains(&ratio) {
             break;
         }

@@ -25,6 +25,8 @@ const MOST_WAVES: f64 = 10.0;
 pub struct Growth {
     /// The fastest anywhere in the window, and 0 if the problem does not march.
     pub rate: f64,
+    /// How fast what grows may also oscillate.
+    frequency: f64,
     /// The waves that outgrow a constant: each one's axis and wavenumber.
     waves: Vec<(AxisId, f64)>,
 }
@@ -42,16 +44,18 @@ impl Growth {
             if push > 0.0 {
                 growth.waves.extend(waves.iter().map(|(axis, (wavenumber, _))| (*axis, *wavenumber)));
             }
-            for (lower, push) in [push].into_iter().chain((1..terms.order).map(|k| terms.push_in_time(k))).enumerate() {
-                growth.rate = growth.rate.max(push.max(0.0).powf(1.0 / (terms.order - lower) as f64));
-            }
+            let root = |push: f64, lower: usize| push.max(0.0).powf(1.0 / (terms.order - lower) as f64);
+            let antidamping = (1..terms.order).map(|lower| root(terms.push_in_time(lower), lower)).fold(0.0, f64::max);
+            growth.rate = growth.rate.max(root(push, 0)).max(antidamping);
+            growth.frequency = growth.frequency.max(if antidamping > 0.0 { root(-push, 0) } else { 0.0 });
         }
         growth
     }
 
     /// The longest window that follows it.
     pub fn longest_window(&self, march: March) -> f64 {
-        (MOST_GROWTH_TIMES / self.rate).max(SHORTEST_SHARE * march.span())
+        (MOST_GROWTH_TIMES / self.rate.max(if self.matters(march.span()) { self.frequency } else { 0.0 }))
+            .max(SHORTEST_SHARE * march.span())
     }
 
     /// Whether over so long a time an error could grow from below notice to above the tolerance.

@@ -47,7 +47,7 @@ pub struct Local<'a, 'c> {
     pub offset: Option<Vec<f64>>,
     /// How many times a time window magnifies an error at its start, as far as is known.
     growth: f64,
-    /// The largest ratio of a direction to its residual in the last linear solve.
+    /// The largest ratio of a direction to its residual in the last linear solve, or else what the weights suggest.
     amplification: f64,
     /// Whether the next step gains some accuracy even if none is asked for.
     pub must_move: bool,
@@ -159,6 +159,7 @@ impl<'a, 'c> Local<'a, 'c> {
         let symbols = self.symbols();
         let weight = |row: usize| symbols.weight(row, &scales, &self.loss, || self.mean_residual(row));
         let weights: Vec<f64> = (0..self.rows.len()).map(weight).collect();
+        self.amplification = symbols.amplification(&scales);
         for loss in once(&mut self.loss).chain(&mut self.exact) {
             weights.iter().enumerate().for_each(|(row, &weight)| loss.set_weight(row, weight));
         }

@@ -21,6 +21,8 @@ const INITIAL_MARGIN: f64 = 1.0;
 const HEAVIEST: f64 = 1e7;
 /// A field under this share of the size that would balance the others is solved to that share's accuracy.
 const NEGLIGIBLE_FIELD: f64 = 1e-3;
+/// The same for a component of a flow, beside the others in its divergence.
+const LEAST_COMPONENT: f64 = 0.1;
 /// Weights are made anew if a field's size turns out to differ by this factor from the one assumed.
 pub const MISJUDGED: f64 = 5.0;
 
@@ -75,9 +77,19 @@ impl<'a> Symbols<'a> {
     /// `residuals` and from the other fields.
     pub fn scales(&self, mut sizes: Vec<f64>, residuals: impl Fn(usize) -> f64) -> Vec<f64> {
         let fields = &self.system.problem.fields;
+        // The two parts of a complex field share one size.
         for field in (0..sizes.len()).filter(|&field| fields[field].kind == FieldKind::RealPart) {
             let both = sizes[field].hypot(sizes[field + 1]);
             sizes[field..field + 2].fill(both);
+        }
+        // So do the components of a flow, or one that is zero would be held to the size of its own noise.
+        for row in (0..self.rows.len()).filter(|&row| self.system.is_divergence(self.rows[row])) {
+            let whole = self.symbol(row, &self.longest, |field| sizes[field]);
+            for (Probe { field, .. }, _) in &self.terms[row] {
+                let balancing = whole / self.symbol(row, &self.longest, |other| f64::from(other == *field));
+                sizes[*field] =
+                    sizes[*field].max(if balancing.is_finite() { LEAST_COMPONENT * balancing } else { 0.0 });
+            }
         }
         let matching = |field: usize, wavenumbers: &[f64], rest: &dyn Fn(usize) -> f64| -> Vec<f64> {
             let own = |row: usize| self.symbol(row, wavenumbers, |other| f64::from(other == field));
@@ -91,10 +103,12 @@ impl<'a> Symbols<'a> {
         };
         let mut scales = sizes.clone();
         for (field, scale) in scales.iter_mut().enumerate() {
-            *scale = match *scale {
-                0.0 => matching(field, &self.longest, &residuals).into_iter().fold(0.0, f64::max),
-                size => size.max(NEGLIGIBLE_FIELD * balancing(field, &sizes)),
-            };
+            if *scale == 0.0 {
+                *scale = matching(field, &self.longest, &residuals).into_iter().fold(0.0, f64::max);
+            }
+            if *scale > 0.0 {
+                *scale = scale.max(NEGLIGIBLE_FIELD * balancing(field, &sizes));
+            }
         }
         while let Some(last) = scales.iter().rposition(|scale| *scale == 0.0) {
             let found = (0..scales.len()).filter(|&field| scales[field] == 0.0).map(|f| (f, balancing(f, &scales)));
@@ -112,19 +126,24 @@ impl<'a> Symbols<'a> {
         let weight = match self.system.held(self.rows[row])[..] {
             [axis] if self.rows[row].patch.integrals.is_empty() => self.face_weight(row, axis, plain, scales, loss),
             _ if self.system.is_interior(self.rows[row]) => plain,
-            _ => plain * self.say(row, scales),
+            // The preconditioner spreads a pin over all of its field's modes, so a heavier one would swamp them.
+            _ => plain * self.say(scales, |field| self.terms[row].iter().any(|(probe, _)| probe.field == field)),
         };
         weight * self.rows[row].weight.sqrt()
     }
 
-    /// The largest share that a field of this row has in any equation. A pressure has little in a short time
-    /// window. The preconditioner spreads a pin over all of its field's modes, so a heavier one would swamp them.
-    fn say(&self, row: usize, scales: &[f64]) -> f64 {
-        let is_pinned = |field: usize| self.terms[row].iter().any(|(probe, _)| probe.field == field);
-        let share = |other: usize| {
-            self.symbol(other, &self.longest, |f| if is_pinned(f) { scales[f] } else { 0.0 }) / self.size(other, scales)
+    /// The largest share that some fields have in any equation. A pressure has little in a short time window.
+    fn say(&self, scales: &[f64], counts: impl Fn(usize) -> bool) -> f64 {
+        let share = |row: usize| {
+            self.symbol(row, &self.longest, |field| if counts(field) { scales[field] } else { 0.0 })
+                / self.size(row, scales)
         };
         self.interior().map(share).filter(|share| share.is_normal()).reduce(f64::max).unwrap_or(1.0)
+    }
+
+    /// How many times its residual an error may be, in the field that has the least say.
+    pub fn amplification(&self, scales: &[f64]) -> f64 {
+        (0..scales.len()).map(|field| self.say(scales, |other| other == field).recip()).fold(1.0, f64::max)
     }
 
     fn interior(&self) -> impl Iterator<Item = usize> {

@@ -11,6 +11,8 @@ use crate::solve::grid::system::March;
 
 /// The disturbance as a share of the target: about the error that Newton's method leaves.
 const SIZE: f64 = 0.02;
+/// Rounding disturbs the data by this much, so a smaller one would promise too much.
+const LEAST: f64 = 4.0 * f64::EPSILON;
 const DEGREE: usize = 6;
 
 /// Adds a smooth function, the same at all times, to each field.
@@ -25,7 +27,7 @@ pub fn disturbed(Window { arrays, scales, growth, .. }: &Window, march: March, t
     let (mut noise, mut random) = (arrays.transferred(&bases), fastrand::Rng::with_seed(0));
     for (field, scale) in scales.iter().enumerate() {
         let range = noise.range(field);
-        let size = SIZE * target * scale / (range.len() as f64).sqrt();
+        let size = (SIZE * target).max(LEAST) * scale / (range.len() as f64).sqrt();
         noise.values[range].iter_mut().for_each(|value| *value = size * (0.5 + random.f64()));
     }
     let mut sum = noise.transferred(&arrays.bases);

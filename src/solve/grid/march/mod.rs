@@ -5,7 +5,7 @@ mod pace;
 
 use super::adapt::{Refiner, Setback, adapt};
 use super::diagnose;
-use super::local::{Context, SAFE_SHARE, Window};
+use super::local::{Context, SAFE_SHARE, Spectrum, Window};
 use super::system::{March, System};
 use crate::basis::{Basis, Piece};
 use crate::diagnostic::Diagnostic;
@@ -22,6 +22,8 @@ const WORTH_RETRYING: f64 = 2.5;
 const MOST_GROWTH: f64 = 4.0;
 /// A window keeps the last one's length, and so its preconditioner, unless this much more or less would do.
 const STEADY: std::ops::Range<f64> = 0.95..1.2;
+/// A stretch at which a series is as good as a polynomial.
+const ENDLESS: f64 = 1e4;
 /// However short a window is, it must resolve this much.
 const LOOSEST: f64 = 0.01;
 
@@ -149,9 +151,13 @@ impl<'a, 'c> Marcher<'a, 'c> {
         Ok(match (longer, &self.before) {
             (Some(longer), _) => longer.arrays.transferred(bases),
             (None, Some(last)) => {
-                let spectrum = &last.spectra[axis][0];
+                // A series repeats itself soon after its window, unless its period is made far longer.
+                let mut endless = last.arrays.bases.clone();
+                endless[axis].pieces[0].stretch = ENDLESS;
+                let series = last.arrays.transferred(&endless);
+                let spectrum = Spectrum::along(&series, &last.scales, axis).swap_remove(0);
                 let trusted = spectrum.trusted_beyond(self.length / spectrum.piece.width());
-                last.arrays.continued(axis, bases[axis].pieces[0], self.now, trusted).transferred(bases)
+                series.continued(axis, bases[axis].pieces[0], self.now, trusted).transferred(bases)
             }
             (None, None) => self.context.system.first_guess(bases.clone())?,
         })

@@ -57,6 +57,16 @@ impl System<'_> {
             && self.held(row).is_empty()
     }
 
+    /// Whether a row holds only first derivatives in space, each of another field.
+    pub fn is_divergence(&self, row: &Row) -> bool {
+        let probes = &row.patch.probes;
+        let is_term = |probe: &Probe| {
+            probe.actions.iter().map(|action| action.order).sum::<usize>() == 1
+                && probes.iter().filter(|other| other.field == probe.field).count() == 1
+        };
+        probes.len() > 1 && self.is_interior(row) && !self.evolves(row) && probes.iter().all(is_term)
+    }
+
     /// Whether a row gives a field's rate of change all over the box.
     pub fn evolves(&self, row: &Row) -> bool {
         let moves = |probe: &Probe| self.march.is_some_and(|march| probe.actions[march.axis].order > 0);
