@@ -352,6 +352,11 @@ fn coefficients_may_be_singular_on_a_face() {
 }
 
 #[test]
+fn a_singular_centre_stands_in_for_a_condition_of_a_nonlinear_equation() {
+    holds("axis r in [0, 1]\nfield u\nu_rr + u_r/r = 4 + 0.1*(u^2 - r^4)\nu = 1 at r = 1\nexact u = r^2");
+}
+
+#[test]
 fn a_layer_of_width_1e_minus_5_is_found() {
     holds(
         "axis x in [0, 1]

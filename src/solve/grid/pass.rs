@@ -87,6 +87,7 @@ fn search(context: &mut Context, verifier: &mut Verifier, plan: &mut Plan) -> Op
     let (system, target) = (context.system, plan.target);
     let Some(course) = system.march else {
         let mut latest = None;
+        context.is_checked = plan.start.is_some();
         let start = plan.start.take().map_or_else(|| system.first_guess(system.first_bases()), Ok);
         let (window, setback) =
             match start.map_err(Setback::from).and_then(|start| adapt(context, start, None, target, &mut latest)) {

@@ -15,8 +15,10 @@ const MOST_RAISES: usize = 6;
 pub fn check_uniqueness(mut local: Local, window: &Window) -> Result<f64, Setback> {
     let system = local.context.system;
     let is_doubtful = system.may_lack_conditions();
-    // A short window magnifies errors in a pressure on any mesh, so with all its conditions only a plain null vector counts.
-    let (accuracy, raises) = if system.march.is_some() && !is_doubtful { (1e-2, 0) } else { (1e-5, MOST_RAISES) };
+    // A short window magnifies errors in a pressure on any mesh, so finer ones are tried only if conditions are few.
+    let is_plain = system.march.is_some() && !is_doubtful;
+    let was_tried = system.march.is_none() && local.context.is_checked;
+    let (accuracy, raises) = (if is_plain { 1e-2 } else { 1e-5 }, if is_plain || was_tried { 0 } else { MOST_RAISES });
     let (mut weakest, mut ratio) = local.weakest(accuracy).ok_or(Setback::Stopped)?;
     let (context, first, mut is_rising) = (local.into_context(), ratio, false);
     for _ in 0..raises {

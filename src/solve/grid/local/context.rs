@@ -23,7 +23,7 @@ pub struct Context<'a> {
     pub(super) is_exact: bool,
     /// Whether a window was shortened because growth over it looked like a null vector.
     pub has_doubted: bool,
-    /// Whether a march has been checked for missing conditions.
+    /// Whether an earlier window or pass has looked for missing conditions.
     pub is_checked: bool,
     pub ladder: Ladder,
 }

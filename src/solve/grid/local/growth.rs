@@ -45,7 +45,9 @@ impl Growth {
                 growth.waves.extend(waves.iter().map(|(axis, (wavenumber, _))| (*axis, *wavenumber)));
             }
             let root = |push: f64, lower: usize| push.max(0.0).powf(1.0 / (terms.order - lower) as f64);
-            let antidamping = (1..terms.order).map(|lower| root(terms.push_in_time(lower), lower)).fold(0.0, f64::max);
+            // A singular face may stand in for a condition, by ruling out just the mode that grows towards it.
+            let orders = (1..terms.order).filter(|_| !system.may_lack_conditions());
+            let antidamping = orders.map(|lower| root(terms.push_in_time(lower), lower)).fold(0.0, f64::max);
             growth.rate = growth.rate.max(root(push, 0)).max(antidamping);
             growth.frequency = growth.frequency.max(if antidamping > 0.0 { root(-push, 0) } else { 0.0 });
         }

@@ -69,7 +69,7 @@ impl<'a, 'c> Marcher<'a, 'c> {
             target,
             now: march.start,
             fresh_since: march.start,
-            length: march.span() * if context.system.is_linear { 1.0 } else { FIRST_SHARE },
+            length: march.span() * if probes_first(context.system) { FIRST_SHARE } else { 1.0 },
             bases: context.system.first_bases(),
             before: None,
             initial_sizes: None,
@@ -111,7 +111,7 @@ impl<'a, 'c> Marcher<'a, 'c> {
     fn search(&mut self) -> Result<(Window, f64), Setback> {
         let (system, march, now) = (self.context.system, self.march, self.now);
         let (degree, mut longer) = (time_degree(system, march, self.target), None::<Window>);
-        let mut is_probing = self.before.is_none() && !system.is_linear;
+        let mut is_probing = self.before.is_none() && probes_first(system);
         loop {
             self.context.control.report(Progress { stage: "marching", time: Some(now), estimate: None });
             let end = window_end(system, march, now, self.length, degree);
@@ -214,6 +214,11 @@ impl<'a, 'c> Marcher<'a, 'c> {
             *floor = floor.max(if self.context.follows_decay { 0.0 } else { *mean });
         }
     }
+}
+
+/// Whether to begin with a short window. Where conditions are few, the far face may have to stand in for one.
+fn probes_first(system: &System) -> bool {
+    !system.is_linear && !system.may_lack_conditions()
 }
 
 /// Long windows of high degree pay where each costs one linear solve, or has no space to resolve.
