@@ -180,7 +180,7 @@ def main() -> None:
     parser.add_argument("--lorfsc", type=Path, required=True, metavar="BIN")
     parser.add_argument("--dedalus", type=Path, required=True, metavar="PYTHON", help="has Dedalus")
     parser.add_argument("--torch", type=Path, required=True, metavar="PYTHON", help="has PyTorch and torchtt")
-    parser.add_argument("--repeats", type=int, default=3, help="the fastest of this many short runs counts")
+    parser.add_argument("--repeats", type=int, default=5, help="the fastest of this many short runs counts")
     parser.add_argument("--timeout", type=float, default=40, help="seconds allowed for each of our solves")
     parser.add_argument("--plot", type=Path, default=ROOT / "target" / "peers.png", help="error against time")
     args = parser.parse_args()

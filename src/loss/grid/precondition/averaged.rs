@@ -6,8 +6,8 @@ use crate::loss::grid::{Arrays, GridLoss, Probe};
 
 /// A multiple of the fields' own sizes joins the residual, so that a singular matrix has a factor too.
 const REGULARIZATION: f64 = 1e-9;
-/// An integrand stands in for its integral, at this share of its weight if the integral is a condition by itself.
-/// Underrating the few functions that it pins costs two iterations; overrating all the others costs hundreds.
+/// Along a kept axis an integrand stands in for its mean, at this share of its weight. Underrating the few functions
+/// that the mean pins costs some iterations; overrating all the others costs hundreds.
 const PINNED_MEAN: f64 = 3e-3;
 /// A slope whose mean is under this share of its root mean square couples nothing worth keeping.
 const NEGLIGIBLE: f64 = 0.05;
@@ -15,6 +15,8 @@ const NEGLIGIBLE: f64 = 0.05;
 /// A block, an integrand or the regularisation.
 pub struct Averaged {
     pub axes: Vec<AxisId>,
+    /// Those of them over which only its mean counts, because its integral is a condition by itself.
+    pub integrated: Vec<AxisId>,
     /// 1 along the diagonalised axes.
     pub shape: Vec<usize>,
     pub probes: Vec<Probe>,
@@ -57,13 +59,15 @@ pub fn averaged(loss: &GridLoss, arrays: &Arrays, scales: &[f64], kept: &[AxisId
         };
         let [means, mean_squares] =
             [false, true].map(|is_squared| slopes.iter().map(|slope| mean(slope, is_squared)).collect());
-        Averaged { axes: axes.to_vec(), shape, probes, means, mean_squares }
+        Averaged { axes: axes.to_vec(), integrated: Vec::new(), shape, probes, means, mean_squares }
     };
     let blocks = loss.linearized().into_iter().map(|each| {
-        let is_pin = each.patch.axes.len() > loss.block_patch(each.block).axes.len()
-            && loss.block_patch(each.block).probes.is_empty();
-        let weight = loss.weight(each.block) * each.influence * if is_pin { PINNED_MEAN } else { 1.0 };
-        patch(&each.patch.axes, each.patch.probes.clone(), &each.slopes, weight)
+        let block = loss.block_patch(each.block);
+        let is_integrated = |axis: &AxisId| block.probes.is_empty() && !block.axes.contains(axis);
+        let integrated: Vec<AxisId> = each.patch.axes.iter().copied().filter(is_integrated).collect();
+        let share = if integrated.iter().any(|axis| kept.contains(axis)) { PINNED_MEAN } else { 1.0 };
+        let weight = loss.weight(each.block) * each.influence * share;
+        Averaged { integrated, ..patch(&each.patch.axes, each.patch.probes.clone(), &each.slopes, weight) }
     });
     let regularizations = (0..arrays.fields()).map(|field| {
         let axes: Vec<AxisId> = (0..loss.nodes.len()).filter(|&axis| arrays.has(field, axis)).collect();

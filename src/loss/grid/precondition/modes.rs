@@ -15,8 +15,15 @@ pub struct Modes {
     signatures: Vec<Vec<usize>>,
 }
 
-/// A probe along one axis, and whether its patch spans that axis.
-type Key = (FieldId, Action, bool);
+/// A probe along one axis, and how its patch reads that axis.
+type Key = (FieldId, Action, Reading);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reading {
+    Point,
+    Nodes,
+    Mean,
+}
 
 struct Diagonal {
     axis: AxisId,
@@ -42,7 +49,7 @@ impl Modes {
                 (0..arrays.fields()).map(|f| rotates(f).then(|| rotation(nodes, spaces, patches, f, axis))).collect();
             let mut values = BTreeMap::new();
             for (patch, probe) in patches.iter().flat_map(|patch| (0..patch.probes.len()).map(move |p| (patch, p))) {
-                let key @ (field, action, spans) = patch.key(probe, axis);
+                let key @ (field, action, reading) = patch.key(probe, axis);
                 values.entry(key).or_insert_with(|| {
                     let plain = match &rotations[field] {
                         Some(rotation) => nodes.map(action).times(rotation),
@@ -51,7 +58,11 @@ impl Modes {
                         }
                         None => Matrix::ones(1, 1),
                     };
-                    if spans { weighted(nodes, &plain, 1.0) } else { plain }
+                    match reading {
+                        Reading::Nodes => weighted(nodes, &plain, 1.0),
+                        Reading::Mean if plain.nrows() > 1 => nodes.mean(1.0).times(&plain),
+                        Reading::Mean | Reading::Point => plain,
+                    }
                 });
             }
             let couples = |patch: &Averaged| {
@@ -158,7 +169,12 @@ impl Diagonal {
 
 impl Averaged {
     fn key(&self, probe: usize, axis: AxisId) -> Key {
-        (self.probes[probe].field, self.probes[probe].actions[axis], self.axes.contains(&axis))
+        let reading = match self.axes.contains(&axis) {
+            true if self.integrated.contains(&axis) => Reading::Mean,
+            true => Reading::Nodes,
+            false => Reading::Point,
+        };
+        (self.probes[probe].field, self.probes[probe].actions[axis], reading)
     }
 }
 

@@ -29,6 +29,8 @@ use weights::{MISJUDGED, Symbols};
 pub const SINGULAR: f64 = 1e10;
 /// A step that must move leaves at most this share of the error that it found.
 const LEAST_GAIN: f64 = 0.03;
+/// If a step is this share of the last, the smaller grid's curvature misleads, and the exact grid takes over.
+const POOR_CONTRACTION: f64 = 0.5;
 
 pub struct Local<'a, 'c> {
     pub context: &'c mut Context<'a>,
@@ -49,6 +51,7 @@ pub struct Local<'a, 'c> {
     growth: f64,
     /// The largest ratio of a direction to its residual in the last linear solve, or else what the weights suggest.
     amplification: f64,
+    last_step: f64,
     /// Whether the next step gains some accuracy even if none is asked for.
     pub must_move: bool,
 }
@@ -70,9 +73,12 @@ impl<'a, 'c> Local<'a, 'c> {
             Some(sampling) => (sampling.nodes(&rows, &arrays, context.is_exact)?, None),
             None => nodes::grids(system, &rows, &arrays, context.is_exact)?,
         };
-        let on = |nodes| GridLoss::new(system.problem, &blocks, &arrays, nodes);
-        let (mut loss, exact) = (on(nodes), exact.map(on));
-        loss.given.clone_from(&system.given.fields);
+        let on = |nodes| {
+            let mut loss = GridLoss::new(system.problem, &blocks, &arrays, nodes);
+            loss.given.clone_from(&system.given.fields);
+            loss
+        };
+        let (loss, exact) = (on(nodes), exact.map(on));
         let spaces = system.spaces(&arrays);
         let fits = context.ladder.begin(system, &loss, &arrays, &spaces);
         context.ladder.outdate();
@@ -88,6 +94,7 @@ impl<'a, 'c> Local<'a, 'c> {
             offset: None,
             growth: 1.0,
             amplification: 1.0,
+            last_step: f64::INFINITY,
             must_move: false,
         };
         before.into_iter().for_each(|before| local.carry(before));
@@ -254,6 +261,13 @@ impl LeastSquares for Local<'_, '_> {
             error <= accuracy && (has_moved || !must_move)
         };
         let (error, _) = self.invert(descent, step, is_done)?;
-        Some(Step { size: self.measure(step), error })
+        let size = self.measure(step);
+        if size > POOR_CONTRACTION * std::mem::replace(&mut self.last_step, size)
+            && let Some(exact) = self.exact.take()
+        {
+            self.loss = exact;
+            self.context.ladder.discard();
+        }
+        Some(Step { size, error })
     }
 }

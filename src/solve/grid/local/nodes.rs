@@ -38,9 +38,10 @@ fn grid(system: &System, rows: &[&Row], arrays: &Arrays, is_exact: bool) -> Opti
         axes.clone().map(|axis| arrays.bases[axis].size() as f64 * oversampling(axis, most)).product::<f64>()
     };
     let exact = [8.0, 4.0, 3.0, 2.0, 1.5].into_iter().find(|&most| is_exact && count(most) <= MOST_EXACT_NODES);
-    // A march starts from a resolved state, so what too few nodes alias is no larger than its tails.
+    let most = exact.unwrap_or(SEARCH_OVERSAMPLING);
+    // A march starts from a resolved state, so what too few nodes in space alias is no larger than its tails.
     let starts_resolved = system.march.is_some() && !is_exact && !system.is_linear && !system.is_sharp;
-    let most = exact.unwrap_or(if starts_resolved { 1.0 } else { SEARCH_OVERSAMPLING });
+    let most_on = |axis: usize| if starts_resolved && !system.is_marched(axis) { 1.0 } else { most };
     let easing = match system.has_cracks() {
         true => Easing::CRACK,
         false if system.is_held_plate() => Easing::PLATE,
@@ -49,7 +50,8 @@ fn grid(system: &System, rows: &[&Row], arrays: &Arrays, is_exact: bool) -> Opti
     // In more axes a field takes thousands of values at the nodes anyway.
     let is_sparse = system.is_sharp && !system.is_linear && arrays.bases.len() == 1;
     let least = if is_sparse { (SHARP_NODES[usize::from(is_exact)] / arrays.bases[0].size()) as f64 } else { 1.0 };
-    let of_axis =
-        |axis: usize| Nodes::new(arrays.bases[axis].clone(), oversampling(axis, most).max(least)).eased(easing);
+    let of_axis = |axis: usize| {
+        Nodes::new(arrays.bases[axis].clone(), oversampling(axis, most_on(axis)).max(least)).eased(easing)
+    };
     (count(most) <= MOST_NODES).then(|| axes.clone().map(of_axis).collect())
 }

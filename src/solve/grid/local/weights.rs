@@ -23,6 +23,8 @@ const HEAVIEST: f64 = 1e7;
 const NEGLIGIBLE_FIELD: f64 = 1e-3;
 /// The same for a component of a flow, beside the others in its divergence.
 const LEAST_COMPONENT: f64 = 0.1;
+/// A field with this share of some equation is held as firmly as any: symbols are no more exact than that.
+const AMPLE_SAY: f64 = 0.2;
 /// Weights are made anew if a field's size turns out to differ by this factor from the one assumed.
 pub const MISJUDGED: f64 = 5.0;
 
@@ -143,7 +145,7 @@ impl<'a> Symbols<'a> {
 
     /// How many times its residual an error may be, in the field that has the least say.
     pub fn amplification(&self, scales: &[f64]) -> f64 {
-        (0..scales.len()).map(|field| self.say(scales, |other| other == field).recip()).fold(1.0, f64::max)
+        (0..scales.len()).map(|field| AMPLE_SAY / self.say(scales, |other| other == field)).fold(1.0, f64::max)
     }
 
     fn interior(&self) -> impl Iterator<Item = usize> {
