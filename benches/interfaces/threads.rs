@@ -3,13 +3,13 @@
 use crate::commands::compare;
 use crate::workspace::Workspace;
 
-/// The solver, and arguments that keep it busy for over a second.
+/// The solver, and arguments that keep it busy for about a second or more.
 const SOLVES: &[(&str, &str)] = &[
-    ("grid", "kuramoto-sivashinsky.pde --tol 1e-9"),
-    ("grid", "navier-stokes.pde --tol 1e-6"),
-    ("grid", "cavity.pde"),
+    ("grid", "kuramoto-sivashinsky.pde --tol 1e-10"),
+    ("grid", "navier-stokes.pde --tol 1e-7"),
+    ("grid", "cavity.pde --tol 1e-6"),
     ("train", "fokker-planck-6d.pde"),
-    ("train", "random-diffusion.pde --tol 1e-8"),
+    ("train", "random-diffusion.pde --tol 1e-10"),
     ("sum", "reaction9.pde --set d=200 --form sum --tol 3e-7"),
     ("sum", "reaction9.pde --set d=200 --optimizer lbfgs --rank 30 --degree 30"),
     ("fit", "steepening-wave.pde"),

@@ -8,6 +8,7 @@ mod nodes;
 mod residual;
 mod sampling;
 mod spectrum;
+mod step;
 mod weights;
 mod window;
 
@@ -18,19 +19,15 @@ pub use spectrum::{Spectrum, worst};
 pub use window::{SAFE_SHARE, Window};
 
 use super::system::{Role, Row};
-use crate::linalg::{self, dot};
+use crate::linalg;
 use crate::loss::grid::{Arrays, Block, GridLoss, Spaces};
-use crate::optimize::newton::{LeastSquares, Step, Stop, newton};
+use crate::optimize::newton::{Stop, newton};
 use growth::MOST_GROWTH_TIMES;
 use std::iter::once;
 use weights::{MISJUDGED, Symbols};
 
 /// Beyond this ratio of a direction to its residual, the direction is a null vector.
 pub const SINGULAR: f64 = 1e10;
-/// A step that must move leaves at most this share of the error that it found.
-const LEAST_GAIN: f64 = 0.03;
-/// If a step is this share of the last, the smaller grid's curvature misleads, and the exact grid takes over.
-const POOR_CONTRACTION: f64 = 0.5;
 
 pub struct Local<'a, 'c> {
     pub context: &'c mut Context<'a>,
@@ -51,6 +48,7 @@ pub struct Local<'a, 'c> {
     growth: f64,
     /// The largest ratio of a direction to its residual in the last linear solve, or else what the weights suggest.
     amplification: f64,
+    /// The relative size of Newton's last step.
     last_step: f64,
     /// Whether the next step gains some accuracy even if none is asked for.
     pub must_move: bool,
@@ -221,53 +219,5 @@ impl<'a, 'c> Local<'a, 'c> {
         let mut residual = self.loss.residual().to_vec();
         self.offset.iter().for_each(|offset| linalg::add_scaled(&mut residual, -1.0, offset));
         residual
-    }
-}
-
-impl LeastSquares for Local<'_, '_> {
-    fn is_linear(&self) -> bool {
-        self.context.system.is_linear
-    }
-
-    fn linearize(&mut self, x: &mut [f64]) -> f64 {
-        self.spaces.join(&self.arrays, x);
-        if !self.is_linear() {
-            self.context.ladder.outdate();
-        }
-        self.context.evaluations += 1;
-        let rough = self.loss.linearize(x);
-        let norm = self.exact.as_mut().map_or(rough, |exact| exact.linearize(x));
-        let slopes_are_finite =
-            || self.loss.linearized().iter().flat_map(|each| &each.slopes).all(|s| dot(s, s) >= 0.0);
-        match self.offset {
-            _ if !self.is_linear() && !slopes_are_finite() => f64::NAN,
-            Some(_) => linalg::norm(&self.offset_residual()),
-            None => norm,
-        }
-    }
-
-    fn step(&mut self, accuracy: &dyn Fn(f64) -> f64, step: &mut [f64]) -> Option<Step> {
-        self.context.evaluations += 1;
-        let half_gradient = match self.offset.is_some().then(|| self.offset_residual()) {
-            Some(residual) => self.loss.transposed(&residual),
-            None => self.exact.as_mut().unwrap_or(&mut self.loss).half_gradient(),
-        };
-        let descent = half_gradient.iter().map(|slope| -slope).collect();
-        // However good it looks, a check must not just copy what it checks, nor a window the last one's end.
-        let (must_move, mut first) = (std::mem::take(&mut self.must_move), None);
-        let is_done = |error: f64, size: f64| {
-            let (first, accuracy) = (*first.get_or_insert(error), accuracy(size));
-            let has_moved = error <= LEAST_GAIN * first && error <= (LEAST_GAIN * size).max(0.1 * accuracy);
-            error <= accuracy && (has_moved || !must_move)
-        };
-        let (error, _) = self.invert(descent, step, is_done)?;
-        let size = self.measure(step);
-        if size > POOR_CONTRACTION * std::mem::replace(&mut self.last_step, size)
-            && let Some(exact) = self.exact.take()
-        {
-            self.loss = exact;
-            self.context.ladder.discard();
-        }
-        Some(Step { size, error })
     }
 }
