@@ -126,9 +126,7 @@ impl Refiner<'_> {
             // One more frequency is worth a digit in a short window, and in the middle of a graded mesh.
             let is_graded = spectra.len() > 2 && self.system.problem.axes.len() > 1 && spectrum.decay() < 0.25;
             let least = if is_graded || self.system.is_marched(self.axis) { 1 } else { 2 };
-            // A piece that the data made far finer than the solution needs has nothing left to gain.
-            let is_ample = spectrum.tail() < 1e-3 * self.target;
-            let degree = piece.degree + (piece.degree / if is_graded || is_ample { 8 } else { 4 }).max(least);
+            let degree = piece.degree + (piece.degree / if is_graded { 8 } else { 4 }).max(least);
             let is_singular = spectrum.decay() > 0.3 && spectrum.tail() > 0.01 * self.target;
             let (rough, hot) = (self.singular_ends(spectrum), self.hot_ends(&piece, hot_spots));
             match [0, 1].map(|end| hot[end] || (rough[end] && is_singular)) {
