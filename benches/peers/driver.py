@@ -94,5 +94,5 @@ class Lorfsc:
         return np.loadtxt(done.stdout.splitlines(), delimiter=",", skiprows=1, usecols=-1)
 
     def evaluation_seconds(self, spec: Spec) -> float:
-        command = self.command("compile", spec, ["--time", "--rank=30", "--degree=30"])
+        command = self.command("compile", spec, ["--time", "--threads=1", "--rank=30", "--degree=30"])
         return float(json.loads(subprocess.check_output(command))["evaluation_seconds"])
