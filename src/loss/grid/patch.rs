@@ -23,6 +23,13 @@ pub struct Probe {
     pub actions: Vec<Action>,
 }
 
+impl Probe {
+    /// The order of its derivative along all axes together.
+    pub fn order(&self) -> usize {
+        self.actions.iter().map(|action| action.order).sum()
+    }
+}
+
 pub struct Patch {
     /// The axes that its grid spans.
     pub axes: Vec<AxisId>,

@@ -43,22 +43,17 @@ pub fn averaged(loss: &GridLoss, arrays: &Arrays, scales: &[f64], kept: &[AxisId
         let full: Vec<usize> =
             (0..loss.nodes.len()).map(|axis| if axes.contains(&axis) { loss.nodes[axis].count() } else { 1 }).collect();
         let shape: Vec<usize> = (0..full.len()).map(|axis| if kept.contains(&axis) { full[axis] } else { 1 }).collect();
-        let mean = |slope: &[f64], is_squared: bool| {
-            let (values, mut left) = (
-                slope
-                    .iter()
-                    .map(|value| weight * value * if is_squared { weight * value } else { 1.0 })
-                    .collect::<Vec<_>>(),
-                full.clone(),
-            );
+        let mean = |slope: &[f64], of: fn(f64) -> f64| {
+            let values: Vec<f64> = slope.iter().map(|value| of(weight * value)).collect();
+            let mut left = full.clone();
             match values[..] {
                 [only] => vec![only; shape.iter().product()],
                 _ => (axes.iter().rev().filter(|axis| !kept.contains(axis)))
                     .fold(values, |values, &axis| loss.nodes[axis].mean(1.0).along(axis, &mut left, &values)),
             }
         };
-        let [means, mean_squares] =
-            [false, true].map(|is_squared| slopes.iter().map(|slope| mean(slope, is_squared)).collect());
+        let means = slopes.iter().map(|slope| mean(slope, |value| value)).collect();
+        let mean_squares = slopes.iter().map(|slope| mean(slope, |value| value * value)).collect();
         Averaged { axes: axes.to_vec(), integrated: Vec::new(), shape, probes, means, mean_squares }
     };
     let blocks = loss.linearized().into_iter().map(|each| {

@@ -63,14 +63,15 @@ impl Preconditioner {
         let of_field = |field| (0..arrays.bases.len()).filter(|&a| arrays.has(field, a)).map(squares).product::<f64>();
         ((0..arrays.fields()).map(of_field).sum::<f64>() < 3.0 * MOST_STORAGE).then_some(())?;
         let cells = Cells::new(arrays, spaces, kept, 1);
-        let dissection = Dissection::new(&cells.elements(), cells.size());
+        let elements = cells.elements();
+        let dissection = Dissection::new(&elements, cells.size());
         let sizes = (0..arrays.bases.len()).filter(|axis| !kept.contains(axis)).map(|axis| &arrays.bases[axis]);
         let groups: f64 = sizes.clone().map(|basis| basis.size() as f64).product();
         let rotations = sizes.filter(|basis| !basis.pieces[0].is_periodic()).map(|basis| basis.size() as f64);
-        let entries: f64 = cells.elements().iter().map(|element| (element.variables.len() as f64).powi(2)).sum();
+        let entries: f64 = elements.iter().map(|element| (element.variables.len() as f64).powi(2)).sum();
         let (storage, fronts) = (groups * dissection.storage() as f64, groups * dissection.fronts() as f64);
-        // The factors on everything but the eliminations are measured slowdowns against a matrix product.
         let fits = storage + if groups > 1.0 { 4.0 * entries } else { 0.0 } <= MOST_STORAGE;
+        // The factors on everything but the eliminations are measured slowdowns against a matrix product.
         (fits && dissection.widest() <= WIDEST_FRONT).then(|| Cost {
             setup: groups * (1.5 * dissection.cost() + 200.0 * entries)
                 + 3e4 * fronts

@@ -97,7 +97,9 @@ pub fn adapt(
         }
         let (tail, reachable) = (window.tail(), target.max(window.unsolved.min(1e-4)));
         if let Some(march) = system.march {
-            window.shortening(march, reachable).map_or(Ok(()), |factor| Err(Setback::Shorten(factor, None)))?;
+            if let Some(factor) = window.shortening(march, reachable) {
+                return Err(Setback::Shorten(factor, None));
+            }
         } else {
             control.report(Progress { stage: "refining", time: None, estimate: Some(tail) });
         }
@@ -119,14 +121,15 @@ pub fn adapt(
 
 /// Solves just accurately enough to read the tails, which are `expected` to be about so large.
 pub fn settle(local: &mut Local, target: f64, expected: f64) -> (Window, Stop) {
+    let marches = local.context.system.march.is_some();
     // A march has a cheaper remedy than patience: a shorter window.
-    let patience = if local.context.system.march.is_some() { 0 } else { 25 };
+    let patience = if marches { 0 } else { 25 };
     let (mut accuracy, mut last_tail) = (SOLVER_SHARE * expected.max(target), f64::INFINITY);
     loop {
         let stop = local.solve(accuracy, patience);
         let window = Window::of(local, target, stop);
         // What an iteration leaves unsolved can pass for a tail, and a shorter window would only hide it better.
-        let is_firm = patience > 0 || local.context.ladder.is_direct() || window.tail() > 0.3 * last_tail;
+        let is_firm = !marches || local.context.ladder.is_direct() || window.tail() > 0.3 * last_tail;
         let readable = 2.0 * SOLVER_SHARE * if is_firm { window.tail().max(target) } else { target };
         if stop != Stop::Converged || accuracy <= readable {
             return (window, stop);

@@ -154,5 +154,5 @@ impl<'a> Terms<'a> {
 /// A probe's order, if it differentiates along no other axis.
 fn order_alone(probe: &Probe, axis: AxisId) -> Option<usize> {
     let order = probe.actions[axis].order;
-    (probe.actions.iter().map(|action| action.order).sum::<usize>() == order).then_some(order)
+    (probe.order() == order).then_some(order)
 }

@@ -91,9 +91,8 @@ impl System<'_> {
                     .probes
                     .iter()
                     .filter(|probe| probe.field == moving.field && probe.actions[time].order == 0);
-                let highest =
-                    own.map(|probe| probe.actions.iter().map(|action| action.order).sum()).max().unwrap_or(0usize);
-                let is_plain = moving.actions.iter().map(|action| action.order).sum::<usize>() == 1;
+                let highest = own.map(Probe::order).max().unwrap_or(0);
+                let is_plain = moving.order() == 1;
                 evolving.push(is_plain && highest > 0 && highest.is_multiple_of(2));
             }
         }

@@ -60,10 +60,8 @@ impl System<'_> {
     /// Whether a row holds only first derivatives in space, each of another field.
     pub fn is_divergence(&self, row: &Row) -> bool {
         let probes = &row.patch.probes;
-        let is_term = |probe: &Probe| {
-            probe.actions.iter().map(|action| action.order).sum::<usize>() == 1
-                && probes.iter().filter(|other| other.field == probe.field).count() == 1
-        };
+        let is_term =
+            |probe: &Probe| probe.order() == 1 && probes.iter().filter(|other| other.field == probe.field).count() == 1;
         probes.len() > 1 && self.is_interior(row) && !self.evolves(row) && probes.iter().all(is_term)
     }
 
