@@ -90,6 +90,7 @@ pub fn solve_with(spec: Spec, options: &Options, mut control: Control) -> Result
         seconds: start.elapsed().as_secs_f64(),
         misfit: outcome.misfit,
         standard_errors: outcome.standard_errors.iter().map(|&(id, error)| (problem.field_name(id), error)).collect(),
+        errors: Vec::new(),
     };
     let last = Checkpoint { seconds: summary.seconds, stage: "done".into(), estimate: summary.estimate };
     let model = Model {

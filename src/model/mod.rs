@@ -62,6 +62,8 @@ pub struct Summary {
     pub misfit: Option<f64>,
     /// By the name of the unknown.
     pub standard_errors: Vec<(String, f64)>,
+    /// The absolute error of each unknown and report, and of each mode's eigenvalue, by name.
+    pub errors: Vec<(String, Vec<f64>)>,
 }
 
 /// One step of the convergence history.

@@ -130,6 +130,7 @@ impl TryFrom<Model> for model::Model {
                 seconds: summary.seconds,
                 misfit: summary.misfit,
                 standard_errors: summary.standard_errors,
+                errors: Vec::new(),
             },
             history: history.into_iter().map(step).collect(),
         })
