@@ -99,6 +99,38 @@ fn oscillations_are_followed_through_many_windows() {
 }
 
 #[test]
+fn false_minima_are_left() {
+    let step = |t: f64, c: f64| 0.2 * (((t - c) / 0.2).tanh() + (c / 0.2).tanh());
+    let cases: [(&str, &dyn Fn(f64) -> f64, f64); 3] = [
+        ("unknown c; y_t = 1 + sech((t - c)/0.2)^2", &|t| t + step(t, 7.3), 7.3),
+        (
+            "unknown c, d; y_t = 1 + 2*sech((t - c)/0.2)^2 - sech((t - d)/0.2)^2",
+            &|t| t + 2.0 * step(t, 7.3) - step(t, 4.1),
+            7.3,
+        ),
+        ("unknown c, p; y_t = 1 + cos(c*t + p)", &|t| t + ((11.3 * t + 2.0).sin() - 2_f64.sin()) / 11.3, 11.3),
+    ];
+    for ((model, truth, c), sigma) in cases.into_iter().flat_map(|case| [(case, ""), (case, "sigma 0.002")]) {
+        let text = format!("time t in [0, 10]; field y; y = 0 at t = 0; {model}; observe y from \"0.csv\" {sigma}");
+        let mut random = fastrand::Rng::with_seed(5);
+        let solved = converged(&text, &[series("t,y", 200, 10.0, |t| truth(t) + 0.002 * normal(&mut random))]);
+        assert!((value(&solved, "c").abs() - c).abs() < 0.01, "{text}");
+    }
+}
+
+#[test]
+fn a_misfit_far_above_sigma_must_be_noise() {
+    let text = "time t in [0, 5]; field y; unknown k; y_t = -k*y; y = 1 at t = 0; observe y from \"0.csv\"";
+    let (stated, mut random) = (format!("{text} sigma 1e-4"), fastrand::Rng::with_seed(5));
+    let drifting = series("t,y", 100, 5.0, |t| (-2.0 * t).exp() + 2e-3 * t.sin());
+    assert!(objection(&stated, drifting.clone()).contains("times their `sigma`"));
+    let noisy = series("t,y", 100, 5.0, |t| (-2.0 * t).exp() + 2e-3 * normal(&mut random));
+    for (text, file) in [(text, drifting), (&stated, noisy)] {
+        assert!((value(&converged(text, &[file]), "k") - 2.0).abs() < 0.03);
+    }
+}
+
+#[test]
 fn unknown_functions_are_found() {
     let text = format!("{ROD}; field k; diff(k*u_x, x) = exp(x)*pi*(cos(pi*x) - pi*sin(pi*x)); u = 0 on boundary");
     finds(&format!("{text}; exact k = exp(x)"), series("x,u", 80, 1.0, |x| (PI * x).sin()), &[]);

@@ -27,7 +27,7 @@ pub struct Descent<'a> {
     pub ceiling: usize,
     radius: f64,
     /// For each of the first parameters, whether it is a constant that must keep its sign.
-    keeps_sign: Vec<bool>,
+    pub keeps_sign: Vec<bool>,
     /// The last whole step of Gauss-Newton and the step taken, if they were short.
     previous: Option<[Vec<f64>; 2]>,
     retreats: usize,
@@ -45,10 +45,6 @@ impl<'a> Descent<'a> {
         };
         let keeps_sign: Vec<bool> = (0..plan.sought.len()).map(keeps_sign).collect();
         Self { course, point, boost: 1.0, ceiling: usize::MAX, radius: WIDEST, keeps_sign, previous: None, retreats: 0 }
-    }
-
-    pub fn keeps_any_sign(&self) -> bool {
-        self.keeps_sign.contains(&true)
     }
 
     /// The resolution for the next step. It changes only when the present one has little left to gain.

@@ -11,6 +11,7 @@ mod faces;
 mod forward;
 mod leading;
 mod linear;
+mod multistart;
 mod parameters;
 mod plan;
 mod point;

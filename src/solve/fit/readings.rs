@@ -139,6 +139,11 @@ impl Readings {
         norms.fold(0.0, f64::hypot) / (self.count() as f64).sqrt()
     }
 
+    /// Which of the problem's observations has the largest weighted residual, in the mean square.
+    pub fn worst(&self, residual: &[f64]) -> usize {
+        (0..self.sets.len()).argmax(|&set| root_mean_square(&residual[self.sets[set].rows.clone()])).unwrap_or(0)
+    }
+
     /// Whether a misfit is no more than the stated noise explains, to three standard deviations.
     pub fn is_within_sigma(&self, misfit: f64, freedom: usize) -> bool {
         self.has_sigma && misfit.powi(2) <= freedom as f64 + 3.0 * (2.0 * freedom as f64).sqrt()

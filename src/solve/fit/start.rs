@@ -1,5 +1,6 @@
 //! Where the sought fields start: at their guesses, or else at sizes that balance the equations, in any units.
 
+use super::course::Course;
 use super::faces;
 use super::parameters::{Family, Parameters};
 use super::plan::Plan;
@@ -11,8 +12,10 @@ use crate::linalg::{self, Matrix};
 use crate::loss::grid::Arrays;
 use crate::problem::{Axis, Problem};
 use crate::query::Scales;
+use crate::rewrite::{Bounds, Interval};
 use crate::solve::grid::system::Guess;
 use crate::solve::grid::system::System;
+use fastrand::Rng;
 
 /// A field that may change its sign counts as at least this share of its starting size.
 const FLOOR: f64 = 0.1;
@@ -67,6 +70,50 @@ pub fn parameters(system: &System, plan: &Plan, early: &Plan) -> Result<Paramete
         }
     }
     Ok(parameters)
+}
+
+/// Ascending values of a sought number at which a sum inside some function vanishes, somewhere in the box and for
+/// readings of the fields. They are the positions, times, phases and thresholds, as in `exp(-(t - c)^2)`.
+pub fn places(course: &Course, parameters: &Parameters, index: usize, count: usize, random: &mut Rng) -> Vec<f64> {
+    /// Each value is a quantile of this many, so that they leave no wide gap.
+    const THINNING: usize = 8;
+    let (plan, problem, graph) = (course.plan, &course.plan.problem, &course.plan.problem.graph);
+    let roots: Vec<Expr> =
+        problem.equations.iter().flat_map(|each| each.mask.into_iter().chain([each.residual])).collect();
+    let arguments = graph.reachable(&roots).into_iter().flat_map(|part| match &graph[part] {
+        Node::Call(_, inner) | Node::Power([inner, _]) | Node::Branch([inner, ..]) => vec![*inner],
+        Node::Table { arguments, .. } => arguments.to_vec(),
+        _ => Vec::new(),
+    });
+    let is_own = |node: &Node| matches!(node, Node::Jet(jet) if jet.field == plan.sought[index]);
+    let mut sums = graph.reachable(&arguments.collect::<Vec<_>>());
+    sums.retain(|&part| matches!(graph[part], Node::Sum(_)) && !problem.free_axes(graph, part).is_empty());
+    let mut sums: Vec<Bounds> = sums.into_iter().map(|sum| Bounds::new(graph, sum)).collect();
+    sums.retain(|sum| sum.nodes().any(is_own));
+    let readings: Vec<Vec<f64>> = (0..problem.fields.len()).map(|field| course.readings.of(field)).collect();
+    let mut places = Vec::new();
+    for sum in sums.iter().flat_map(|sum| std::iter::repeat_n(sum, THINNING * count)) {
+        let point: Vec<f64> = problem.axes.iter().map(|axis| axis.low + random.f64() * axis.length()).collect();
+        let mut fields: Vec<f64> = readings.iter().map(|all| *random.choice(all).unwrap_or(&f64::NAN)).collect();
+        plan.sought.iter().zip(&parameters.values).for_each(|(&field, &value)| fields[field] = value);
+        let at = |own: f64| {
+            let values = sum.of_each_node(|node, _| match node {
+                Node::Axis(axis) => Interval::point(point[*axis]),
+                Node::Jet(jet) if jet.orders.is_empty() => {
+                    Interval::point(if is_own(node) { own } else { fields[jet.field] })
+                }
+                _ => Interval::ENTIRE,
+            });
+            values[values.len() - 1].middle()
+        };
+        // One secant step finds the root of a sum that is linear in the number. The others are passed over.
+        let step = parameters.scales()[index];
+        let root = step * at(0.0) / (at(0.0) - at(step));
+        places.extend((at(root).abs() < 1e-6 * at(0.0).abs()).then_some(root));
+    }
+    places.sort_by(f64::total_cmp);
+    let stride = (places.len() / count).max(1);
+    places.into_iter().skip(random.usize(..stride)).step_by(stride).take(count).collect()
 }
 
 /// The largest ratio of a field's slope along an axis to the field.

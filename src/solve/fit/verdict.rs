@@ -13,6 +13,8 @@ const INVOLVED: f64 = 1e-3;
 const IDLE: f64 = 1e-10;
 /// A function whose standard error is above this share of its size is mostly noise.
 const VAGUE: f64 = 0.2;
+/// With fewer readings to spare, a residual is too short to be told from noise.
+const TELLING: usize = 20;
 const IF_ROUGH: &str = "if it has a jump or a kink, write it as a formula in unknown numbers";
 
 /// For a fit with a direction that changes no reading.
@@ -67,6 +69,17 @@ pub fn doubt(descent: &Descent) -> Result<Option<Diagnostic>, Diagnostic> {
     if let Some(&field) = functions.iter().find(|&&field| scatter(field) > VAGUE) {
         let hint = format!("the misfit leaves it uncertain by {:.0}% of its size", 100.0 * scatter(field));
         return Ok(Some(cannot_determine(plan, &[field]).hint(hint).hint(IF_ROUGH)));
+    }
+    let is_noise = spare >= TELLING && search::leaves_noise(point, readings);
+    if let Some(excess) = search::excess(point, readings).filter(|_| !is_noise && !parameters.modes.is_empty()) {
+        let worst = readings.worst(&point.linear.residual);
+        let message = format!("the best fit found misses the readings by {excess:.1} times their `sigma`");
+        let fault = Diagnostic::new(message).at(descent.course.job.problem.observations[worst].span);
+        let hint = match descent.course.is_linear() {
+            true => "no fit is better: check the equations",
+            false => "check the equations, or start nearer with a `guess` for each unknown",
+        };
+        return Ok(Some(fault.hint(hint).hint("to accept this misfit, raise `sigma` to it")));
     }
     let is_poor = !descent.course.is_linear() && !parameters.modes.is_empty() && search::is_poor(point, readings);
     Ok(is_poor.then(|| {
