@@ -1,5 +1,6 @@
 //! Compiled code against the interpreter, and derived code against differences.
 
+use crate::support::random_vector;
 use fastrand::Rng;
 use lorfsc::expr::{Function, Graph, Node};
 use lorfsc::jit::{self, Compiled, Evaluator};
@@ -85,10 +86,6 @@ fn random_routine(rng: &mut Rng, layout: &mut Layout) -> (Routine, Buffer, Buffe
     (routine, buffers[0], buffers[3])
 }
 
-fn random_values(rng: &mut Rng, count: usize) -> Vec<f64> {
-    (0..count).map(|_| 2.0 * rng.f64() - 1.0).collect()
-}
-
 #[test]
 fn random_routines_and_their_gradients_match_the_interpreter_and_differences() {
     for seed in 0..150 {
@@ -98,7 +95,7 @@ fn random_routines_and_their_gradients_match_the_interpreter_and_differences() {
         let backward = forward.reverse(&mut layout, &[(result, weights)], &[(input, gradient)]);
         let compiled = Compiled::new(forward.clone().then(backward));
         let mut memory = Memory::new(&layout);
-        let [x, w, direction] = [(); 3].map(|()| random_values(&mut rng, input.size()));
+        let [x, w, direction] = [(); 3].map(|()| random_vector(&mut rng, input.size()));
         memory[input].copy_from_slice(&x);
         memory[weights].copy_from_slice(&w);
         let mut oracle = memory.clone();
