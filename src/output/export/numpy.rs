@@ -6,8 +6,8 @@ use crate::output::{Grid, OutputError, Result};
 use crate::query::Quantity;
 use num_complex::Complex64;
 use std::io::{self, Seek, Write};
-use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
 
 /// An `.npz` that is being written.
 pub struct Archive<W: Write + Seek>(ZipWriter<W>);
@@ -28,7 +28,8 @@ impl<W: Write + Seek> Archive<W> {
     }
 
     fn entry(&mut self, name: &str) -> io::Result<&mut impl Write> {
-        self.0.start_file(format!("{name}.npy"), SimpleFileOptions::default().large_file(true))?;
+        let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
+        self.0.start_file(format!("{name}.npy"), options)?;
         Ok(&mut self.0)
     }
 }
