@@ -16,22 +16,37 @@ pub struct Argument {
     pub periodic: bool,
 }
 
-pub struct Grid {
-    /// Ascending, for each argument.
+/// What a statement reads from its file, and a model keeps.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Numbers {
+    /// Ascending, for each argument of a table. Readings have none.
     pub nodes: Vec<Vec<f64>>,
-    /// Row-major.
+    /// Row-major: a table's values on its grid, or the rows of readings, with NaN for a gap.
     pub values: Vec<f64>,
 }
 
-impl Grid {
-    pub fn read(name: &str, arguments: &[Argument], file: &str, bytes: &[u8]) -> Result<Self, Diagnostic> {
+impl Numbers {
+    /// Whether they could have come from a file with so many columns.
+    pub fn fit(&self, columns: usize, is_table: bool) -> bool {
+        let ascends = |nodes: &Vec<f64>| nodes.iter().all(|x| x.is_finite()) && nodes.is_sorted_by(|a, b| a < b);
+        let count = self.nodes.iter().try_fold(1usize, |count, nodes| count.checked_mul(nodes.len()));
+        let is_grid = self.nodes.len() + 1 == columns && count == Some(self.values.len());
+        !self.values.is_empty()
+            && if is_table {
+                is_grid && self.nodes.iter().all(ascends)
+            } else {
+                self.values.len().is_multiple_of(columns)
+            }
+    }
+
+    pub fn table(name: &str, arguments: &[Argument], file: &str, bytes: &[u8]) -> Result<Self, Diagnostic> {
         match Opened::new(file, bytes)? {
             Opened::Array(array) => Self::from_array(arguments, file, array),
             Opened::Text(lines) => {
                 let names: Vec<String> = arguments.iter().map(|argument| argument.name.clone()).collect();
                 let mut text = Text::open(file, lines, &names)?;
                 text.want_values(name)?;
-                Self::from_rows(&names, file, text.into())
+                Self::from_rows(arguments, file, text.into())
             }
         }
     }
@@ -62,12 +77,23 @@ impl Grid {
         Ok(Self { nodes: nodes.collect::<Result<_, Diagnostic>>()?, values })
     }
 
-    fn from_rows(names: &[String], file: &str, mut rows: Rows) -> Result<Self, Diagnostic> {
+    fn from_rows(arguments: &[Argument], file: &str, mut rows: Rows) -> Result<Self, Diagnostic> {
         let (mut cells, mut row_numbers) = (Vec::new(), Vec::new());
         while let Some(row) = rows.next_row()? {
             cells.extend(row);
             row_numbers.push(rows.row());
         }
+        Self::on_grid(file, arguments, &cells, |index| row_numbers[index])
+    }
+
+    /// Sorts rows of coordinates and a value into a grid. `row_number` is for messages.
+    pub(crate) fn on_grid(
+        file: &str,
+        arguments: &[Argument],
+        cells: &[f64],
+        row_number: impl Fn(usize) -> usize,
+    ) -> Result<Self, Diagnostic> {
+        let names: Vec<&str> = arguments.iter().map(|argument| argument.name.as_str()).collect();
         if cells.is_empty() {
             return Err(Diagnostic::new(format!("{file} has no rows of numbers")));
         }
@@ -76,7 +102,9 @@ impl Grid {
             (0..names.len()).map(|column| distinct(samples.iter().map(|row| row[column]).collect())).collect();
         let indices: Vec<usize> = samples
             .iter()
-            .flat_map(|row| nodes.iter().zip(*row).map(|(nodes, x)| nodes.partition_point(|node| node <= x) - 1))
+            .flat_map(|row| {
+                nodes.iter().zip(*row).map(|(nodes, x)| nodes.partition_point(|node| node <= x).saturating_sub(1))
+            })
             .collect();
         let index = |row: usize| &indices[row * names.len()..][..names.len()];
         let point = |index: &[usize]| {
@@ -96,7 +124,7 @@ impl Grid {
                 break;
             }
             if let Some(&other) = same.iter().find(|&&row| samples[row][names.len()] != value) {
-                let (first, second) = (row_numbers[same[0]], row_numbers[other]);
+                let (first, second) = (row_number(same[0]), row_number(other));
                 return Err(Diagnostic::new(format!(
                     "{file}: rows {first} and {second} give different values at {}",
                     point(&expected)

@@ -10,7 +10,8 @@ mod spline;
 mod table;
 mod text;
 
-pub use grid::Argument;
+pub use grid::{Argument, Numbers};
+pub(crate) use npy::Array;
 pub use rows::Rows;
 pub use table::Table;
 

@@ -60,6 +60,12 @@ impl<'a> Rows<'a> {
         })
     }
 
+    /// Rows that were read before, one after another.
+    pub fn saved(file: &str, values: &'a [f64], names: &[String]) -> Self {
+        let array = Array { shape: Vec::new(), values: Box::new(values.iter().copied().map(Ok)) };
+        Self { format: Format::Array { file: file.into(), names: names.to_vec(), array, row: 0 }, values: Vec::new() }
+    }
+
     /// The next row's finite values, in the order of the names.
     pub fn next_row(&mut self) -> Result<Option<&[f64]>, Diagnostic> {
         match self.next_row_with_gaps()?.map(|values| values.iter().position(|value| value.is_nan())) {

@@ -1,7 +1,7 @@
 //! Samples on a grid as a function.
 
 use super::fourier::Fourier;
-use super::grid::{Argument, Grid};
+use super::grid::{Argument, Numbers};
 use super::spline::Spline;
 use crate::diagnostic::Diagnostic;
 use crate::expr::format_number;
@@ -39,8 +39,13 @@ thread_local! {
 impl Table {
     /// Reads a table from the `bytes` of a text or `.npy` file. `file` is for messages.
     pub fn read(name: &str, arguments: &[Argument], file: &str, bytes: &[u8]) -> Result<Self, Diagnostic> {
+        Self::new(name, arguments, file, &Numbers::table(name, arguments, file, bytes)?)
+    }
+
+    /// Interpolates numbers that [fit](Numbers::fit) the arguments.
+    pub fn new(name: &str, arguments: &[Argument], file: &str, numbers: &Numbers) -> Result<Self, Diagnostic> {
         static TABLES: AtomicU64 = AtomicU64::new(0);
-        let Grid { nodes, mut values } = Grid::read(name, arguments, file, bytes)?;
+        let Numbers { nodes, mut values } = numbers.clone();
         // Each step fits the last index and moves it to the front, so the order comes full circle.
         let mut fitted = Vec::new();
         for (argument, nodes) in arguments.iter().zip(nodes).rev() {

@@ -1,11 +1,11 @@
 //! The model file's envelope: magic, version, length and checksum around a postcard body.
 
-use super::{Model, replace_file, version1};
+use super::{Model, migration, replace_file, version1, version2};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
 const MAGIC: &[u8; 8] = b"\x89LORFS\r\n";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const HEADER_SIZE: usize = 24;
 
 /// Why a model could not be read.
@@ -25,7 +25,8 @@ pub enum ModelError {
 
 impl Model {
     pub fn to_bytes(&self) -> Vec<u8> {
-        let body = postcard::to_stdvec(&version1::Model::from(self)).expect("a vector takes any length");
+        let parts = (version1::Model::from(self), version2::Appendix::of(self));
+        let body = postcard::to_stdvec(&parts).expect("a vector takes any length");
         let (length, checksum) = (body.len() as u64, crc32fast::hash(&body));
         [&MAGIC[..], &VERSION.to_le_bytes(), &checksum.to_le_bytes(), &length.to_le_bytes(), &body].concat()
     }
@@ -53,9 +54,7 @@ impl Model {
         if version == 0 || body.len() as u64 != length || u64::from(crc32fast::hash(&body)) != checksum {
             return Err(ModelError::Damaged("its checksum does not match"));
         }
-        let stored: version1::Model =
-            postcard::from_bytes(&body).map_err(|_| ModelError::Damaged("its contents cannot be decoded"))?;
-        stored.try_into().map_err(ModelError::Damaged)
+        decode(version, &body).map_err(ModelError::Damaged)
     }
 
     pub fn load(path: &Path) -> Result<Self, ModelError> {
@@ -65,4 +64,19 @@ impl Model {
     pub fn save(&self, path: &Path) -> io::Result<()> {
         replace_file(path, |file| file.write_all(&self.to_bytes()))
     }
+}
+
+/// Each version's body is that of the version before, and then an appendix.
+fn decode(version: u64, body: &[u8]) -> Result<Model, &'static str> {
+    const UNREADABLE: &str = "its contents cannot be decoded";
+    let (first, mut rest) = postcard::take_from_bytes::<version1::Model>(body).map_err(|_| UNREADABLE)?;
+    let mut model = Model::try_from(first)?;
+    if version == 1 {
+        model.source = migration::migrate(model.source).ok_or("its spec or its data files cannot be read")?;
+    } else {
+        let appendix: version2::Appendix;
+        (appendix, rest) = postcard::take_from_bytes(rest).map_err(|_| UNREADABLE)?;
+        appendix.add_to(&mut model);
+    }
+    if rest.is_empty() { Ok(model) } else { Err(UNREADABLE) }
 }

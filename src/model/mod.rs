@@ -1,10 +1,12 @@
 //! The solution as plain data: evaluate it, save it, load it.
 
 mod file;
+mod migration;
 mod replace;
 mod sample;
 mod sites;
 mod version1;
+mod version2;
 
 pub use file::ModelError;
 pub use replace::{check_replaceable, replace_file, resolved};
@@ -38,7 +40,7 @@ pub struct Model {
     pub source: Source,
     /// The solver's options as a JSON object, so that a new option needs no new file format.
     pub options: String,
-    /// One solution, or the eigenmodes in ascending order.
+    /// One solution, or the eigenmodes in ascending order. None if the solve was stopped before it had any.
     pub modes: Vec<Solution>,
     pub summary: Summary,
     pub history: Vec<Checkpoint>,

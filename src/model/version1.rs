@@ -1,4 +1,4 @@
-//! The body of a version-1 model file. These types are frozen: a change of layout is a new version.
+//! The body of a version-1 model file, with which every later body starts. These types are frozen.
 
 use crate::basis::Basis;
 use crate::linalg::View;
@@ -13,6 +13,7 @@ const MAX_RANK: usize = 8192;
 pub struct Model {
     name: String,
     text: String,
+    /// Empty from version 2 on.
     files: Vec<(String, Vec<u8>)>,
     settings: Vec<(String, f64)>,
     options: String,
@@ -66,12 +67,12 @@ fn require(holds: bool, fault: &'static str) -> Checked<()> {
 
 impl From<&model::Model> for Model {
     fn from(model: &model::Model) -> Self {
-        let (source, summary) = (model.source.clone(), model.summary.clone());
+        let (source, summary) = (&model.source, model.summary.clone());
         Self {
-            name: source.name,
-            text: source.text,
-            files: source.files.into_iter().collect(),
-            settings: source.settings,
+            name: source.name.clone(),
+            text: source.text.clone(),
+            files: Vec::new(),
+            settings: source.settings.clone(),
             options: model.options.clone(),
             summary: Summary {
                 obstacle: summary.obstacle,
@@ -113,10 +114,13 @@ impl TryFrom<Model> for model::Model {
 
     fn try_from(stored: Model) -> Checked<Self> {
         let Model { name, text, files, settings, options, summary, history, modes } = stored;
-        require(!modes.is_empty(), "it holds no solution")?;
         let step = |(seconds, stage, estimate)| model::Checkpoint { seconds, stage, estimate };
         Ok(Self {
-            source: problem::Source { name, text, files: files.into_iter().collect(), settings },
+            source: problem::Source {
+                files: files.into_iter().collect(),
+                settings,
+                ..problem::Source::from_text(name, text)
+            },
             options,
             modes: modes.into_iter().map(load_solution).collect::<Checked<_>>()?,
             summary: model::Summary {

@@ -1,6 +1,6 @@
 //! A spec that has been read and checked.
 
-use super::lower::{self, Scope};
+use super::lower::{self, Migration, Scope};
 use super::{Problem, Source, check, limits};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::{Expr, FieldId};
@@ -19,6 +19,10 @@ pub struct Spec {
 impl Spec {
     /// Checks a spec, and returns every fault found, in the order of the text. It reads no files.
     pub fn parse(source: Source) -> Result<Spec, Vec<Diagnostic>> {
+        Self::parse_with(source, None)
+    }
+
+    pub(crate) fn parse_with(mut source: Source, migration: Option<Migration>) -> Result<Spec, Vec<Diagnostic>> {
         limits::check(source.text.len(), limits::SPEC_BYTES, "bytes in the spec").map_err(|error| vec![error])?;
         on_deep_stack(|| {
             let syntax::Parsed { statements, mut errors, lost_declaration } = syntax::parse(&source.text);
@@ -26,7 +30,9 @@ impl Spec {
                 return Err(errors);
             }
             let (mut problem, mut scope) = (Problem::default(), Scope::default());
+            scope.files.migration = migration;
             let exact = lower::spec(&statements, &source, &mut problem, &mut scope, &mut errors);
+            source.numbers = std::mem::take(&mut scope.files.numbers);
             if errors.is_empty() {
                 errors = check::whole_problem(&problem);
             }

@@ -1,6 +1,6 @@
 //! What a checked spec states. Every expression is real and lives in [`Problem::graph`].
 
-use crate::data::Table;
+use crate::data::{Numbers, Table};
 use crate::diagnostic::Span;
 use crate::expr::{AxisId, Expr, FieldId, Graph, format_number};
 use std::collections::BTreeMap;
@@ -16,6 +16,8 @@ pub struct Source {
     pub text: String,
     /// The data files, by the paths written in the spec.
     pub files: BTreeMap<String, Vec<u8>>,
+    /// What was read from each file, by its path and the names of the columns. A saved model has these and no `files`.
+    pub numbers: BTreeMap<(String, Vec<String>), Arc<Numbers>>,
     /// Overrides of constants.
     pub settings: Vec<(String, f64)>,
 }

@@ -1,17 +1,39 @@
 //! Statements that bring in data files.
 
 use super::{Lowered, Lowering, Meaning, fault, fault_with};
-use crate::data::{Argument, Rows, Table};
+use crate::data::{Argument, Numbers, Rows, Table};
 use crate::diagnostic::Span;
 use crate::expr::{AxisId, FieldId};
 use crate::problem::Observations;
 use crate::syntax::{Name, Tree, TreeKind};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+/// The reader of an older release. It takes a file, the names of its columns and, for a table, the arguments.
+pub type Migration = fn(&[u8], &[String], Option<&[Argument]>) -> Option<Numbers>;
+
+/// What a spec's statements have read.
+#[derive(Clone, Debug, Default)]
+pub struct Files {
+    pub migration: Option<Migration>,
+    pub numbers: BTreeMap<(String, Vec<String>), Arc<Numbers>>,
+}
+
+enum Data<'a> {
+    File(&'a [u8]),
+    Saved(Arc<Numbers>),
+}
+
 impl<'a> Lowering<'a> {
-    fn file(&self, path: &Name) -> Lowered<&'a [u8]> {
-        match self.source.files.get(&path.text) {
-            Some(bytes) => Ok(bytes),
+    fn data(&self, path: &Name, names: &[String], table: Option<&[Argument]>) -> Lowered<Data<'a>> {
+        let saved = match (self.source.files.get(&path.text), self.scope.files.migration) {
+            (Some(bytes), None) => return Ok(Data::File(bytes)),
+            (Some(bytes), Some(read)) => read(bytes, names, table).map(Arc::new),
+            (None, _) => self.source.numbers.get(&(path.text.clone(), names.to_vec())).cloned(),
+        };
+        match saved {
+            Some(numbers) if numbers.fit(names.len(), table.is_some()) => Ok(Data::Saved(numbers)),
+            Some(_) => fault(path.span, format!("the saved numbers of `{}` are damaged", path.text)),
             None => fault(path.span, format!("the data file `{}` was not supplied with the spec", path.text)),
         }
     }
@@ -41,8 +63,15 @@ impl<'a> Lowering<'a> {
                 }
             }
         }
-        let table =
-            Table::read(&name.text, &arguments, &path.text, self.file(path)?).map_err(|error| error.at(path.span))?;
+        let names: Vec<String> = arguments.iter().map(|each| &each.name).chain([&name.text]).cloned().collect();
+        let numbers = match self.data(path, &names, Some(&arguments))? {
+            Data::Saved(numbers) => numbers,
+            Data::File(bytes) => {
+                Arc::new(Numbers::table(&name.text, &arguments, &path.text, bytes).map_err(|e| e.at(path.span))?)
+            }
+        };
+        let table = Table::new(&name.text, &arguments, &path.text, &numbers).map_err(|error| error.at(path.span))?;
+        self.scope.files.numbers.insert((path.text.clone(), names), numbers);
         self.problem.tables.push(Arc::new(table));
         Ok(Meaning::Table { table: self.problem.tables.len() - 1, arity: axes.len(), axes: axes.into_iter().collect() })
     }
@@ -66,7 +95,7 @@ impl<'a> Lowering<'a> {
             Observations { field, coordinates, values: Vec::new(), sigma, span }
         };
         let mut all: Vec<Observations> = fields.iter().map(empty).collect();
-        self.read_observations(&mut all, &path.text, self.file(path)?).map_err(|error| error.at(path.span))?;
+        self.read_observations(&mut all, path).map_err(|error| error.at(path.span))?;
         if let Some(none) = all.iter().find(|observations| observations.values.is_empty()) {
             return fault(
                 path.span,
@@ -77,7 +106,7 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
-    fn read_observations(&self, all: &mut [Observations], file: &str, bytes: &[u8]) -> Lowered<()> {
+    fn read_observations(&mut self, all: &mut [Observations], path: &Name) -> Lowered<()> {
         let problem = &*self.problem;
         let mut axes: Vec<AxisId> =
             all.iter().flat_map(|each| problem.fields[each.field].axes.iter().copied()).collect();
@@ -85,7 +114,11 @@ impl<'a> Lowering<'a> {
         axes.dedup();
         let names = axes.iter().map(|&axis| problem.axes[axis].name.clone());
         let names: Vec<String> = names.chain(all.iter().map(|each| problem.field_name(each.field))).collect();
-        let mut rows = Rows::open(file, bytes, &names)?;
+        let (data, mut values) = (self.data(path, &names, None)?, Vec::new());
+        let mut rows = match &data {
+            Data::File(bytes) => Rows::open(&path.text, *bytes, &names)?,
+            Data::Saved(numbers) => Rows::saved(&path.text, &numbers.values, &names),
+        };
         while let Some(row) = rows.next_row_with_gaps()?.map(<[f64]>::to_vec) {
             for (observations, &value) in all.iter_mut().zip(&row[axes.len()..]).filter(|(_, value)| !value.is_nan()) {
                 for (id, coordinates) in
@@ -99,7 +132,9 @@ impl<'a> Lowering<'a> {
                 }
                 observations.values.push(value);
             }
+            values.extend(row);
         }
+        self.scope.files.numbers.insert((path.text.clone(), names), Arc::new(Numbers { nodes: Vec::new(), values }));
         Ok(())
     }
 }

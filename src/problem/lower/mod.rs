@@ -23,6 +23,8 @@ use complex::Complex;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+pub use files::Migration;
+
 type Lowered<T> = Result<T, Diagnostic>;
 
 /// What the names of a spec mean.
@@ -33,6 +35,7 @@ pub struct Scope {
     reports: BTreeMap<String, Complex>,
     /// One for each node of the graph.
     facts: Vec<Facts>,
+    pub files: files::Files,
 }
 
 #[derive(Clone, Debug)]
