@@ -53,7 +53,8 @@ impl Solved {
         let report = |report: &Report| {
             (
                 report.name.clone(),
-                query::report(problem, lowest, report, patience).map_or_else(Value::Missing, Value::Number),
+                query::report(problem, lowest, report, patience)
+                    .map_or_else(Value::Missing, |it| Value::Number(it.value)),
             )
         };
         numbers.chain(problem.reports.iter().map(report)).collect()

@@ -16,6 +16,23 @@ impl Graph {
     }
 }
 
+impl Node {
+    /// Its value from those of its children, if it is arithmetic.
+    pub fn apply(&self, operands: &[f64]) -> Option<f64> {
+        Some(match (self, operands) {
+            (Node::Number(number), _) => number.0,
+            (Node::Sum(_), terms) => terms.iter().sum(),
+            (Node::Product(_), factors) => factors.iter().product(),
+            (Node::Power(_), &[base, exponent]) => base.powf(exponent),
+            (Node::Call(function, _), &[argument]) => function.apply(argument),
+            (Node::Branch(_), &[test, below, at, above]) => {
+                test.partial_cmp(&0.0).map_or(f64::NAN, |sign| [below, at, above][(sign as i8 + 1) as usize])
+            }
+            _ => return None,
+        })
+    }
+}
+
 impl Evaluator<'_> {
     /// `other` gives the value of each node that is not arithmetic, such as an axis or a table, from
     /// those of its children.
@@ -25,17 +42,7 @@ impl Evaluator<'_> {
         for (node, places) in &self.steps {
             operands.clear();
             operands.extend(places.iter().map(|&place| values[place]));
-            values.push(match (node, &operands[..]) {
-                (Node::Number(number), _) => number.0,
-                (Node::Sum(_), terms) => terms.iter().sum(),
-                (Node::Product(_), factors) => factors.iter().product(),
-                (Node::Power(_), &[base, exponent]) => base.powf(exponent),
-                (Node::Call(function, _), &[argument]) => function.apply(argument),
-                (Node::Branch(_), &[test, below, at, above]) => {
-                    test.partial_cmp(&0.0).map_or(f64::NAN, |sign| [below, at, above][(sign as i8 + 1) as usize])
-                }
-                _ => other(node, &operands),
-            });
+            values.push(node.apply(&operands).unwrap_or_else(|| other(node, &operands)));
         }
         values[values.len() - 1]
     }

@@ -92,7 +92,7 @@ pub fn distance(problem: &Problem, a: &Solution, b: &Solution, stopped: Stopped)
     let (mut reports, patience) = (Vec::new(), Patience::new(stopped));
     let finite = fields.iter().all(|gap| gap.difference.is_finite());
     for each in problem.reports.iter().filter(|_| covers(a) && covers(b) && finite) {
-        let values = [a, b].map(|solution| report(problem, solution, each, patience).unwrap_or(f64::NAN));
+        let values = [a, b].map(|solution| report(problem, solution, each, patience).map_or(f64::NAN, |it| it.value));
         if values.iter().all(|value| value.is_nan()) && !patience.is_over() {
             continue;
         }

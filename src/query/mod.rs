@@ -3,6 +3,7 @@
 mod distance;
 mod integral;
 mod maximum;
+mod measure;
 mod mesh;
 mod patience;
 mod peaks;
@@ -12,6 +13,7 @@ mod range;
 mod scale;
 
 pub use distance::{Distance, Gap, distance};
+pub use measure::Measured;
 pub use patience::{Patience, Stopped};
 pub use quantity::Quantity;
 pub use range::{admit, solved_range};
@@ -96,9 +98,9 @@ impl<'a> Query<'a> {
             Plan::Integral(integral) if self.axes.len() == 1 => {
                 let mut line = Sites::point(&sites.site(0));
                 line.coordinates[self.axes[0]] = sites.column(self.axes[0]);
-                integral.at(&line)
+                Ok(integral.at(&line)?.iter().map(|each| each.value).collect())
             }
-            Plan::Integral(integral) => integral.at(sites),
+            Plan::Integral(integral) => Ok(integral.at(sites)?.iter().map(|each| each.value).collect()),
             Plan::Formula(code, inputs) => {
                 in_parts(sites, (PART_VALUES / inputs.len().max(1)).clamp(1024, sites.part_size()), |part| {
                     let inputs = inputs.iter().map(|input| input.at(part)).collect::<Result<Vec<_>>>()?;
@@ -141,7 +143,11 @@ impl<'a> Query<'a> {
 }
 
 /// The values at the sites, from parts of at most `limit` on all threads. A fault is the earliest part's.
-fn in_parts(sites: &Sites, limit: usize, evaluate: impl Fn(&Sites) -> Result<Vec<f64>> + Sync) -> Result<Vec<f64>> {
+fn in_parts<T: Clone + Send>(
+    sites: &Sites,
+    limit: usize,
+    evaluate: impl Fn(&Sites) -> Result<Vec<T>> + Sync,
+) -> Result<Vec<T>> {
     if sites.count() <= limit {
         return evaluate(sites);
     }
@@ -151,16 +157,17 @@ fn in_parts(sites: &Sites, limit: usize, evaluate: impl Fn(&Sites) -> Result<Vec
         false => evaluate(&part).inspect_err(|_| _ = failed.fetch_min(index, Ordering::Relaxed)),
     };
     let parts: Vec<Sites> = sites.parts(limit).collect();
-    let values: Vec<Result<Vec<f64>>> = parts.into_par_iter().enumerate().map(of_part).collect();
+    let values: Vec<Result<Vec<T>>> = parts.into_par_iter().enumerate().map(of_part).collect();
     Ok(values.into_iter().collect::<Result<Vec<_>>>()?.concat())
 }
 
-/// The value of one of the problem's reports. Its faults point to its line.
-pub fn report(problem: &Problem, solution: &Solution, report: &Report, patience: Patience) -> Result<f64> {
-    let query = Planner::new(problem, &problem.graph, solution, patience).query(report.value);
+/// One of the problem's reports. Its faults point to its line.
+pub fn report(problem: &Problem, solution: &Solution, report: &Report, patience: Patience) -> Result<Measured> {
+    let number = Planner::new(problem, &problem.graph, solution, patience).number(report.value);
     // A search that was cut short may have hidden the cause.
-    let value = patience.check().and(query).map(|query| query.number());
-    let value = value.and_then(|value| value.filter(|v| v.is_finite()).ok_or(Diagnostic::new("it is not finite")));
+    let value = patience.check().and(number);
+    let value =
+        value.and_then(|it| if it.value.is_finite() { Ok(it) } else { Err(Diagnostic::new("it is not finite")) });
     value.map_err(|fault| {
         Diagnostic { message: format!("cannot compute `{}`: {}", report.name, fault.message), ..fault }.at(report.span)
     })

@@ -1,7 +1,7 @@
 //! From an expression to a [`Query`]: expand it, compute its numbers, compile what is left.
 
 use super::mesh::{self, Panel};
-use super::{Integral, Patience, Plan, Query, Result, integral, maximum, solved_range};
+use super::{Integral, Measured, Patience, Plan, Query, Result, integral, solved_range};
 use crate::expr::{AxisId, Expr, Graph, Node, Real};
 use crate::jit::Evaluator;
 use crate::model::{Sampler, Sites, Solution};
@@ -16,24 +16,67 @@ pub struct Planner<'a> {
     pub solution: &'a Solution,
     pub graph: Graph,
     pub patience: Patience<'a>,
+    /// The inputs and tables that depend on no axis.
+    pub numbers: HashMap<Expr, Measured>,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(problem: &'a Problem, graph: &Graph, solution: &'a Solution, patience: Patience<'a>) -> Self {
-        Self { problem, solution, graph: graph.clone(), patience }
+        Self { problem, solution, graph: graph.clone(), patience, numbers: HashMap::new() }
     }
 
     pub fn query(&mut self, expr: Expr) -> Result<Query<'a>> {
-        refuse_integrated_jumps(&mut self.graph, self.problem, expr)?;
-        let expr = self.rebuilt(expr, integral::with_deltas)?;
+        let expr = self.with_deltas(expr)?;
         self.piecewise(expr)
     }
 
     /// As [`Planner::query`], but integrals take no notice of the jumps between the solution's pieces.
     pub fn piecewise(&mut self, expr: Expr) -> Result<Query<'a>> {
-        let expr = self.expanded(expr)?;
-        let expr = self.rebuilt(expr, Self::folded)?;
+        let expr = self.prepared(expr)?;
+        let expr = self.folded(expr);
         self.plan(expr)
+    }
+
+    /// The value of what depends on no axis.
+    pub fn number(&mut self, expr: Expr) -> Result<Measured> {
+        let expr = self.with_deltas(expr)?;
+        let expr = self.prepared(expr)?;
+        Ok(self.measure(expr, &Sites::point(&self.corner()))?[0])
+    }
+
+    fn with_deltas(&mut self, expr: Expr) -> Result<Expr> {
+        refuse_integrated_jumps(&mut self.graph, self.problem, expr)?;
+        self.rebuilt(expr, integral::with_deltas)
+    }
+
+    /// Expands an expression, and measures its `numbers`.
+    fn prepared(&mut self, expr: Expr) -> Result<Expr> {
+        let expr = self.expanded(expr)?;
+        let expr = self.rebuilt(expr, |planner, part| Ok(planner.distributed(part)))?;
+        for part in self.graph.reachable(&[expr]) {
+            let reduces = is_input(&self.graph[part]) || matches!(self.graph[part], Node::Table { .. });
+            if reduces && self.problem.free_axes(&self.graph, part).is_empty() {
+                let number = self.measure(part, &Sites::point(&self.corner()))?[0];
+                self.numbers.insert(part, number);
+            }
+        }
+        Ok(expr)
+    }
+
+    /// Holds a formula by holding its inputs, so that its jumps and peaks are in sight of what is around it.
+    fn distributed(&mut self, expr: Expr) -> Expr {
+        let Node::At(formula, axis, value) = self.graph[expr] else { return expr };
+        let mut held = HashMap::new();
+        for part in self.pointwise_parts(formula) {
+            let node = match &self.graph[part] {
+                Node::Axis(own) if *own == axis => Node::Number(value),
+                Node::Axis(other) => Node::Axis(*other),
+                node if is_input(node) || matches!(node, Node::Delta(_)) => Node::At(part, axis, value),
+                node => node.map(|child| held[&child]),
+            };
+            held.insert(part, self.graph.add(node));
+        }
+        held[&formula]
     }
 
     /// Rewrites only derivatives and integrals of `delta`: multiplying out `(u - g)^2` would lose half the digits.
@@ -69,14 +112,17 @@ impl<'a> Planner<'a> {
         Ok(rebuilt[&root])
     }
 
-    /// A number in place of a part that depends on no axis.
-    fn folded(&mut self, expr: Expr) -> Result<Expr> {
-        let reduces = is_input(&self.graph[expr]) || matches!(self.graph[expr], Node::Table { .. });
-        if !reduces || !self.problem.free_axes(&self.graph, expr).is_empty() {
-            return Ok(expr);
+    /// A prepared expression with its `numbers` put in.
+    pub fn folded(&mut self, root: Expr) -> Expr {
+        let mut folded = HashMap::new();
+        for part in self.graph.reachable_through(&[root], |part| !self.numbers.contains_key(&part)) {
+            let node = match self.numbers.get(&part) {
+                Some(number) => Node::Number(Real(number.value)),
+                None => self.graph[part].map(|child| folded[&child]),
+            };
+            folded.insert(part, self.graph.add(node));
         }
-        let value = self.plan(expr)?.at(&Sites::point(&self.corner()))?[0];
-        Ok(self.graph.number(value))
+        folded[&root]
     }
 
     /// The lowest point of the solved box.
@@ -105,7 +151,6 @@ impl<'a> Planner<'a> {
                 Plan::Held(Box::new(self.plan(inner)?), held)
             }
             Node::Integral(inner, over) => Plan::Integral(Box::new(Integral::new(self, inner, &over)?)),
-            Node::Maximum(inner) => Plan::Number(maximum::highest(self, inner)?.value),
             _ => {
                 let inputs = self.inputs(expr);
                 let code = Evaluator::new(&Kernel::lower(&self.graph, &self.problem.tables, &inputs, &[expr])?);
@@ -128,6 +173,6 @@ impl<'a> Planner<'a> {
 }
 
 /// Whether a node's value at a point is not a function of its children's values there.
-fn is_input(node: &Node) -> bool {
+pub fn is_input(node: &Node) -> bool {
     matches!(node, Node::Axis(_) | Node::Jet(_) | Node::At(..) | Node::Integral(..) | Node::Maximum(_))
 }

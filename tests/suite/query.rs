@@ -3,7 +3,7 @@
 use crate::handmade::{self, heat, heat_truth, pieces, products, solved, state};
 use lorfsc::basis::{Basis, Piece};
 use lorfsc::model::Solution;
-use lorfsc::query::{Stopped, distance};
+use lorfsc::query::{Patience, Stopped, distance, report};
 use lorfsc::tensor::Tensor;
 use lorfsc::{Sites, Solved, Value};
 use std::f64::consts::{E, PI};
@@ -191,6 +191,32 @@ fn needles_in_many_axes_are_found() {
     let bases = vec![Basis::from(Piece::periodic(0.0, 1.0, 12)); 16];
     let needle = solved("axis x[1..16] in [0, 1] periodic\nfield u\nu = 1", vec![products(&bases, 2, factor)]);
     assert_numbers(&needle, &[("maximum(u)", 3.0), ("minimum(1 - u)", -2.0)]);
+}
+
+#[test]
+fn a_report_knows_the_error_of_its_own_evaluation() {
+    let cases = [
+        (ramp(), "integral(u^2)/maximum(u)", 1.0 / 3.0, 1e-13),
+        (ramp(), "integral(u/sqrt(x))", 2.0 / 3.0, 1e-11),
+        (ramp(), "(1e8 + u)(x = 0.7, y = 0) - 1e8", 0.7, 1e-7),
+        (ramp(), "integral(exp(1e-5*u) - 1)", 5e-6 + 1e-10 / 6.0 + 1e-15 / 24.0, 1e-14),
+        (ramp(), "integral(sqrt(x) - 2/3 + 1e-7*u)", 5e-8, 1e-14),
+        (ramp(), "integral(u/(integral(u) - 0.499999))", 5e5, 1e-2),
+        (ramp(), "if(x < 0.5, 1, 2*u)(x = 0.5, y = 0) + if(x < 0.5, 1, 7)(x = 0.5)", 8.0, 1e-14),
+        (many_axes(5), "integral(u*sin(2*pi*x[1])*(1 - 2*x[2])) + 1", wave_moment() + 1.0, 1e-13),
+        (many_axes(5), "integral(x[1]^2*x[2] - x[3]/3 + 1e-6)", 1e-6, 1e-14),
+    ];
+    for (mut model, text, truth, most) in cases {
+        let value = model.spec.expression(text).unwrap()[0];
+        let each = lorfsc::problem::Report { name: text.into(), value, span: Default::default() };
+        let found = report(&model.spec.problem, &model.model.modes[0], &each, Patience::new(NEVER)).unwrap();
+        assert!((found.value - truth).abs() <= found.error && found.error < most, "{text}: {found:?}");
+    }
+}
+
+/// The integral of `u·sin(2π x[1])·(1 − 2 x[2])` for `many_axes(5)`.
+fn wave_moment() -> f64 {
+    2.0 * PI * (1.0 - E) / (1.0 + 4.0 * PI * PI) * (E - 3.0) * (E - 1.0).powi(3) + 1.0 / (96.0 * PI)
 }
 
 #[test]

@@ -5,14 +5,17 @@ use crate::expr::{AxisId, Real};
 use crate::linalg::{self, Extremes, Matrix, View};
 use crate::model::Sites;
 use crate::query::mesh::{self, Panel};
-use crate::query::{Query, Result};
+use crate::query::{Measured, Query, Result};
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
 const HALF_DEGREE: usize = 12;
 const NODES: usize = 2 * HALF_DEGREE + 1;
-/// What the panels' unresolved parts may add up to. Gauss's rule does far better wherever they decay.
+/// What the panels' unresolved parts may add up to, as a share of the integral. Gauss's rule does far better
+/// wherever they decay.
 const TOLERANCE: f64 = 1e-12;
+/// Where the integral cancels, this share of that of the absolute value is enough: the rest is rounding.
+const ROUNDING: f64 = 1e-14;
 /// What is still accepted when no panel can be halved, as next to a singular face far from the origin.
 const LAST_TOLERANCE: f64 = 1e-9;
 /// A singularity as strong as `x^-0.8` is resolved within this many halvings.
@@ -116,7 +119,7 @@ impl Array {
 }
 
 /// The mean over the lines' axes, at each site of a grid that has one coordinate on each of those.
-pub fn mean(integrand: &Query, lines: &mut [Line], sites: &Sites) -> Result<Vec<f64>> {
+pub fn mean(integrand: &Query, lines: &mut [Line], sites: &Sites) -> Result<Vec<Measured>> {
     let mut known = HashMap::new();
     let mut sample = |lines: &[Line], shift: f64| -> Result<Array> {
         let mut grid = sites.clone();
@@ -144,24 +147,25 @@ pub fn mean(integrand: &Query, lines: &mut [Line], sites: &Sites) -> Result<Vec<
         let with = |values: Vec<f64>| Array { values, sizes: array.sizes.clone() };
         let size = with(array.values.iter().map(|value| value.abs()).collect()).mean(&*lines).values;
         let size = size.into_iter().fold(0.0, f64::max);
-        let mut errors = array.errors(lines);
+        let (means, mut errors) = (array.mean(&*lines).values, array.errors(lines));
+        let allowed = means.iter().fold(ROUNDING * size, |allowed, mean| allowed.max(TOLERANCE * mean.abs()));
         let total = |errors: &[Vec<f64>]| errors.iter().flatten().sum::<f64>();
+        let whole = total(&errors);
         // Panels that fail for noise double in each round. Those at a singularity stay as many.
-        let failing =
-            errors.iter().flatten().filter(|&&error| error * panel_count(lines) as f64 > TOLERANCE * size).count();
+        let failing = errors.iter().flatten().filter(|&&error| error * panel_count(lines) as f64 > allowed).count();
         let is_spreading = failing > std::mem::replace(&mut last_failing, failing);
-        if (is_noisy || is_spreading) && total(&errors) > TOLERANCE * size {
+        if (is_noisy || is_spreading) && whole > allowed {
             // Moving the nodes by a hair changes only the rounding noise, which no halving can resolve.
             let noise = sample(lines, 1.0)?.values.iter().zip(&array.values).map(|(a, b)| a - b).collect();
-            let whole = total(&errors);
             forgive(&mut errors, &with(noise).errors(lines), lines);
-            is_noisy |= whole - total(&errors) > TOLERANCE * size / panel_count(lines) as f64;
+            is_noisy |= whole - total(&errors) > allowed / panel_count(lines) as f64;
         }
-        let done = total(&errors) <= TOLERANCE * size;
-        if done || round == MOST_ROUNDS || panel_count(lines) > most_panels || !halve(lines, &errors, TOLERANCE * size)
-        {
+        let is_full = array.values.len() << lines.len() > MOST_VALUES && whole <= TOLERANCE * size;
+        let is_last = round == MOST_ROUNDS || panel_count(lines) > most_panels || is_full;
+        if total(&errors) <= allowed || is_last || !halve(lines, &errors, allowed) {
             if total(&errors) <= LAST_TOLERANCE * size {
-                return Ok(array.mean(&*lines).values);
+                let error = whole + f64::EPSILON * size;
+                return Ok(means.into_iter().map(|value| Measured { value, error }).collect());
             }
             break;
         }

@@ -11,12 +11,14 @@ use crate::expr::{AxisId, Expr};
 use crate::model::{Sites, Solution};
 use crate::query::mesh::{self, Panel};
 use crate::query::plan::Planner;
-use crate::query::{Patience, Result, peaks};
+use crate::query::{Measured, Patience, Result, peaks};
 use crate::tensor::Train;
 use std::ops::Range;
 
-/// Two rules in a row must agree to this share of the integrand's size.
+/// Two rules in a row must agree to this share of the integral. Where it cancels, of the integrand's size will do
+/// once a finer rule no longer cuts their difference by [`GAIN`].
 const TOLERANCE: f64 = 1e-11;
+const GAIN: f64 = 4.0;
 /// Each rule has half as many nodes again as the one before.
 const RULES: i32 = 5;
 /// Nodes on a panel for the data, beyond those that integrate the square of the solution.
@@ -68,19 +70,24 @@ impl<'a> Factored<'a> {
         if free_run(&sizes, &self.axes).is_some() { most } else { 1 }
     }
 
-    pub fn mean(&self, sites: &Sites) -> Result<Vec<f64>> {
+    pub fn mean(&self, sites: &Sites) -> Result<Vec<Measured>> {
         let equally =
             |nodes: &Vec<f64>| Rule { nodes: nodes.clone(), weights: vec![1.0 / nodes.len() as f64; nodes.len()] };
         let free: Vec<Rule> = sites.coordinates.iter().map(equally).collect();
-        let mut last: Vec<f64> = Vec::new();
+        let (mut last, mut last_gap) = (Vec::new(), f64::INFINITY);
         for level in 0..RULES {
             let Values { train, size } = self.mean_over(&self.integrand, &self.axes, &free, 1.5_f64.powi(level))?;
             let means = train.reversed().to_dense();
-            let size = means.iter().fold(size, |size, mean| size.max(mean.abs()));
-            if level > 0 && means.iter().zip(&last).all(|(mean, last)| (mean - last).abs() <= TOLERANCE * size) {
-                return Ok(means);
+            let largest = means.iter().fold(0.0, |largest, mean| mean.abs().max(largest));
+            let gap = means.iter().zip(&last).map(|(mean, last)| f64::abs(mean - last)).max_by(f64::total_cmp);
+            let gap = gap.unwrap_or(f64::INFINITY);
+            let is_noise = gap <= TOLERANCE * size && (gap * GAIN > last_gap || level + 1 == RULES);
+            if gap <= TOLERANCE * largest || is_noise {
+                let error = gap.max(if gap * GAIN > last_gap { last_gap } else { 0.0 })
+                    + self.axes.len() as f64 * f64::EPSILON * largest;
+                return Ok(means.into_iter().map(|value| Measured { value, error }).collect());
             }
-            last = means;
+            (last, last_gap) = (means, gap);
         }
         Err(Diagnostic::new(format!("the integral over {} axes does not converge", self.axes.len())))
     }

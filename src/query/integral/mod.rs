@@ -12,7 +12,7 @@ pub use jumps::with_deltas;
 
 use super::mesh::Panel;
 use super::plan::Planner;
-use super::{Query, Result, admit, in_parts, peaks, solved_range};
+use super::{Measured, Query, Result, admit, in_parts, peaks, solved_range};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr, Node};
 use crate::model::{Layout, Sites};
@@ -67,7 +67,7 @@ impl<'a> Integral<'a> {
         Ok(Self { volume, method: Method::Grid(OnGrid::new(planner, integrand, panels)?) })
     }
 
-    pub fn at(&self, sites: &Sites) -> Result<Vec<f64>> {
+    pub fn at(&self, sites: &Sites) -> Result<Vec<Measured>> {
         let shared = match &self.method {
             _ if sites.layout == Layout::Points => 1,
             Method::Grid(grid) => grid.shared_sites(),
@@ -80,7 +80,10 @@ impl<'a> Integral<'a> {
                 Method::Factored(method) => method.mean(&grid),
             }
         })?;
-        Ok(all.into_iter().map(|mean| self.volume * mean).collect())
+        Ok(all
+            .into_iter()
+            .map(|mean| Measured { value: self.volume * mean.value, error: self.volume * mean.error })
+            .collect())
     }
 }
 
@@ -143,7 +146,7 @@ impl<'a> OnGrid<'a> {
         self.first_lines().iter().fold(SHARED_NODES, |sites, line| sites / line.nodes().len()).max(1)
     }
 
-    fn mean(&self, sites: &Sites) -> Result<Vec<f64>> {
+    fn mean(&self, sites: &Sites) -> Result<Vec<Measured>> {
         let cut = |(axis, panels): &(AxisId, Vec<Panel>)| cut_at_roots(panels, *axis, &self.tests, &sites.site(0));
         let panels = self.axes.iter().map(cut).collect::<Result<Vec<_>>>()?;
         adaptive::mean(&self.integrand, &mut self.lines(panels), sites)

@@ -28,6 +28,8 @@ const ZOOM: usize = 8;
 pub struct Summit {
     pub point: Vec<f64>,
     pub value: f64,
+    /// What its search might still gain.
+    pub error: f64,
     /// How far to look along each axis.
     steps: Vec<f64>,
 }
@@ -80,7 +82,7 @@ impl<'a> Search<'a> {
             let place = nodes.partition_point(|&node| node < x);
             (nodes[(place + 1).min(nodes.len() - 1)] - nodes[place.saturating_sub(1)]) / 2.0
         };
-        Summit { steps: self.nodes.iter().zip(&point).map(step).collect(), point, value }
+        Summit { steps: self.nodes.iter().zip(&point).map(step).collect(), point, value, error: 0.0 }
     }
 
     /// The grid's points that no neighbour exceeds, best first.

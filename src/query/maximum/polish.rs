@@ -45,6 +45,7 @@ impl Search<'_> {
             for direction in axes.iter().map(|&axis| along(axis, &steps)).chain(moves.iter().cloned()) {
                 self.climb(&mut summit, &direction)?;
             }
+            summit.error = if axes.len() > 1 { summit.value - start.value } else { 0.0 };
             if summit.value - start.value <= self.noise(summit.value) || axes.len() == 1 {
                 break;
             }

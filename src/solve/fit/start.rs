@@ -107,7 +107,7 @@ pub fn places(course: &Course, parameters: &Parameters, index: usize, count: usi
             values[values.len() - 1].middle()
         };
         // One secant step finds the root of a sum that is linear in the number. The others are passed over.
-        let step = parameters.scales()[index];
+        let step = parameters.scales()[index].max(at(0.0).abs());
         let root = step * at(0.0) / (at(0.0) - at(step));
         places.extend((at(root).abs() < 1e-6 * at(0.0).abs()).then_some(root));
     }
