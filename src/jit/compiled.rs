@@ -1,20 +1,22 @@
 //! A routine as one function of machine code, with the frames that bind it to its sizes and buffers.
 
 use super::engine::{Engine, Entry};
-use super::frame::{self, Loop};
-use super::host::{self, Lookup};
+use super::frame::{Data, Loop};
+use super::host;
 use crate::program::{Map, Memory, Routine, Stage, Step};
 use crate::threads;
 use std::ptr;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock};
 
 pub struct Compiled {
     routine: Routine,
+    /// Holds the code.
+    engine: Arc<Mutex<Engine>>,
     entry: Entry,
     /// For each step, the address of its words if it is a map, or else of the step itself.
     frames: Vec<usize>,
     /// What `frames` points into.
-    _maps: Vec<(Vec<usize>, Vec<Lookup>)>,
+    _maps: Vec<(Vec<usize>, Data)>,
     /// The least memory that holds every buffer.
     extent: usize,
     /// The stages and each step's own code, if threads can help.
@@ -30,11 +32,13 @@ impl Compiled {
             Step::Apply(apply) => ptr::from_ref(apply).expose_provenance(),
         };
         let frames = routine.steps().iter().map(&mut frame).collect();
-        let mut engine = Engine::lock();
+        let shared = Engine::current();
+        let mut engine = Engine::lock(&shared);
         let callees = callees(&routine, |body| Engine::name(engine.map(body)));
         let driver = engine.driver(callees);
         Compiled {
             entry: engine.entry(driver),
+            engine: shared.clone(),
             extent: routine.extent(),
             routine,
             frames,
@@ -74,7 +78,7 @@ impl Compiled {
 
     fn schedule(&self) -> Option<(Vec<Stage>, Vec<Entry>)> {
         (threads::is_worthwhile(self.routine.cost() as f64) && rayon::current_num_threads() > 1).then(|| {
-            let mut engine = Engine::lock();
+            let mut engine = Engine::lock(&self.engine);
             let callees = callees(&self.routine, |body| Engine::name(engine.map(body)));
             let drivers: Vec<_> = callees.into_iter().map(|callee| engine.driver(vec![callee])).collect();
             (self.routine.stages(), drivers.into_iter().map(|driver| engine.entry(driver)).collect())
@@ -92,9 +96,9 @@ pub fn callees(routine: &Routine, mut name: impl FnMut(Loop) -> String) -> Vec<S
     routine.steps().iter().map(callee).collect()
 }
 
-fn bind(map: &Map) -> (Vec<usize>, Vec<Lookup>) {
-    let lookups = host::lookups(&map.kernel);
+fn bind(map: &Map) -> (Vec<usize>, Data) {
+    let data = Data::of(&map.kernel);
     let operands = map.inputs.iter().chain(map.outputs.iter().map(|(output, _)| output));
     let places = operands.map(|it| [it.buffer.range().start, it.stride(map.rows)].map(|n| n * size_of::<f64>()));
-    (frame::words(map.rows, map.columns, &lookups, places), lookups)
+    (data.words(map.rows, map.columns, places), data)
 }

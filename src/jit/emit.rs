@@ -2,7 +2,7 @@
 
 use super::engine::isa;
 use super::frame::{self, Loop};
-use crate::expr::{self, Real};
+use crate::expr;
 use crate::program::{self, Mode, Op};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F64, F64X2, I64};
@@ -15,6 +15,8 @@ use std::collections::HashMap;
 
 /// A longer kernel keeps the processor busy without unrolling, and would only take longer to compile.
 const LONGEST_UNROLLED: usize = 10;
+/// The vector registers of x86-64. More constants than that would be spilled, so each is loaded where it is used.
+const MOST_HOISTED: usize = 16;
 const WORD: i32 = 8;
 const UNALIGNED: MemFlagsData = MemFlagsData::new().with_notrap();
 
@@ -42,17 +44,22 @@ pub fn map(body: &Loop, linker: &mut dyn Linker) -> Function {
     function(linker, |code| {
         let zero = code.builder.ins().iconst(I64, 0);
         let columns = code.word(frame::COLUMNS);
+        let constants = body.ops.iter().filter_map(|op| body.constant_word(op)).count();
+        let is_hoisted = !calls_host && constants <= MOST_HOISTED;
+        let mut hoist = |op| Some(code.frame_constant(F64X2, body.constant_word(op).filter(|_| is_hoisted)?));
+        let hoisted: Vec<Option<Value>> = body.ops.iter().map(&mut hoist).collect();
         code.repeat(zero, columns, 1, &[], |code, column, _| {
             let bases: Vec<Value> = (0..body.down.len()).map(|operand| code.base(operand, column)).collect();
-            let point = |kind, row, offset| Point { body, fused: &fused, bases: &bases, kind, row, offset };
+            let point =
+                |kind, row, offset| Point { body, fused: &fused, hoisted: &hoisted, bases: &bases, kind, row, offset };
             let rows = code.word(frame::ROWS);
             let end = code.builder.ins().imul_imm_u(rows, i64::from(WORD));
-            let (mut start, mut sums) = (zero, vec![code.constant(F64, 0.0); summed.len()]);
+            let (mut start, mut sums) = (zero, vec![code.zero(F64); summed.len()]);
             if !calls_host {
                 let copies = if body.ops.len() <= LONGEST_UNROLLED { 2 } else { 1 };
                 let step = i64::from(2 * WORD * copies);
                 start = code.builder.ins().band_imm_s(end, -step);
-                let zeros = vec![code.constant(F64X2, 0.0); summed.len()];
+                let zeros = vec![code.zero(F64X2); summed.len()];
                 let vectors = code.repeat(zero, start, step, &zeros, |code, row, sums| {
                     (0..copies).for_each(|copy| point(F64X2, row, 2 * WORD * copy).emit(code, sums));
                 });
@@ -132,11 +139,21 @@ impl Code<'_> {
         self.builder.ins().iadd(offset, self.memory)
     }
 
-    fn constant(&mut self, kind: Type, value: f64) -> Value {
+    /// The number at an address, in every lane.
+    fn uniform(&mut self, kind: Type, address: Value, offset: i32) -> Value {
+        let number = self.builder.ins().load(F64, UNALIGNED, address, offset);
+        if kind == F64 { number } else { self.builder.ins().splat(kind, number) }
+    }
+
+    fn frame_constant(&mut self, kind: Type, word: usize) -> Value {
+        self.uniform(kind, self.frame, WORD * word as i32)
+    }
+
+    fn zero(&mut self, kind: Type) -> Value {
         if kind == F64 {
-            return self.builder.ins().f64const(value);
+            return self.builder.ins().f64const(0.0);
         }
-        let lanes = self.builder.func.dfg.constants.insert(value.to_le_bytes().repeat(2).into());
+        let lanes = self.builder.func.dfg.constants.insert(vec![0; kind.bytes() as usize].into());
         self.builder.ins().vconst(kind, lanes)
     }
 
@@ -196,6 +213,8 @@ impl Code<'_> {
 struct Point<'a> {
     body: &'a Loop,
     fused: &'a [bool],
+    /// For each operation, its vector if it is a constant that was loaded before the loops.
+    hoisted: &'a [Option<Value>],
     bases: &'a [Value],
     kind: Type,
     /// The place in the column is `row + offset` bytes.
@@ -211,7 +230,8 @@ impl Point<'_> {
         let mut outputs: Vec<usize> = (0..results.len()).collect();
         outputs.sort_by_key(|&output| results[output]);
         let mut outputs = outputs.into_iter().peekable();
-        let (mut values, mut lookups) = (vec![None; ops.len()], 0);
+        let (mut values, mut lookups) =
+            (if self.kind == F64 { vec![None; ops.len()] } else { self.hoisted.to_vec() }, 0);
         for (index, op) in ops.iter().enumerate() {
             if !self.fused[index] && !op.operands().is_empty() {
                 values[index] = Some(self.compute(code, op, &mut values, lookups));
@@ -232,15 +252,12 @@ impl Point<'_> {
 
     fn value(&self, code: &mut Code, value: program::Value, values: &mut [Option<Value>]) -> Value {
         *values[value.index()].get_or_insert_with(|| match self.body.ops[value.index()] {
-            Op::Constant(Real(number)) => code.constant(self.kind, number),
+            ref op if let Some(word) = self.body.constant_word(op) => code.frame_constant(self.kind, word),
             Op::Input(input) if self.body.down[input] => {
                 let address = code.builder.ins().iadd(self.bases[input], self.row);
                 code.builder.ins().load(self.kind, UNALIGNED, address, self.offset)
             }
-            Op::Input(input) => {
-                let number = code.builder.ins().load(F64, UNALIGNED, self.bases[input], 0);
-                if self.kind == F64 { number } else { code.builder.ins().splat(self.kind, number) }
-            }
+            Op::Input(input) => code.uniform(self.kind, self.bases[input], 0),
             _ => unreachable!("operands are computed before their uses"),
         })
     }
@@ -282,7 +299,7 @@ impl Point<'_> {
     }
 
     fn select(&self, code: &mut Code, operands: &[Value]) -> Value {
-        let (test, zero) = (operands[0], code.constant(self.kind, 0.0));
+        let (test, zero) = (operands[0], code.zero(self.kind));
         let signs = [FloatCC::LessThan, FloatCC::Equal, FloatCC::GreaterThan];
         signs.into_iter().zip(&operands[1..]).fold(test, |otherwise, (sign, &arm)| {
             let holds = code.builder.ins().fcmp(sign, test, zero);

@@ -1,4 +1,4 @@
-//! The process's one Cranelift module, and its cache of code by content.
+//! A Cranelift module with its cache of code by content. It is freed once it is full and its code is out of use.
 
 use super::emit::{self, Linker};
 use super::frame::Loop;
@@ -10,7 +10,9 @@ use cranelift_codegen::settings::{self, Configurable};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Linkage, Module, default_libcall_names};
 use std::collections::HashMap;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 /// Every compiled function takes its frame and the memory.
 pub type Entry = unsafe extern "C" fn(frame: *const usize, memory: *mut f64);
@@ -29,29 +31,56 @@ static ISA: LazyLock<OwnedTargetIsa> = LazyLock::new(|| {
     target.finish(settings::Flags::new(flags)).expect("the settings suit this processor")
 });
 
+/// A full engine gives way to a new one. A solve in `pde-specs/` compiles at most about 50 functions, and this
+/// many small ones take 4 MB, at a page each.
+const CAPACITY: usize = 1024;
+
+static FUNCTIONS_COMPILED: AtomicUsize = AtomicUsize::new(0);
+
+/// How many functions this process has compiled to machine code.
+pub fn functions_compiled() -> usize {
+    FUNCTIONS_COMPILED.load(Ordering::Relaxed)
+}
+
+/// Cranelift frees code only by the module, so whoever keeps an [`Entry`] keeps its engine too.
 pub struct Engine {
-    module: JITModule,
+    module: ManuallyDrop<JITModule>,
     context: Context,
     loops: HashMap<Loop, FuncId>,
     drivers: HashMap<Vec<String>, FuncId>,
 }
 
 impl Engine {
-    pub fn lock() -> MutexGuard<'static, Engine> {
-        static ENGINE: LazyLock<Mutex<Engine>> = LazyLock::new(|| {
-            let mut builder = JITBuilder::with_isa(ISA.clone(), default_libcall_names());
-            builder.symbols(host::symbols());
-            let module = JITModule::new(builder);
-            Mutex::new(Engine { module, context: Context::new(), loops: HashMap::new(), drivers: HashMap::new() })
-        });
-        ENGINE.lock().unwrap_or_else(PoisonError::into_inner)
+    /// The engine that new code goes into.
+    pub fn current() -> Arc<Mutex<Engine>> {
+        static CURRENT: LazyLock<Mutex<Arc<Mutex<Engine>>>> = LazyLock::new(|| Mutex::new(Engine::empty()));
+        let mut current = CURRENT.lock().unwrap_or_else(PoisonError::into_inner);
+        if Engine::lock(&current).functions() >= CAPACITY {
+            *current = Engine::empty();
+        }
+        current.clone()
+    }
+
+    pub fn lock(engine: &Mutex<Engine>) -> MutexGuard<'_, Engine> {
+        engine.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn empty() -> Arc<Mutex<Engine>> {
+        let mut builder = JITBuilder::with_isa(ISA.clone(), default_libcall_names());
+        builder.symbols(host::symbols());
+        let module = ManuallyDrop::new(JITModule::new(builder));
+        Arc::new(Mutex::new(Engine { module, context: Context::new(), loops: HashMap::new(), drivers: HashMap::new() }))
+    }
+
+    fn functions(&self) -> usize {
+        self.loops.len() + self.drivers.len()
     }
 
     pub fn map(&mut self, body: Loop) -> FuncId {
         if let Some(&id) = self.loops.get(&body) {
             return id;
         }
-        let function = emit::map(&body, &mut self.module);
+        let function = emit::map(&body, &mut *self.module);
         let id = self.define(function);
         self.loops.insert(body, id);
         id
@@ -62,7 +91,7 @@ impl Engine {
         if let Some(&id) = self.drivers.get(&callees) {
             return id;
         }
-        let function = emit::driver(&callees, &mut self.module);
+        let function = emit::driver(&callees, &mut *self.module);
         let id = self.define(function);
         self.drivers.insert(callees, id);
         id
@@ -73,9 +102,10 @@ impl Engine {
         format!("code{}", id.as_u32())
     }
 
+    /// It is valid for as long as the engine lives.
     pub fn entry(&mut self, id: FuncId) -> Entry {
         self.module.finalize_definitions().expect("memory can be made executable");
-        // SAFETY: the emitter gives every function this signature, and the module is never freed.
+        // SAFETY: the emitter gives every function this signature.
         unsafe { std::mem::transmute::<*const u8, Entry>(self.module.get_finalized_function(id)) }
     }
 
@@ -86,14 +116,25 @@ impl Engine {
         self.context.clear();
         self.context.func = function;
         self.module.define_function(id, &mut self.context).expect("the emitter's code compiles");
+        FUNCTIONS_COMPILED.fetch_add(1, Ordering::Relaxed);
         id
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        // SAFETY: the module is not used again, and nothing is left that holds one of its entries.
+        unsafe { ManuallyDrop::take(&mut self.module).free_memory() }
     }
 }
 
 impl Linker for JITModule {
     fn import(&mut self, function: &mut Function, name: &str, signature: Signature) -> FuncRef {
         let id = self.declare_function(name, Linkage::Import, &signature).expect("a name has one signature");
-        self.declare_func_in_func(id, function)
+        let callee = self.declare_func_in_func(id, function);
+        // A relative call reaches 2 GiB, and the stacks and heaps of many threads can lie between two pages of code.
+        function.dfg.ext_funcs[callee].colocated = false;
+        callee
     }
 }
 

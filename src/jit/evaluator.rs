@@ -1,15 +1,15 @@
 //! One compiled kernel, run straight on the caller's arrays.
 
 use super::engine::{Engine, Entry};
-use super::frame::{self, Loop};
-use super::host::{self, Lookup};
+use super::frame::{Data, Loop};
+use super::host;
 use crate::data::Table;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{Expr, Graph};
 use crate::program::{Kernel, Mode};
 use std::borrow::Cow;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 /// Each root at every point, where each input expression takes the given values.
 pub fn evaluate(
@@ -24,18 +24,28 @@ pub fn evaluate(
 
 pub struct Evaluator {
     entry: Entry,
+    /// Holds the code.
+    _engine: Arc<Mutex<Engine>>,
     inputs: usize,
     outputs: usize,
-    lookups: Vec<Lookup>,
+    data: Data,
     runs: AtomicUsize,
 }
 
 impl Evaluator {
     pub fn new(kernel: &Kernel) -> Evaluator {
         let (inputs, outputs) = (kernel.inputs(), kernel.outputs().len());
-        let mut engine = Engine::lock();
+        let shared = Engine::current();
+        let mut engine = Engine::lock(&shared);
         let id = engine.map(Loop::new(kernel, vec![true; inputs + outputs], vec![Mode::Write; outputs]));
-        Evaluator { entry: engine.entry(id), inputs, outputs, lookups: host::lookups(kernel), runs: 0.into() }
+        Evaluator {
+            entry: engine.entry(id),
+            _engine: shared.clone(),
+            inputs,
+            outputs,
+            data: Data::of(kernel),
+            runs: 0.into(),
+        }
     }
 
     /// Each output at every point. An input of one number holds at all points; with no inputs there is one point.
@@ -59,7 +69,7 @@ impl Evaluator {
         let arrays: Vec<*const [f64]> = inputs.chain(outputs).collect();
         let count = arrays.first().map_or(0, |array| array.len());
         assert!(arrays.iter().all(|array| array.len() == count), "the arrays differ in length");
-        let words = frame::words(count, 1, &self.lookups, arrays.iter().map(|array| [array.expose_provenance(), 0]));
+        let words = self.data.words(count, 1, arrays.iter().map(|array| [array.expose_provenance(), 0]));
         self.runs.fetch_add(1, Ordering::Relaxed);
         host::clear_wide_registers();
         // SAFETY: offsets from a null memory are addresses, and each is of a borrowed array of `count` numbers.

@@ -1,7 +1,7 @@
 //! Routines and kernels to machine code, through Cranelift. All of the crate's `unsafe` is here.
 //!
-//! Sizes and addresses reach the code through *frames* at run time, and code is cached for the life of the
-//! process by its content. So compiling the same steps again at another resolution costs almost nothing.
+//! Sizes, addresses and constants reach the code through *frames* at run time, and code is cached by its content.
+//! So compiling the same steps again, at another resolution or with other constants, costs almost nothing.
 
 mod compiled;
 mod emit;
@@ -12,5 +12,6 @@ mod host;
 mod listing;
 
 pub use compiled::Compiled;
+pub use engine::functions_compiled;
 pub use evaluator::{Evaluator, evaluate};
 pub use listing::{assembly, clif};

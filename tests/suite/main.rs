@@ -1,6 +1,7 @@
 //! The whole test suite, as one binary so that it links once.
 
 mod basis;
+mod code_cache;
 mod commands;
 mod cross;
 mod data;
