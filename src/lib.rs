@@ -31,6 +31,7 @@ pub mod project;
 pub mod query;
 pub mod rewrite;
 pub mod solve;
+pub mod symbol;
 mod syntax;
 pub mod tensor;
 mod threads;

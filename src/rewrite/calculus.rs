@@ -111,7 +111,7 @@ impl Algebra<'_> {
     }
 
     /// The derivative of a product, power, function or table by one of its operands.
-    fn partial(&mut self, expr: Expr, operand: usize) -> Expr {
+    pub fn partial(&mut self, expr: Expr, operand: usize) -> Expr {
         match self.graph[expr].clone() {
             Node::Product(mut factors) => {
                 factors.remove(operand);

@@ -10,6 +10,7 @@ mod expand;
 mod interval;
 mod joins;
 mod separate;
+mod slopes;
 
 pub use automaton::{Automaton, Edge, Step};
 pub use calculus::{hold, without_deltas};
@@ -17,3 +18,4 @@ pub use expand::expand;
 pub use interval::{Bounds, Interval};
 pub use joins::{Flux, Joins, joins};
 pub use separate::{Action, Letter, NotSeparable, Place, Slot, Term, describe, separate};
+pub use slopes::{differentiated, slopes};

@@ -19,9 +19,11 @@ pub use program::Program;
 
 use crate::diagnostic::Diagnostic;
 use crate::problem::{AxisKind, Problem};
+use crate::symbol;
 
 /// Solves `problem` to the tolerance, or as far as it can.
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
+    symbol::check(problem, None)?;
     let outcome = match Solver::choose(problem, options) {
         Solver::Anagram => anagram::solve(problem, options, control, |descent| {
             let is_sum = options.form != Some(Form::Train) && sum::supports(problem, options);
@@ -33,6 +35,7 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
         Solver::Train => train::solve(problem, options, control),
     }?;
     if outcome.obstacle.is_none() {
+        symbol::check(problem, Some((&outcome.modes[0], outcome.estimate)))?;
         laws::check_ranges(problem, &outcome.modes[0])?;
     }
     Ok(outcome)

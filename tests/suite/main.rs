@@ -21,6 +21,7 @@ mod model_file;
 mod natural;
 mod newton;
 mod optimize;
+mod posed;
 mod project;
 mod query;
 mod readings;

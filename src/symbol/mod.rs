@@ -1,0 +1,22 @@
+//! What a problem does to a short wave: its coefficients are frozen at a point, and each derivative becomes a factor
+//! of the wave vector. That gives the *symbol*, a matrix of polynomials. It knows no form and no mesh.
+//!
+//! | Module | Job |
+//! | --- | --- |
+//! | `posed`, `cause` | Whether every wave that grows without bound meets a condition, and the message if not |
+//! | `system`, `conditions` | The linearised equations as blocks, and where each block's conditions sit |
+//! | `frozen`, `state` | Bounds on the coefficients and the fields at a point |
+//! | `waves` | The wave vectors worth trying |
+//! | `polynomial`, `ball` | The symbol's determinant and its roots for short waves, with error bounds |
+
+mod ball;
+mod cause;
+mod conditions;
+mod frozen;
+mod polynomial;
+mod posed;
+mod state;
+mod system;
+mod waves;
+
+pub use posed::check;
