@@ -1,7 +1,7 @@
 //! `lorfsc eval`.
 
 use super::selection::{GridSizes, Selection};
-use super::streams::{check_output, write_to};
+use super::streams::{check_output, say, write_to};
 use lorfsc::Error;
 use lorfsc::output::{self, OutputError};
 use lorfsc::problem::ReadError;
@@ -35,7 +35,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<(), Error> {
     let selection = &arguments.selection;
-    if let Some(path) = &arguments.output {
+    if let Some(path) = arguments.output.as_deref().filter(|&path| path != "-") {
         check_output(path, arguments.points.iter().chain([&selection.model]))?;
     }
     let solved = selection.load()?;
@@ -44,7 +44,13 @@ pub fn run(arguments: &Arguments) -> Result<(), Error> {
     let free = region.free_axes(&quantities);
     let points = arguments.points.as_deref().map(open).transpose()?;
     let write = |out: &mut dyn Write| match (points, &arguments.grid) {
-        (Some((name, points)), _) => output::write_points(out, &region, &name, points, &quantities),
+        (Some((name, points)), _) => {
+            let account = output::write_points(out, &region, &name, points, &quantities)?;
+            if account.skipped > 0 || account.columns.iter().any(|column| !column.is_named_exactly()) {
+                say(&format!("note: {account}"));
+            }
+            Ok(())
+        }
         (None, Some(sizes)) => output::write_grid(out, &region.grid(&free, &sizes.0)?, &quantities),
         (None, None) if free.is_empty() => output::write_grid(out, &region.grid(&[], &[])?, &quantities),
         (None, None) => Err(OutputError::Request(format!(

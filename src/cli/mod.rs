@@ -8,6 +8,7 @@ mod plot;
 mod progress;
 mod selection;
 mod settings;
+mod signals;
 mod solve;
 mod streams;
 mod summary;
@@ -88,8 +89,11 @@ fn start_threads(count: usize) -> Result<(), Error> {
 
 fn dispatch(command: Command, start: Instant) -> Result<ExitCode, Error> {
     let done = |()| ExitCode::SUCCESS;
+    if !matches!(command, Command::Solve(_)) {
+        signals::watch(None);
+    }
     match command {
-        Command::Check(spec) => spec.read().and_then(|spec| print(&spec.problem.to_string())).map(done),
+        Command::Check(spec) => spec.read().and_then(|spec| print(&understood(&spec))).map(done),
         Command::Compile(arguments) => compile::run(&arguments).map(done),
         Command::Solve(arguments) => solve::run(&arguments, start),
         Command::Eval(arguments) => eval::run(&arguments).map(done),
@@ -102,4 +106,10 @@ fn dispatch(command: Command, start: Instant) -> Result<ExitCode, Error> {
             print(&String::from_utf8_lossy(&script)).map(done)
         }
     }
+}
+
+/// What `check` prints.
+fn understood(spec: &lorfsc::Spec) -> String {
+    let files: String = spec.data_files().iter().map(|account| format!("\n{account}")).collect();
+    format!("{}{files}", spec.problem)
 }

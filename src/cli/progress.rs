@@ -4,22 +4,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 use lorfsc::problem::Problem;
 use lorfsc::solve::{Control, Progress};
 use std::io::IsTerminal;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
-
-/// What shells report for a process that Ctrl-C ended.
-const INTERRUPTED: i32 = 130;
 
 /// The first Ctrl-C stops the solve with its best model, and a second ends the process at once.
 pub fn control(problem: &Problem, deadline: Option<Instant>) -> Control {
     let mut control = Control { deadline, ..Control::default() };
-    let interrupt = control.interrupt.clone();
-    let handler = move || {
-        if interrupt.swap(true, Ordering::Relaxed) {
-            std::process::exit(INTERRUPTED);
-        }
-    };
-    ctrlc::set_handler(handler).expect("the only handler is set once");
+    super::signals::watch(Some(control.interrupt.clone()));
     if std::io::stderr().is_terminal() {
         let style = ProgressStyle::with_template("{spinner} {elapsed:>3}  {wide_msg}").expect("the template is valid");
         // It clears its line when the control, and so the observer, is dropped.

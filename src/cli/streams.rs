@@ -23,7 +23,7 @@ pub fn write_to(
     path: Option<&Path>,
     write: impl FnOnce(&mut dyn Write) -> Result<(), OutputError>,
 ) -> Result<(), Error> {
-    match path {
+    match path.filter(|&path| path != "-") {
         Some(path) => replace_file(path, |file| write(file)).map_err(writing(path)),
         None => write(&mut io::stdout().lock()).map_err(writing(STANDARD_OUTPUT.as_ref())),
     }
@@ -53,7 +53,8 @@ pub fn writing(path: &Path) -> impl Fn(OutputError) -> Error {
 
 /// Refuses, before any work is done, an output that is one of the inputs or cannot be written.
 pub fn check_output(path: &Path, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<(), Error> {
-    if inputs.into_iter().any(|input| resolved(input.as_ref()).ok() == resolved(path).ok()) {
+    let is_device = path.metadata().is_ok_and(|old| !old.is_file());
+    if !is_device && inputs.into_iter().any(|input| resolved(input.as_ref()).ok() == resolved(path).ok()) {
         return Err(Error::Usage(format!("`{}` is needed for something else; choose another output", path.display())));
     }
     check_replaceable(path).map_err(|cause| Error::Write { path: path.into(), cause })

@@ -41,6 +41,7 @@ impl Summary<'_> {
             "values": self.values.iter().map(|(name, v)| (name.clone(), value(v))).collect::<Map<_, _>>(),
             "standard_errors": summary.standard_errors.iter().map(|(n, e)| (n.clone(), json!(e))).collect::<Map<_, _>>(),
             "misfit": summary.misfit,
+            "data": self.solved.spec.data_files(),
             "exact": self.errors.iter().map(error).collect::<Map<_, _>>(),
             "model": self.model.to_string_lossy(),
         });
@@ -59,6 +60,7 @@ impl Summary<'_> {
             |e: &TrueError| ("true error", format!("{}: rRMSE {:.1e}, rMAE {:.1e}", e.field, e.rrmse, e.rmae));
         rows.extend(self.errors.iter().map(true_error));
         rows.extend(summary.misfit.map(|misfit| ("misfit", format!("{misfit:.3e} (root mean square)"))));
+        rows.extend(self.solved.spec.data_files().iter().map(|account| ("data", account.to_string())));
         rows.push(("model", self.shape()));
         rows.push(("optimizer", format!("{}, {} evaluations", summary.optimizer, summary.evaluations)));
         rows.push(("saved as", self.model.display().to_string()));

@@ -1,9 +1,10 @@
 //! A table's file as values on a full grid.
 
-use super::Rows;
+use super::ends::repeats_first;
 use super::npy::Array;
+use super::npz::Arrays;
 use super::rows::Opened;
-use super::text::Text;
+use super::{Account, Rows, Wanted};
 use crate::diagnostic::Diagnostic;
 use crate::expr::format_number;
 
@@ -28,62 +29,102 @@ pub struct Numbers {
 impl Numbers {
     /// Whether they could have come from a file with so many columns.
     pub fn fit(&self, columns: usize, is_table: bool) -> bool {
-        let ascends = |nodes: &Vec<f64>| nodes.iter().all(|x| x.is_finite()) && nodes.is_sorted_by(|a, b| a < b);
         let count = self.nodes.iter().try_fold(1usize, |count, nodes| count.checked_mul(nodes.len()));
         let is_grid = self.nodes.len() + 1 == columns && count == Some(self.values.len());
         !self.values.is_empty()
             && if is_table {
-                is_grid && self.nodes.iter().all(ascends)
+                is_grid && self.nodes.iter().all(|nodes| ascends(nodes))
             } else {
                 self.values.len().is_multiple_of(columns)
             }
     }
 
-    pub fn table(name: &str, arguments: &[Argument], file: &str, bytes: &[u8]) -> Result<Self, Diagnostic> {
-        match Opened::new(file, bytes)? {
-            Opened::Array(array) => Self::from_array(arguments, file, array),
-            Opened::Text(lines) => {
-                let names: Vec<String> = arguments.iter().map(|argument| argument.name.clone()).collect();
-                let mut text = Text::open(file, lines, &names)?;
-                text.want_values(name)?;
-                Self::from_rows(arguments, file, text.into())
-            }
-        }
+    /// Reads a table. A title that spells one of the `declared` axes and fields stands for nothing else.
+    pub fn table(
+        name: &str,
+        arguments: &[Argument],
+        declared: &[String],
+        file: &str,
+        bytes: &[u8],
+    ) -> Result<(Self, Account), Diagnostic> {
+        let names: Vec<String> = arguments.iter().map(|argument| argument.name.clone()).collect();
+        let numbers = match Opened::new(file, bytes, Wanted { names: &names, table: Some(name), declared })? {
+            Opened::Text(text) => return Self::from_rows(arguments, text.into()),
+            Opened::Array(array) => Self::from_array(arguments, file, array)?,
+            Opened::Arrays(arrays) => Self::from_arrays(name, &names, file, arrays)?,
+        };
+        let describe = |(name, nodes): (&String, &Vec<f64>)| {
+            let [first, last] = [nodes[0], nodes[nodes.len() - 1]].map(format_number);
+            format!("{} values of {name} from {first} to {last}", nodes.len())
+        };
+        let grid = names.iter().zip(&numbers.nodes).map(describe).collect();
+        Ok((numbers, Account { grid, ..Account::of(file) }))
     }
 
     fn from_array(arguments: &[Argument], file: &str, array: Array) -> Result<Self, Diagnostic> {
-        let shape = array.shape;
+        const WITH_COORDINATES: &str = "give the coordinates too: use an .npz with an array for each argument, or text";
+        let mut shape = array.shape;
         if shape.len() != arguments.len() || shape.contains(&0) {
             let message =
                 format!("{file} has the shape {shape:?}, but the table needs {} non-empty axes", arguments.len());
             return Err(Diagnostic::new(message).hint("a table in .npy holds only values, with no coordinates"));
         }
-        let values = array.values.collect::<Result<Vec<f64>, _>>()?;
-        if let Some(place) = values.iter().position(|value| !value.is_finite()) {
-            return Err(Diagnostic::new(format!(
-                "{file}: the value at index {:?} is not finite",
-                unravel(place, &shape)
-            )));
-        }
-        let nodes = arguments.iter().zip(shape).map(|(argument, count)| {
-            let (low, high) = argument.range.ok_or_else(|| {
-                let message = format!("{file} has no coordinates for `{}`, which is not an axis", argument.name);
-                Diagnostic::new(message).hint("use a text file, with a column for each argument")
-            })?;
-            let steps = if argument.periodic { count } else { (count - 1).max(1) };
+        let (mut values, mut nodes) = (array.values.collect::<Result<Vec<f64>, _>>()?, Vec::new());
+        check_finite(file, &values, &shape)?;
+        for (axis, Argument { name, range, periodic }) in arguments.iter().enumerate() {
+            let fault = |message: String| Diagnostic::new(message).hint(WITH_COORDINATES);
+            let (low, high) =
+                range.ok_or_else(|| fault(format!("{file} has no coordinates for `{name}`, which is not an axis")))?;
+            let doubt = || {
+                fault(format!(
+                    "{file}: its first and last values along `{name}` agree, so the last may lie at the upper end of \
+                     that periodic axis or one step short of it"
+                ))
+            };
+            if *periodic && repeats_first(&values, &shape, axis).ok_or_else(doubt)? {
+                let stride: usize = shape[axis + 1..].iter().product();
+                values =
+                    values.chunks(shape[axis] * stride).flat_map(|all| &all[..all.len() - stride]).copied().collect();
+                shape[axis] -= 1;
+            }
+            let steps = if *periodic { shape[axis] } else { (shape[axis] - 1).max(1) };
             let node = |place| if place == steps { high } else { low + (high - low) * place as f64 / steps as f64 };
-            Ok((0..count).map(node).collect())
-        });
-        Ok(Self { nodes: nodes.collect::<Result<_, Diagnostic>>()?, values })
+            nodes.push((0..shape[axis]).map(node).collect());
+        }
+        Ok(Self { nodes, values })
     }
 
-    fn from_rows(arguments: &[Argument], file: &str, mut rows: Rows) -> Result<Self, Diagnostic> {
+    fn from_arrays(name: &str, arguments: &[String], file: &str, mut arrays: Arrays) -> Result<Self, Diagnostic> {
+        let nodes = arguments.iter().map(|argument| arrays.list(argument)).collect::<Result<Vec<_>, _>>()?;
+        if let Some(faulty) = nodes.iter().position(|nodes| !ascends(nodes)) {
+            return Err(Diagnostic::new(format!(
+                "{file}: `{}` must hold finite, ascending numbers",
+                arguments[faulty]
+            )));
+        }
+        let spare: Vec<String> = arrays.names.iter().filter(|own| !arguments.contains(own)).cloned().collect();
+        // An export holds a single number for each axis that was held.
+        let mut is_held = |own: &String| arrays.get(own).is_ok_and(|(shape, _)| shape.is_empty());
+        let spare: Vec<String> = spare.into_iter().filter(|own| !is_held(own)).collect();
+        let name = if let [only] = &spare[..] { only } else { name };
+        let ((shape, values), lengths) = (arrays.get(name)?, nodes.iter().map(Vec::len).collect::<Vec<_>>());
+        if shape != lengths {
+            let message =
+                format!("{file}: `{name}` has the shape {shape:?}, but its arguments have {lengths:?} values");
+            return Err(Diagnostic::new(message).hint(format!("index it by {}, in that order", arguments.join(", "))));
+        }
+        check_finite(file, &values, &shape)?;
+        Ok(Self { nodes, values })
+    }
+
+    fn from_rows(arguments: &[Argument], mut rows: Rows) -> Result<(Self, Account), Diagnostic> {
         let (mut cells, mut row_numbers) = (Vec::new(), Vec::new());
         while let Some(row) = rows.next_row()? {
             cells.extend(row);
             row_numbers.push(rows.row());
         }
-        Self::on_grid(file, arguments, &cells, |index| row_numbers[index])
+        let account = rows.account().clone();
+        Ok((Self::on_grid(&account.file, arguments, &cells, |index| row_numbers[index])?, account))
     }
 
     /// Sorts rows of coordinates and a value into a grid. `row_number` is for messages.
@@ -139,6 +180,16 @@ impl Numbers {
         }
         Ok(Self { nodes, values })
     }
+}
+
+fn ascends(nodes: &[f64]) -> bool {
+    !nodes.is_empty() && nodes.iter().all(|x| x.is_finite()) && nodes.is_sorted_by(|a, b| a < b)
+}
+
+fn check_finite(file: &str, values: &[f64], shape: &[usize]) -> Result<(), Diagnostic> {
+    let fault =
+        |place| Diagnostic::new(format!("{file}: the value at index {:?} is not finite", unravel(place, shape)));
+    values.iter().position(|value| !value.is_finite()).map_or(Ok(()), |place| Err(fault(place)))
 }
 
 /// Ascending, with coordinates that differ only by rounding taken as one.

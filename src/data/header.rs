@@ -1,144 +1,109 @@
-//! The cells of a line, and the line that names the columns.
+//! Finds the line that names the columns.
 
-use std::ops::Range;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Separator {
-    Character(char),
-    Spaces,
-}
-
-impl Separator {
-    /// The rarer a character is inside a cell, the earlier it is tried.
-    const ALL: [Separator; 5] = {
-        use Separator::*;
-        [Character('\t'), Character(';'), Character(','), Character('|'), Spaces]
-    };
-
-    fn is(self, character: char) -> bool {
-        match self {
-            Separator::Character(own) => character == own,
-            Separator::Spaces => character.is_whitespace(),
-        }
-    }
-
-    /// Finds each cell, less its padding and quotes. Returns false if a quote is still open at the end.
-    pub fn split(self, line: &str, cells: &mut Vec<Range<usize>>) -> bool {
-        cells.clear();
-        // Most rows are bare numbers, whose bytes need no decoding.
-        if let Separator::Character(own) = self
-            && line.bytes().all(|byte| byte == own as u8 || (byte.is_ascii_graphic() && byte != b'"'))
-        {
-            let ends = line.bytes().enumerate().filter(|&(_, byte)| byte == own as u8).map(|(place, _)| place);
-            ends.chain([line.len()]).fold(0, |start, end| cells.push_mut(start..end).end + 1);
-            return true;
-        }
-        let is_padding = |c: char| c.is_whitespace() && (self == Separator::Spaces || !self.is(c));
-        let mut position = 0;
-        loop {
-            let rest = line[position..].trim_start_matches(is_padding);
-            if rest.is_empty() && self == Separator::Spaces {
-                return true;
-            }
-            let start = line.len() - rest.len();
-            let mut in_quotes = false;
-            let end = rest.char_indices().find(|&(_, character)| {
-                in_quotes ^= character == '"' && rest.starts_with('"');
-                !in_quotes && self.is(character)
-            });
-            let cell = rest[..end.map_or(rest.len(), |(place, _)| place)].trim_end();
-            cells.push(match cell.strip_prefix('"').and_then(|inner| inner.strip_suffix('"')) {
-                Some(inner) => {
-                    let start = start + 1 + inner.len() - inner.trim_start().len();
-                    start..start + inner.trim().len()
-                }
-                None => start..start + cell.len(),
-            });
-            match end {
-                Some((place, separator)) => position = start + place + separator.len_utf8(),
-                None => return !in_quotes,
-            }
-        }
-    }
-}
+use super::cells::{Cells, SEPARATORS, SPACES};
+use super::columns::Matcher;
+use super::number::{is_gap, parse};
+use super::remarks::{is_comment, tag_in};
+use super::title;
 
 /// One way to read a line as a header.
 #[derive(Clone, Debug)]
 pub struct Header {
-    pub row: usize,
-    pub separator: Separator,
+    /// Its lines among the file's, counted from 0. A quoted title may run over several.
+    pub lines: std::ops::Range<usize>,
+    /// Between the cells of the rows below it.
+    pub separator: char,
     /// NumPy and COMSOL write their headers as comments.
-    pub is_comment: bool,
+    is_comment: bool,
     pub titles: Vec<String>,
-    /// For each wanted name, the columns that bear it.
-    pub matches: Vec<Vec<usize>>,
+    /// Of the wanted names that it has.
+    pub columns: Vec<usize>,
 }
 
 impl Header {
-    /// The reading of `line` that finds the most of `names`.
-    pub fn read(line: &str, row: usize, names: &[String]) -> Header {
-        let bare = line.trim_start().trim_start_matches(['#', '%']);
-        let is_comment = bare.len() < line.trim_start().len();
-        let reading = |separator: Separator| {
-            // A lone `#` before a separator titles a column of row numbers.
-            let text = if is_comment && !bare.starts_with([',', ';']) { bare.trim_start() } else { line };
-            let mut cells = Vec::new();
-            separator.split(text, &mut cells);
-            let mut titles: Vec<String> = cells.into_iter().map(|cell| text[cell].to_string()).collect();
-            if separator == Separator::Spaces {
-                titles.retain(|title| title.is_empty() || !without_unit(title).is_empty());
+    /// The header among a file's first lines, or the line that names the most columns.
+    /// A title may hold every name too, so the first row of numbers picks the header.
+    pub fn find(head: &[String], matcher: &Matcher, cells: &mut Cells) -> Option<Header> {
+        // Each is tried on every later line, so their number is bounded.
+        const MOST_CANDIDATES: usize = 16;
+        let (mut candidates, mut nearest): (Vec<Header>, Option<Header>) = (Vec::new(), None);
+        let mut next = 0;
+        while let Some(line) = head.get(next) {
+            let mut readings = Header::read(head, next, matcher, cells);
+            next += 1;
+            if readings[0].columns.len() == matcher.wanted.names.len() {
+                next = readings[0].lines.end;
+                let new = &readings[0];
+                candidates.retain(|old| old.titles.len() != new.titles.len() || new.is_comment && !old.is_comment);
+                candidates.extend(readings.into_iter().rev());
+                candidates.drain(..candidates.len().saturating_sub(MOST_CANDIDATES));
+                continue;
             }
-            let mut header = Header { row, separator, is_comment, titles, matches: Vec::new() };
-            header.matches = names.iter().map(|name| header.columns_named(name, names)).collect();
-            header
+            let fitting = candidates.iter().filter_map(|header| header.above(line, cells));
+            if let Some((header, _)) = fitting.max_by_key(|(header, is_full)| (*is_full, !header.is_comment)) {
+                return Some(header);
+            }
+            if !line.trim().is_empty()
+                && nearest.as_ref().is_none_or(|old| old.columns.len() < readings[0].columns.len())
+            {
+                nearest = Some(readings.swap_remove(0));
+            }
+        }
+        candidates.into_iter().max_by_key(|header| !header.is_comment).or(nearest)
+    }
+
+    /// The reading of a line that finds the most names. A second follows if its `#` may title a column of numbers.
+    fn read(head: &[String], start: usize, matcher: &Matcher, cells: &mut Cells) -> Vec<Header> {
+        // Each title may have line breaks of its own, and each line is split again with the next.
+        const MOST_LINES: usize = 32;
+        let line = head[start].trim_start();
+        let bare = line.strip_prefix("//").unwrap_or(line).trim_start_matches(['#', '%']);
+        let is_comment = bare.len() < line.len();
+        let mut reading = |text: &str, separator: char| {
+            let (mut text, mut end) = (text.to_string(), start + 1);
+            while !cells.split(&text, separator) && end < head.len() && end - start < MOST_LINES {
+                text.extend(["\n", &head[end]]);
+                end += 1;
+            }
+            let titles = match separator {
+                SPACES => title::from_words(cells.iter()),
+                _ => cells.iter().map(String::from).collect(),
+            };
+            Header { lines: start..end, separator, is_comment, columns: matcher.found(&titles), titles }
         };
-        let readings = Separator::ALL.into_iter().rev().map(reading);
-        let merit =
-            |header: &Header| (header.found(), header.separator != Separator::Spaces && header.titles.len() > 1);
-        readings.max_by_key(merit).expect("there are separators")
+        let text = if is_comment && !bare.starts_with([',', ';', '|']) { bare.trim_start() } else { &head[start] };
+        let present =
+            SEPARATORS.into_iter().rev().filter(|&own| own == SPACES || own == '\t' || text.contains([own, '"']));
+        let merit = |header: &Header| (header.columns.len(), header.separator != SPACES && header.titles.len() > 1);
+        let best = present.map(|separator| reading(text, separator)).max_by_key(merit).expect("spaces are tried");
+        let numbered = (is_comment && bare.starts_with('\t') && best.separator == '\t').then(|| reading(line, '\t'));
+        [best].into_iter().chain(numbered).collect()
     }
 
-    pub fn found(&self) -> usize {
-        self.matches.iter().filter(|columns| !columns.is_empty()).count()
-    }
-
-    /// Two of `names` that differ only by case, if another title shows that the header's case is not the spec's.
-    pub fn confusable<'a>(&self, names: &'a [String]) -> Option<[&'a str; 2]> {
-        let is_recased =
-            |(name, columns): (&String, &Vec<usize>)| without_unit(&self.titles[columns[0]]) != without_unit(name);
-        let twin = |name: &'a String| names.iter().find(|&other| other != name && same_letters(other, name));
-        names
-            .iter()
-            .zip(&self.matches)
-            .any(is_recased)
-            .then(|| names.iter().find_map(|name| Some([name.as_str(), twin(name)?])))?
-    }
-
-    /// Exact titles, or else those that differ by a unit or by case and are not another of `names`.
-    pub fn columns_named(&self, name: &str, names: &[String]) -> Vec<usize> {
-        let is_taken = |title: &str| names.iter().any(|other| other == title);
-        let tests: [&dyn Fn(&str) -> bool; 3] =
-            [&|title| title == name, &|title| without_unit(title) == name, &|title| {
-                let title = without_unit(title);
-                same_letters(title, name)
-                    && !is_taken(title)
-                    && names.iter().all(|other| other == name || !same_letters(other, name))
-            }];
-        let columns = |test: &&dyn Fn(&str) -> bool| {
-            (0..self.titles.len()).filter(|&column| test(&self.titles[column])).collect()
+    /// This header with the separator under which `line` is one of its rows, and whether that has a cell for each title.
+    /// `np.savetxt` writes a header as it was typed, so one of the two may have spaces where the other has commas.
+    fn above(&self, line: &str, cells: &mut Cells) -> Option<(Header, bool)> {
+        let is_swapped = |&other: &char| match self.separator {
+            SPACES => other != SPACES,
+            own => other == SPACES && !line.contains(own),
         };
-        tests.iter().map(columns).find(|columns: &Vec<usize>| !columns.is_empty()).unwrap_or_default()
+        let mut fit = |separator: char| {
+            let is_row = self.holds_numbers(line, separator, cells);
+            let is_full = cells.count() == self.titles.len();
+            (is_row && (is_full || separator == self.separator)).then_some((separator, is_full))
+        };
+        let fits = SEPARATORS.into_iter().rev().filter(is_swapped).chain([self.separator]).filter_map(&mut fit);
+        let (separator, is_full) = fits.max_by_key(|&(_, is_full)| is_full)?;
+        Some((Header { separator, ..self.clone() }, is_full))
     }
-}
 
-fn same_letters(a: &str, b: &str) -> bool {
-    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
-}
-
-/// `T` of `T (K)` or `T [K]`. The brackets of `x[1]` are no unit.
-fn without_unit(title: &str) -> &str {
-    match title.strip_suffix([')', ']']).and_then(|open| open.rsplit_once(['(', '['])) {
-        Some((name, unit)) if unit.parse::<i64>().is_err() => name.trim_end(),
-        _ => title,
+    /// Splits a line, and says whether the wanted cells are numbers and gaps. A comment is split only if it may be a row.
+    pub fn holds_numbers(&self, line: &str, separator: char, cells: &mut Cells) -> bool {
+        if is_comment(line) && (tag_in(line).is_none() || self.columns.contains(&0)) {
+            return false;
+        }
+        cells.split(line, separator);
+        let mut filled = self.columns.iter().map(|&column| cells.get(column)).filter(|cell| !is_gap(cell)).peekable();
+        filled.peek().is_some() && filled.all(|cell| parse(cell).is_some())
     }
 }

@@ -5,6 +5,8 @@ use std::io::{self, BufRead};
 
 /// A row of a thousand axes takes a fortieth of this.
 const LONGEST_LINE: usize = 1 << 20;
+/// The header must come within this many bytes.
+const HEAD_BYTES: usize = 1 << 20;
 
 pub struct Lines<'a> {
     bytes: Box<dyn BufRead + 'a>,
@@ -14,6 +16,9 @@ pub struct Lines<'a> {
     /// How much of `decoded` has been handed out.
     consumed: usize,
     after_return: bool,
+    /// The first lines, if they were read ahead, and the fault that ended them.
+    head: Vec<String>,
+    fault: Option<io::Error>,
     /// Of the last line read, counted from 1.
     pub number: usize,
 }
@@ -21,11 +26,49 @@ pub struct Lines<'a> {
 impl<'a> Lines<'a> {
     pub fn new(bytes: Box<dyn BufRead + 'a>) -> Self {
         let decoder = Some(UTF_8.new_decoder());
-        Self { bytes, decoder, decoded: String::new(), consumed: 0, after_return: false, number: 0 }
+        Self {
+            bytes,
+            decoder,
+            decoded: String::new(),
+            consumed: 0,
+            after_return: false,
+            head: Vec::new(),
+            fault: None,
+            number: 0,
+        }
+    }
+
+    /// Reads the first lines ahead. They, and then any fault, are still handed out in their turn.
+    pub fn head(&mut self) -> io::Result<&[String]> {
+        let (mut bytes, mut line) = (0, String::new());
+        while bytes < HEAD_BYTES {
+            match self.read(&mut line, self.head.len() + 1) {
+                Ok(true) => bytes += self.head.push_mut(std::mem::take(&mut line)).len() + 1,
+                Ok(false) => break,
+                Err(fault) if self.head.is_empty() => return Err(fault),
+                Err(fault) => {
+                    self.fault = Some(fault);
+                    break;
+                }
+            }
+        }
+        Ok(&self.head)
     }
 
     /// Appends the next line to `line`, without its LF, CRLF or CR. Returns whether there was one.
     pub fn append_to(&mut self, line: &mut String) -> io::Result<bool> {
+        if let Some(ahead) = self.head.get(self.number) {
+            line.push_str(ahead);
+        } else if let Some(fault) = self.fault.take() {
+            return Err(fault);
+        } else if !self.read(line, self.number + 1)? {
+            return Ok(false);
+        }
+        self.number += 1;
+        Ok(true)
+    }
+
+    fn read(&mut self, line: &mut String, number: usize) -> io::Result<bool> {
         let start = line.len();
         loop {
             let mut rest = &self.decoded[self.consumed..];
@@ -36,7 +79,7 @@ impl<'a> Lines<'a> {
             let end = rest.bytes().position(|byte| byte == b'\n' || byte == b'\r');
             line.push_str(&rest[..end.unwrap_or(rest.len())]);
             if line.len() > LONGEST_LINE {
-                return Err(io::Error::other(format!("row {} is longer than the limit of 1 MiB", self.number + 1)));
+                return Err(io::Error::other(format!("row {number} is longer than the limit of 1 MiB")));
             }
             if let Some(end) = end {
                 self.after_return = rest[end..].starts_with('\r');
@@ -46,7 +89,6 @@ impl<'a> Lines<'a> {
             } else if line.len() == start {
                 return Ok(false);
             }
-            self.number += 1;
             return Ok(true);
         }
     }

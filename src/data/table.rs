@@ -1,5 +1,6 @@
 //! Samples on a grid as a function.
 
+use super::ends::{ROUNDED_COORDINATES, SAME_VALUE};
 use super::fourier::Fourier;
 use super::grid::{Argument, Numbers};
 use super::spline::Spline;
@@ -10,9 +11,6 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
-
-/// How far, as a share of an axis, coordinates saved with five digits can miss their true places.
-const ROUNDED_COORDINATES: f64 = 1e-4;
 
 /// A tensor product of one interpolant for each argument.
 #[derive(Clone, Debug)]
@@ -37,9 +35,9 @@ thread_local! {
 }
 
 impl Table {
-    /// Reads a table from the `bytes` of a text or `.npy` file. `file` is for messages.
+    /// Reads a table from the `bytes` of a data file. `file` is for messages.
     pub fn read(name: &str, arguments: &[Argument], file: &str, bytes: &[u8]) -> Result<Self, Diagnostic> {
-        Self::new(name, arguments, file, &Numbers::table(name, arguments, file, bytes)?)
+        Self::new(name, arguments, file, &Numbers::table(name, arguments, &[], file, bytes)?.0)
     }
 
     /// Interpolates numbers that [fit](Numbers::fit) the arguments.
@@ -181,8 +179,6 @@ impl Interpolant {
 
 /// The runs over one period, if the nodes divide it equally. A last node that repeats the first is dropped.
 fn periodic_samples(nodes: &[f64], runs: &[f64], period: f64) -> Option<Vec<f64>> {
-    // Single precision, which is the least that a repeated value is commonly saved with.
-    const SAME_VALUE: f64 = 1e-6;
     let count = nodes.len();
     let divides = |steps: usize| {
         let step = period / steps as f64;

@@ -9,7 +9,7 @@ mod version1;
 mod version2;
 
 pub use file::ModelError;
-pub use replace::{check_replaceable, replace_file, resolved};
+pub use replace::{abandon_files, check_replaceable, replace_file, resolved};
 pub use sample::Sampler;
 pub use sites::{Layout, Sites};
 

@@ -2,7 +2,7 @@
 
 use super::stream::in_order;
 use super::{Grid, OutputError, Region, Result};
-use crate::data::Rows;
+use crate::data::{Account, Rows, onto_ends};
 use crate::expr::AxisId;
 use crate::model::{Layout, Sites};
 use crate::query::Quantity;
@@ -41,13 +41,14 @@ pub fn write_columns(out: impl Write, columns: Vec<(String, Vec<f64>)>) -> Resul
 }
 
 /// Streams a row for each point of a data file. The rows before a faulty one are still written.
+/// Returns how the file was read.
 pub fn write_points(
     out: impl Write,
     region: &Region,
     file: &str,
     points: impl Read,
     quantities: &[Quantity],
-) -> Result<()> {
+) -> Result<Account> {
     let (mut free, axes) = (region.free_axes(quantities), 0..region.held.len());
     if free.is_empty() {
         free = axes.clone().filter(|&axis| region.held[axis].is_none()).collect();
@@ -56,11 +57,11 @@ pub fn write_points(
         return Err(OutputError::Request("--at holds every axis, so the points have none to give".into()));
     }
     let names: Vec<String> = free.iter().map(|&axis| region.name(axis).into()).collect();
-    let mut rows = Rows::open(file, points, &names)?;
+    let mut rows = Rows::of_spec(file, points, &names, &region.problem.column_names())?;
     let mut point: Vec<f64> = axes.clone().map(|axis| region.fixed(axis)).collect();
     let mut next_point = |batch: &mut Sites| -> Result<bool> {
         let Some(row) = rows.next_row()? else { return Ok(false) };
-        free.iter().zip(row).for_each(|(&axis, &x)| point[axis] = x);
+        free.iter().zip(row).for_each(|(&axis, &x)| point[axis] = onto_ends(x, region.ranges[axis]));
         for (column, &axis) in free.iter().enumerate() {
             point[axis] = region.admit(axis, point[axis]).map_err(|why| rows.fault(column, &why))?;
         }
@@ -78,7 +79,8 @@ pub fn write_points(
         }
         Some(Ok(batch))
     });
-    write_sites(out, region, &free, quantities, batches)
+    write_sites(out, region, &free, quantities, batches)?;
+    Ok(rows.account().clone())
 }
 
 /// Writes a row for each site: its coordinates on `axes` and on the region's held axes, then each quantity.

@@ -36,6 +36,12 @@ impl Problem {
         runs.map(name).collect::<Vec<_>>().join(", ")
     }
 
+    /// The axes and fields, as the columns of a data file name them.
+    pub fn column_names(&self) -> Vec<String> {
+        let fields = (0..self.fields.len()).filter(|&field| !self.fields[field].axes.is_empty());
+        self.axes.iter().map(|axis| axis.name.clone()).chain(fields.map(|field| self.field_name(field))).collect()
+    }
+
     /// Held axes as they follow `at`: `x = 0, y = 1`.
     pub fn display_place(&self, place: &[(AxisId, f64)]) -> String {
         let coordinate =

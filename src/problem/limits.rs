@@ -5,7 +5,7 @@ use crate::diagnostic::Diagnostic;
 /// Bytes of a spec's text.
 pub const SPEC_BYTES: usize = 1 << 20;
 /// Bytes of one data file that a spec names.
-pub const DATA_BYTES: usize = 1 << 28;
+pub const DATA_BYTES: usize = crate::data::MOST_BYTES;
 pub const AXES: usize = 1000;
 /// Real fields and unknown numbers.
 pub const FIELDS: usize = 1000;

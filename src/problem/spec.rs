@@ -2,6 +2,7 @@
 
 use super::lower::{self, Migration, Scope};
 use super::{Problem, Source, check, limits};
+use crate::data::Account;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::{Expr, FieldId};
 use crate::syntax;
@@ -40,6 +41,11 @@ impl Spec {
             errors.truncate(syntax::MAX_ERRORS);
             if errors.is_empty() { Ok(Spec { source, problem, exact, scope }) } else { Err(errors) }
         })
+    }
+
+    /// How each `table` and `observe` read its file. Each prints as one line. A saved model's spec has none.
+    pub fn data_files(&self) -> &[Account] {
+        &self.scope.files.accounts
     }
 
     /// Adds an expression in the spec's names to the problem's graph. A complex one gives its real and

@@ -119,6 +119,73 @@ fn a_closed_pipe_ends_quietly() {
 }
 
 #[test]
+#[cfg(unix)]
+fn an_open_descriptor_is_continued() {
+    let folder = heat_folder();
+    folder.write("log", "before\n");
+    let eval = |output: &str| format!("\"$0\" eval m.lorfs --expr 1+1 -o {output}");
+    let (stdout, third) = (eval("/dev/stdout"), eval("/dev/fd/3"));
+    let script = format!("{stdout} >> log; {third} 3>> log; {{ echo a; {stdout}; echo b; }} > new");
+    let mut shell = Command::new("sh");
+    assert!(
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_lorfsc")]).current_dir(&folder.0).status().unwrap().success()
+    );
+    assert_eq!(folder.read("log"), b"before\n1+1\n2.0\n1+1\n2.0\n");
+    assert_eq!(folder.read("new"), b"a\n1+1\n2.0\nb\n");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_signal_leaves_the_old_file_and_nothing_else() {
+    use std::os::unix::process::ExitStatusExt;
+    let folder = heat_folder();
+    folder.write("u.csv", "old");
+    let files = || folder.0.path().read_dir().unwrap().count();
+    for (signal, arguments) in [(2, "export m.lorfs --grid 9000 -o u.csv"), (15, "eval m.lorfs --points - -o u.csv")] {
+        let mut child = folder.command(arguments).stdin(Stdio::piped()).spawn().unwrap();
+        let _input = child.stdin.take();
+        while files() == 2 && child.try_wait().unwrap().is_none() {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]).status().unwrap();
+        assert_eq!(child.wait().unwrap().signal(), Some(signal));
+        assert_eq!((files(), folder.read("u.csv")), (2, b"old".into()));
+    }
+}
+
+#[test]
+fn commands_say_how_their_files_were_read() {
+    let folder = heat_folder();
+    folder.write("points.csv", "x,t\n# 1,0\n3.1415927,1\n");
+    let (printed, note) = folder.run("eval m.lorfs --points points.csv", 0);
+    assert!(
+        printed.contains(&format!("{PI},1.0,")) && note.contains("1 row read, 1 skipped (row 2)"),
+        "{printed}{note}"
+    );
+    folder.write("g.csv", "height,x (m)\n1,0\n3,1\n");
+    folder.write("a.pde", "axis x in [0, 1]\nfield u\ntable g(x) from \"g.csv\"\nu = g");
+    let line = "g.csv: x is column 2 (`x (m)`), g is column 1 (`height`); 2 rows read, 0 skipped";
+    assert!(["check a.pde", "solve a.pde"].iter().all(|command| folder.run(command, 0).0.contains(line)));
+    let summary: serde_json::Value = serde_json::from_str(&folder.run("solve a.pde --json", 0).0).unwrap();
+    assert_eq!(summary["data"][0]["columns"][1]["title"], "height");
+}
+
+#[test]
+fn an_export_of_a_periodic_field_reads_back_as_a_table() {
+    let folder = Folder::new();
+    let start = "axis x in [0, 1] periodic\nfield u\n";
+    folder.write("a.pde", &format!("{start}u = exp(sin(2*pi*x))"));
+    folder.run("solve a.pde", 0);
+    for format in ["npy", "npz", "csv"] {
+        folder.run(&format!("export a.lorfs --grid 33 -o u.{format}"), 0);
+        folder.write("b.pde", &format!("{start}table g(x) from \"u.{format}\"\nu = g"));
+        folder.run("solve b.pde", 0);
+        let value = folder.table("eval b.lorfs --at x=0.9", "x,u")[0][1];
+        assert!((value - (1.8 * PI).sin().exp()).abs() < 1e-7, "{format}: {value}");
+    }
+}
+
+#[test]
 fn exports_hold_the_values_that_eval_prints() {
     let folder = heat_folder();
     let printed: Vec<f64> = folder.table("eval m.lorfs --grid 5x3", "x,t,u").iter().map(|row| row[2]).collect();

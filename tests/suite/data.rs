@@ -7,7 +7,7 @@ use lorfsc::problem::{Source, Spec};
 use std::f64::consts::TAU;
 use std::io::Read;
 
-fn read(bytes: impl Read, names: &[&str]) -> Result<Vec<Vec<f64>>, Diagnostic> {
+pub fn read(bytes: impl Read, names: &[&str]) -> Result<Vec<Vec<f64>>, Diagnostic> {
     let names: Vec<String> = names.iter().map(|name| name.to_string()).collect();
     let (mut rows, mut all) = (Rows::open("data", bytes, &names)?, Vec::new());
     while let Some(row) = rows.next_row()? {
@@ -16,17 +16,17 @@ fn read(bytes: impl Read, names: &[&str]) -> Result<Vec<Vec<f64>>, Diagnostic> {
     Ok(all)
 }
 
-fn npy(kind: &str, order: &str, shape: &str, values: impl IntoIterator<Item = u8>) -> Vec<u8> {
+pub fn npy(kind: &str, order: &str, shape: &str, values: impl IntoIterator<Item = u8>) -> Vec<u8> {
     let header = format!("{{'descr': '{kind}', 'fortran_order': {order}, 'shape': ({shape}), }}\n");
     let start = [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes()].concat();
     start.into_iter().chain(values).collect()
 }
 
-fn argument(name: &str, range: Option<(f64, f64)>, periodic: bool) -> Argument {
+pub fn argument(name: &str, range: Option<(f64, f64)>, periodic: bool) -> Argument {
     Argument { name: name.into(), range, periodic }
 }
 
-fn table(arguments: &[Argument], bytes: impl AsRef<[u8]>) -> Result<Table, Diagnostic> {
+pub fn table(arguments: &[Argument], bytes: impl AsRef<[u8]>) -> Result<Table, Diagnostic> {
     Table::read("g", arguments, "data", bytes.as_ref())
 }
 

@@ -7,6 +7,7 @@ mod cross;
 mod data;
 mod diagnoses;
 mod errors;
+mod files;
 mod fit;
 mod generated;
 mod generator;

@@ -1,7 +1,7 @@
 //! Statements that bring in data files.
 
 use super::{Lowered, Lowering, Meaning, fault, fault_with};
-use crate::data::{Argument, Numbers, Rows, Table};
+use crate::data::{Account, Argument, Numbers, Rows, Table, onto_ends};
 use crate::diagnostic::Span;
 use crate::expr::{AxisId, FieldId};
 use crate::problem::Observations;
@@ -17,6 +17,7 @@ pub type Migration = fn(&[u8], &[String], Option<&[Argument]>) -> Option<Numbers
 pub struct Files {
     pub migration: Option<Migration>,
     pub numbers: BTreeMap<(String, Vec<String>), Arc<Numbers>>,
+    pub accounts: Vec<Account>,
 }
 
 enum Data<'a> {
@@ -67,7 +68,10 @@ impl<'a> Lowering<'a> {
         let numbers = match self.data(path, &names, Some(&arguments))? {
             Data::Saved(numbers) => numbers,
             Data::File(bytes) => {
-                Arc::new(Numbers::table(&name.text, &arguments, &path.text, bytes).map_err(|e| e.at(path.span))?)
+                let read = Numbers::table(&name.text, &arguments, &self.problem.column_names(), &path.text, bytes);
+                let (numbers, account) = read.map_err(|error| error.at(path.span))?;
+                self.scope.files.accounts.push(account);
+                Arc::new(numbers)
             }
         };
         let table = Table::new(&name.text, &arguments, &path.text, &numbers).map_err(|error| error.at(path.span))?;
@@ -116,23 +120,35 @@ impl<'a> Lowering<'a> {
         let names: Vec<String> = names.chain(all.iter().map(|each| problem.field_name(each.field))).collect();
         let (data, mut values) = (self.data(path, &names, None)?, Vec::new());
         let mut rows = match &data {
-            Data::File(bytes) => Rows::open(&path.text, *bytes, &names)?,
+            Data::File(bytes) => Rows::of_spec(&path.text, *bytes, &names, &problem.column_names())?,
             Data::Saved(numbers) => Rows::saved(&path.text, &numbers.values, &names),
         };
-        while let Some(row) = rows.next_row_with_gaps()?.map(<[f64]>::to_vec) {
-            for (observations, &value) in all.iter_mut().zip(&row[axes.len()..]).filter(|(_, value)| !value.is_nan()) {
+        while let Some(row) = rows.next_row_with_gaps()? {
+            if row[axes.len()..].iter().all(|value| value.is_nan()) {
+                rows.discard();
+                continue;
+            }
+            let start = values.len();
+            values.extend_from_slice(row);
+            let (point, readings) = values[start..].split_at_mut(axes.len());
+            for (observations, &value) in all.iter_mut().zip(&*readings).filter(|(_, value)| !value.is_nan()) {
                 for (id, coordinates) in
                     problem.fields[observations.field].axes.iter().zip(&mut observations.coordinates)
                 {
                     let (axis, column) = (&problem.axes[*id], axes.partition_point(|other| other < id));
-                    coordinates.push(axis.locate(row[column]).ok_or_else(|| match row[column].is_nan() {
-                        true => rows.fault(column, "a reading has no coordinate here"),
-                        false => rows.fault(column, &axis.outside(row[column])),
-                    })?);
+                    let x = point[column];
+                    point[column] =
+                        axis.locate(onto_ends(x, (axis.low, axis.high))).ok_or_else(|| match x.is_nan() {
+                            true => rows.fault(column, "a reading has no coordinate here"),
+                            false => rows.fault(column, &axis.outside(x)),
+                        })?;
+                    coordinates.push(point[column]);
                 }
                 observations.values.push(value);
             }
-            values.extend(row);
+        }
+        if let Data::File(_) = data {
+            self.scope.files.accounts.push(rows.account().clone());
         }
         self.scope.files.numbers.insert((path.text.clone(), names), Arc::new(Numbers { nodes: Vec::new(), values }));
         Ok(())
