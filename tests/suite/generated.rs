@@ -1,6 +1,6 @@
 //! A quick sample of the generated problems, and the same problems in other units.
 
-use crate::generator::{self, Generated, Units, Verdict};
+use crate::generator::{self, Case, Generated, Units, Verdict};
 use crate::support;
 use lorfsc::project;
 
@@ -26,26 +26,56 @@ fn units_change_neither_the_cuts_nor_the_size_of_the_starting_basis() {
     }
 }
 
-fn evaluations(seed: u64, text: &str) -> usize {
-    match generator::judge(text, None) {
-        Verdict::Converged(evaluations) => evaluations,
-        verdict => panic!("problem {seed}: {verdict}\n{text}"),
+fn evaluations(seed: u64, case: &Case) -> usize {
+    match case.judge(None) {
+        Verdict::Right(evaluations) => evaluations,
+        Verdict::Wrong(cause) | Verdict::Refused(cause) | Verdict::Unconverged(cause) => {
+            panic!("problem {seed}, {}: {cause}\n{:?}\n{}", case.kind, case.options, case.text)
+        }
     }
 }
 
+/// Quick problems that between them have every family, method and kind of report.
+const SAMPLE: [u64; 23] =
+    [5, 9, 14, 17, 18, 28, 47, 49, 50, 52, 54, 59, 62, 63, 77, 84, 85, 90, 103, 105, 115, 118, 144];
+
 #[test]
 fn a_sample_converges_to_its_tolerance() {
-    for seed in small(12) {
-        assert!(evaluations(seed, &generator::numbered(seed).1) > 0);
+    for seed in SAMPLE {
+        assert!(evaluations(seed, &generator::numbered(seed)) > 0);
     }
 }
 
 #[test]
 fn units_change_neither_the_accuracy_nor_much_the_work() {
-    for seed in small(6) {
+    for seed in [47, 53, 63, 87, 130, 143] {
         let problem = Generated::new(seed);
         let [plain, scaled] =
-            [Units::plain(2), Units::random(seed, 2, 30.0)].map(|units| evaluations(seed, &problem.text(&units)));
+            [Units::plain(2), Units::random(seed, 2, 30.0)].map(|units| evaluations(seed, &problem.case(&units)));
         assert!(scaled <= 5 * plain + 100, "problem {seed}: {scaled} evaluations against {plain}");
+    }
+}
+
+#[test]
+fn the_judge_tells_wrong_answers_and_refusals_from_right_ones() {
+    // An initial-value problem on the unit interval, with a report.
+    let mut case = generator::numbered(63);
+    let right = std::mem::replace(&mut case.truths[0].value, 1e-3);
+    assert!(matches!(case.judge(None), Verdict::Wrong(_)));
+    case.truths[0].value = right;
+    case.text = case.text.replace("exact u0 = ", "exact u0 = 1e-3 + ");
+    assert!(matches!(case.judge(None), Verdict::Wrong(_)));
+    case.text += "u0 = 7 at x0 = 0\nu0 = 8 at x0 = 0";
+    assert!(matches!(case.judge(None), Verdict::Refused(_)));
+
+    let truth = &mut case.truths[0];
+    (truth.value, truth.slack, truth.rounding) = (1e-6, 0.0, 1e-11);
+    // Accurate; down to rounding; printed as zero.
+    for (value, error) in [(1e-6 + 1e-15, 1e-15), (1e-6 + 1e-11, 1e-11), (0.0, 1e-6)] {
+        assert!(truth.admits(value, Some(error), 1e-8), "{value} ± {error}");
+    }
+    // Held only to its field's tolerance; and three errors that are understated.
+    for (value, error) in [(1e-6 + 1e-9, 1e-9), (1e-6 + 1e-15, 1e-17), (1e-6 + 1e-11, 1e-13), (0.0, 1e-8)] {
+        assert!(!truth.admits(value, Some(error), 1e-8), "{value} ± {error}");
     }
 }
