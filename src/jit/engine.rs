@@ -48,6 +48,8 @@ pub struct Engine {
     context: Context,
     loops: HashMap<Loop, FuncId>,
     drivers: HashMap<Vec<String>, FuncId>,
+    /// Whether some code is not yet executable.
+    is_pending: bool,
 }
 
 impl Engine {
@@ -69,7 +71,13 @@ impl Engine {
         let mut builder = JITBuilder::with_isa(ISA.clone(), default_libcall_names());
         builder.symbols(host::symbols());
         let module = ManuallyDrop::new(JITModule::new(builder));
-        Arc::new(Mutex::new(Engine { module, context: Context::new(), loops: HashMap::new(), drivers: HashMap::new() }))
+        Arc::new(Mutex::new(Engine {
+            module,
+            context: Context::new(),
+            loops: HashMap::new(),
+            drivers: HashMap::new(),
+            is_pending: false,
+        }))
     }
 
     fn functions(&self) -> usize {
@@ -104,7 +112,10 @@ impl Engine {
 
     /// It is valid for as long as the engine lives.
     pub fn entry(&mut self, id: FuncId) -> Entry {
-        self.module.finalize_definitions().expect("memory can be made executable");
+        // Each call lengthens Cranelift's list of pages, even if there is no new one.
+        if std::mem::take(&mut self.is_pending) {
+            self.module.finalize_definitions().expect("memory can be made executable");
+        }
         // SAFETY: the emitter gives every function this signature.
         unsafe { std::mem::transmute::<*const u8, Entry>(self.module.get_finalized_function(id)) }
     }
@@ -116,6 +127,7 @@ impl Engine {
         self.context.clear();
         self.context.func = function;
         self.module.define_function(id, &mut self.context).expect("the emitter's code compiles");
+        self.is_pending = true;
         FUNCTIONS_COMPILED.fetch_add(1, Ordering::Relaxed);
         id
     }
