@@ -30,6 +30,13 @@ impl Cells {
         parser.reset();
         self.text.clear();
         self.places.clear();
+        // Most rows are bare numbers. The parser would add a quarter to the time that `eval --points` takes for them.
+        let is_bare = |bare: bool, byte: u8| bare & (byte == separator as u8 || (b'('..=b'z').contains(&byte));
+        if separator != SPACES && line.bytes().fold(true, is_bare) {
+            self.text.push_str(line);
+            line.split(separator).fold(0, |start, cell| self.places.push_mut(start..start + cell.len()).end + 1);
+            return true;
+        }
         self.field.resize(self.field.len().max(line.len() + 1), 0);
         let is_odd_space = |c: char| c.is_whitespace() && c != ' ' && c != '\n';
         let line = match separator == SPACES && line.contains(is_odd_space) {

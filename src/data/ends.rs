@@ -39,10 +39,14 @@ pub fn repeats_first(values: &[f64], shape: &[usize], axis: usize) -> Option<boo
     let [open, closed] =
         [count, count - 1].map(|kept| lines().map(|line| roughness(line.take(kept))).fold(0.0, f64::max));
     if PLAINLY * closed < open {
-        Some(true)
-    } else {
-        (PLAINLY * open < closed || gap > SAME_VALUE * size).then_some(false)
+        return Some(true);
     }
+    // A pulse that is symmetric about the middle of the open reading would lie half a step off that of the closed.
+    let is_centred = |line: Vec<f64>| {
+        let height = |place: usize| (line[place] - line[0]).abs();
+        (1..count).all(|place| (height(place) - height(count - place)).abs() <= SAME_VALUE * spread)
+    };
+    (PLAINLY * open < closed || gap > SAME_VALUE * size || lines().map(Vec::from_iter).all(is_centred)).then_some(false)
 }
 
 /// The largest eighth difference around a circle. At eight samples a wave it is a hundredth of that of a kink.

@@ -61,7 +61,10 @@ impl Header {
         let is_comment = bare.len() < line.len();
         let mut reading = |text: &str, separator: char| {
             let (mut text, mut end) = (text.to_string(), start + 1);
-            while !cells.split(&text, separator) && end < head.len() && end - start < MOST_LINES {
+            // A stray quote must not swallow rows of numbers.
+            let has_no_number = |line: &String| line.split(separator).all(|cell| parse(cell.trim()).is_none());
+            while !cells.split(&text, separator) && head.get(end).is_some_and(has_no_number) && end - start < MOST_LINES
+            {
                 text.extend(["\n", &head[end]]);
                 end += 1;
             }

@@ -46,7 +46,7 @@ pub fn from_words<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
     titles
 }
 
-/// Whether a cell is plainly a unit: words in brackets, or a known symbol with no number but exponents.
+/// Whether a cell is plainly a unit: in brackets, or a known symbol with no number but exponents.
 pub fn is_unit(cell: &str) -> bool {
     // `L`, `T` and `H` are left out: alone, they more often stand for a length, a time and a height.
     const SYMBOLS: &str = "m s g K A V W J N Pa Hz mol M C F S Ω eV Wh bar rad metre meter second gram";
@@ -62,7 +62,8 @@ pub fn is_unit(cell: &str) -> bool {
             || WORDS.split_whitespace().any(|own| own == singular)
     };
     match cell.strip_prefix(['(', '[']).and_then(|rest| rest.strip_suffix([')', ']'])) {
-        Some(inner) => ["", "1", "-", "%"].contains(&inner) || words(inner).next().is_some() && !has_pi(inner),
+        Some(inner) if is_value(inner) => inner == "1" || !has_pi(inner) && words(inner).any(is_known),
+        Some(_) => true,
         None => !is_value(cell) && (cell.contains(['%', '°']) || words(cell).any(is_known)),
     }
 }

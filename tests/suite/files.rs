@@ -136,9 +136,20 @@ fn only_units_are_skipped_under_the_header() {
         reads(format!("x,t\n{row}\n0.5,2"), &["x", "t"], &[&[0.5, 2.0]]);
         reads(format!("x,t\n{row}\n0.5,2"), &["x"], &[&[0.5]]);
     }
-    for row in
-        ["pi/2,pi", "pi,s", "L/2,T", "L,T", "half,one", "1,four", "(0.5),(2)", "0.5 m,2 s", "=1/2,~2", "2,s", "NA,NA"]
-    {
+    for row in [
+        "pi/2,pi",
+        "pi,s",
+        "L/2,T",
+        "L,T",
+        "half,one",
+        "1,four",
+        "(0.5),(2)",
+        "(1e-3),(L/2)",
+        "0.5 m,2 s",
+        "=1/2,~2",
+        "2,s",
+        "NA,NA",
+    ] {
         refuses(format!("x,t\n{row}\n0.5,2"), &["x", "t"], "row 2, column");
         refuses(format!("x,t\n{row}"), &["x", "t"], "row 2, column");
     }
@@ -179,6 +190,7 @@ fn titles_carry_units_of_any_shape() {
     }
     reads("% Model: bar\n% x   T (K) @ t=0, p=1  u\n1 2 3", &["x", "T", "u"], &[&[1.0, 2.0, 3.0]]);
     refuses("x,T (K) @ t=0,T (K) @ t=1\n1,2,3", &["x", "T"], "could both be `T`");
+    reads("x,\"note\n1,a\n2,\"b\"\n3,c", &["x"], &[&[1.0], &[2.0], &[3.0]]);
     refuses("x[1],t\n1,2", &["x", "t"], "no column is named `x`");
 }
 
@@ -218,6 +230,8 @@ fn a_periodic_array_may_hold_both_ends() {
     let pulse = |x: f64| (-4.0 * (x - 3.0) * (x - 3.0)).exp();
     let nodes = || (0..=64).map(|place| TAU * f64::from(place) / 64.0);
     assert!(table(&[circle()], array("65,", nodes().map(pulse))).unwrap_err().message.contains("one step short"));
+    let centred = table(&[circle()], array("64,", nodes().take(64).map(|x| pulse(x + 3.0 - PI)))).unwrap();
+    assert!((centred.value(&[0], &[PI + 0.3]) - pulse(3.3)).abs() < 1e-12);
     let named = archive(&[("x.npy".into(), array("65,", nodes())), ("u.npy".into(), array("65,", nodes().map(pulse)))]);
     assert!((table(&[circle()], &named).unwrap().value(&[0], &[3.3]) - pulse(3.3)).abs() < 1e-12);
     assert_eq!(read(&named[..], &["u", "x"]).unwrap()[64], [pulse(TAU), TAU]);
