@@ -4,6 +4,7 @@
 //! | Module | Job |
 //! | --- | --- |
 //! | `posed`, `cause` | Whether every wave that grows without bound meets a condition, and the message if not |
+//! | `hessian`, `unstable` | The waves along which an energy may fall, and the bases that hold them |
 //! | `system`, `conditions` | The linearised equations as blocks, and where each block's conditions sit |
 //! | `frozen`, `state` | Bounds on the coefficients and the fields at a point |
 //! | `waves` | The wave vectors worth trying |
@@ -13,10 +14,14 @@ mod ball;
 mod cause;
 mod conditions;
 mod frozen;
+mod hessian;
 mod polynomial;
 mod posed;
 mod state;
 mod system;
+mod unstable;
 mod waves;
 
+pub use hessian::unstable_waves;
 pub use posed::check;
+pub use unstable::Unstable;

@@ -104,6 +104,79 @@ fn a_saddle_is_no_minimum() {
     assert!((number(&solved(text, &options(1e-9)), "size") - 2.0).abs() < 1e-9);
 }
 
+/// The least value of `energy`, which is named `e`.
+fn minimum(head: &str, energy: &str, rest: &str) -> f64 {
+    number(
+        &solved(&format!("{head}\n let e = {energy}\n minimize e\n {rest}\n report least = e"), &options(1e-6)),
+        "least",
+    )
+}
+
+#[test]
+fn a_saddle_is_left_along_waves_that_a_coarse_mesh_lacks() {
+    // Twenty waves fit the ring, and the last term keeps them from sliding. Their height is then sqrt(0.2).
+    let ring = "axis x in [0, 40*pi] periodic\n field u, v";
+    let helix =
+        "integral((u_x^2 + v_x^2)/2 + u*v_x - v*u_x + 0.4*(u^2 + v^2) + (u^2 + v^2)^2/4) + integral(sin(x)*u)^2";
+    assert!((minimum(ring, helix, "") + 0.01 * 40.0 * PI).abs() < 1e-6);
+    // A pinned beam on springs whose ends are pushed together buckles into the sine with the least load.
+    let load = |n: u32| (f64::from(n) * PI / 100.0).powi(2) + (f64::from(n) * PI / 100.0).powi(-2);
+    let pushed = "integral(w_xx^2 + w^2)/2 + (integral(w_x^2)/2 - 2.1)^2/2";
+    let found = minimum("axis x in [0, 100]\n field w", pushed, "w = 0 on boundary");
+    assert!((found - (2.1 * load(32) - load(32).powi(2) / 2.0)).abs() < 1e-7, "{found}");
+}
+
+#[test]
+fn a_saddle_is_left_along_a_wave_that_clings_to_a_face() {
+    // The first integral of the equation gives the energy as a function of the value on the face.
+    let found = minimum("axis x in [0, 300]\n field u", "integral(u_x^2/2 + u^2/2 + u^4/4) - 0.6*u(x = 0)^2", "");
+    assert!((found - (2.0 / 3.0 * (1.2f64.powi(3) - 1.0) - 1.2 * 0.44)).abs() < 1e-7, "{found}");
+}
+
+#[test]
+fn a_linear_structure_past_its_buckling_load_has_no_minimum() {
+    // A beam on springs buckles at 2, or at 1 if an end is free. A long plate does at 4 pi^2, and in shear at 52.7.
+    let beam = "axis x in [0, 200]\n field w\n minimize integral(w_xx^2/2 - LOAD*w_x^2/2 + w^2/2 - w)\n";
+    let plate = "axis x in [0, 15]\n axis y in [0, 1]\n field w\n w = 0 on boundary\n minimize integral(lap(w)^2/2";
+    let cases = [
+        (format!("{beam} w_x = 0 on boundary"), "1.99", "2.01"),
+        (format!("{beam} w_x = 0 at x = 0"), "0.98", "1.02"),
+        (format!("{plate} - LOAD*w_x^2/2)"), "39", "40"),
+        (format!("{plate} - LOAD*w_x*w_y)"), "52", "54"),
+    ];
+    for (text, below, above) in cases {
+        solved(&text.replace("LOAD", below), &options(1e-4));
+        assert!(refusal(&text.replace("LOAD", above)).contains("no minimum"), "{text}");
+    }
+}
+
+#[test]
+fn a_local_minimum_is_an_answer_until_the_load_passes_its_limit() {
+    // The soap film between two rings is c*cosh(x/c), while their distance is under 1.3255 radii.
+    let film = |half: f64| {
+        format!("axis x in [-{half}, {half}]\n field r\n minimize integral(r*sqrt(1 + r_x^2))\n r = 1 on boundary")
+    };
+    let neck = 0.75f64;
+    solved(&format!("{}\n exact r = {neck}*cosh(x/{neck})", film(neck * neck.recip().acosh())), &options(1e-8));
+    let rod = "axis x in [0, 1]\n field u\n u = 0 on boundary\n minimize integral(u_x^2/2";
+    for text in [
+        film(0.7),
+        format!("{rod} - 3.6*exp(u))"),
+        format!("{rod} - u^3/3 - 50*u)"),
+        format!("{rod} - 5*u^2 - u^4)"),
+        format!("{rod} - 1.6/(1 - u))"),
+    ] {
+        assert!(refusal(&text).contains("descent finds no minimum"), "{text}");
+    }
+    // From the saddle at 0, one side falls for ever and the other has a minimum at 1.
+    for sign in ["", "-"] {
+        let text = format!(
+            "axis x in [0, 1]\n field u\n minimize integral(u_x^2 - u^2/2 + ({sign}u)^3/3)\n exact u = {sign}1"
+        );
+        solved(&text, &options(1e-8));
+    }
+}
+
 #[test]
 fn a_flat_minimum_does_not_converge() {
     let free_constant = "axis x in [0, 1]\n field u\n minimize integral(sqrt(1 + u_x^2) - cos(pi*x)*u)";
@@ -121,5 +194,6 @@ fn an_objective_without_one_minimum_is_refused() {
     assert!(
         refusal(&format!("{head} minimize integral(u_x^2/2 - 10*u^2 - u)\n u = 0 on boundary")).contains("no minimum")
     );
+    assert!(refusal(&format!("{head} minimize integral(u_x^2/2 - x*u)")).contains("no minimum"));
     assert!(refusal(&format!("{head} minimize integral(u_x^2/2 - cos(pi*x)*u)")).contains("no unique solution"));
 }

@@ -19,6 +19,17 @@ impl Newton<'_, '_> {
         }
     }
 
+    /// Whether ten times the penalties might make up for the curvature `least` along `direction`.
+    pub(super) fn penalties_bear_on(&mut self, direction: &[Train], least: f64) -> Result<bool, Diagnostic> {
+        let mut curvature = 0.0;
+        for (constraint, (_, penalty)) in self.energy.constraints.iter().zip(self.penalties.clone()) {
+            let blocks = self.hessian(constraint.convex.clone(), 0.0)?;
+            let parts = blocks.iter().zip(direction).filter_map(|(block, way)| Some(block.apply(direction)?.dot(way)));
+            curvature += penalty * parts.sum::<f64>();
+        }
+        Ok(10.0 * curvature > -least * self.curvature)
+    }
+
     /// Moves each multiplier by its penalty's force, and returns the largest relative violation.
     pub(super) fn update_multipliers(&mut self) -> Result<f64, Diagnostic> {
         self.level.assembly.set_fields(self.fields.clone());
@@ -38,6 +49,15 @@ impl Newton<'_, '_> {
             assembly.set_helper(constraint.multiplier, multiplier.insert(moved).clone());
         }
         Ok(violation)
+    }
+
+    /// Each multiplier in the lines' coefficients.
+    pub(super) fn multiplier_series(&self) -> Vec<Train> {
+        let series = self.multipliers.iter().zip(&self.energy.constraints).map(|(values, constraint)| {
+            let matrices = self.to_coefficients(&constraint.residual.axes);
+            values.as_ref().map_or_else(|| self.level.zero(), |values| values.map_axes(&matrices))
+        });
+        series.collect()
     }
 
     /// For each axis, the matrix from a multiplier's values to coefficients. Its transpose goes back.

@@ -4,6 +4,8 @@
 mod constraints;
 mod minimum;
 mod orientation;
+mod rays;
+mod waves;
 
 pub use orientation::orientation;
 

@@ -90,7 +90,7 @@ impl<'a> Ladder<'a> {
             // A field with a large offset, or a sensitive report, magnifies what truncation drops.
             let dropped = last.as_ref().map(|(last, _)| last.accuracy.max(last.tail())).filter(|_| change.is_finite());
             accuracy = self.next_accuracy(&rung, dropped.map_or(1.0, |dropped| (change / dropped).max(1.0)));
-            bases = self.refined(&rung, accuracy, is_stuck);
+            bases = rung.found.waves.held(&self.refined(&rung, accuracy, is_stuck));
             let is_out_of_rank = rung.found.discarded.max(rung.shortfall) > 2.0 * self.goal();
             let is_exhausted = is_out_of_rank
                 || rung.found.is_flat

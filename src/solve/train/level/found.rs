@@ -2,6 +2,7 @@
 
 use crate::expr::FieldId;
 use crate::linalg::Extremes;
+use crate::symbol::Unstable;
 use crate::tensor::Train;
 
 /// What a level's solver found.
@@ -28,6 +29,8 @@ pub struct Found {
     pub is_exact: bool,
     /// The objective has no curvature along some direction.
     pub is_flat: bool,
+    /// What the next level must hold to test the objective's curvature.
+    pub waves: Unstable,
     /// The relative size of what a limit on rank cut off.
     pub discarded: f64,
 }

@@ -31,6 +31,8 @@ pub struct Derivatives {
 pub struct Energy {
     /// The objective plus each constraint times its multiplier.
     pub lagrangian: Derivatives,
+    /// The same as written. Equations have none: a saddle of their energy solves them too.
+    pub expr: Option<Expr>,
     pub constraints: Vec<Constraint>,
     pub is_quadratic: bool,
     pub span: Span,
@@ -138,5 +140,5 @@ pub fn energy<'a>(
     let lagrangian = Derivatives::new(formulation, sum)?;
     let is_fixed = |&slot: &Role| matches!(slot, Role::Trial(_) | Role::Test(_)) || formulation.is_data(slot);
     is_quadratic &= lagrangian.hessian.terms.iter().flat_map(|term| &term.slots).all(is_fixed);
-    Ok(Energy { lagrangian, constraints, is_quadratic, span })
+    Ok(Energy { lagrangian, expr: Some(sum), constraints, is_quadratic, span })
 }

@@ -204,5 +204,5 @@ pub fn energy(
     };
     let value = Form { terms: Vec::new(), axes: Vec::new(), per_volume: true };
     let lagrangian = Derivatives { value, gradient, hessian };
-    Ok(Some(Energy { lagrangian, constraints: Vec::new(), is_quadratic: true, span: interior.span }))
+    Ok(Some(Energy { lagrangian, expr: None, constraints: Vec::new(), is_quadratic: true, span: interior.span }))
 }
