@@ -12,9 +12,9 @@ pub use solved::Solved;
 pub use values::{TrueError, Value};
 
 use crate::diagnostic::Diagnostic;
-use crate::model::{Checkpoint, Model, Solution, Summary};
+use crate::model::{Checkpoint, Model, Summary};
 use crate::problem::{Source, Spec};
-use crate::solve::{Control, Obstacle, Options, Progress};
+use crate::solve::{Control, Obstacle, Optimizer, Options, Progress};
 use clap::ValueEnum;
 use std::path::Path;
 use std::sync::atomic::Ordering;
@@ -65,32 +65,26 @@ pub fn solve_with(spec: Spec, options: &Options, mut control: Control) -> Result
         observer.iter().for_each(|observer| observer(progress));
     }));
     let problem = &spec.problem;
-    let mut outcome =
+    let outcome =
         crate::solve::solve(problem, options, &control).map_err(|fault| Faults::new(&spec.source, [fault]))?;
-    let stopped = outcome.obstacle == Some(Obstacle::Stopped);
+    let form = crate::solve::form_of(problem, options, &outcome);
     let obstacle = outcome.obstacle.map(|obstacle| match obstacle {
         Obstacle::Cause(cause) => cause,
         Obstacle::Stopped if control.interrupt.load(Ordering::Relaxed) => Diagnostic::new("the solve was interrupted"),
         Obstacle::Stopped => Diagnostic::new("the time limit stopped the solve"),
     });
-    if outcome.modes.is_empty() || outcome.modes.iter().any(|mode| mode.windows.is_empty()) {
-        if !stopped {
-            return Err(Faults::new(&spec.source, obstacle).into());
-        }
-        (outcome.modes, outcome.estimate) = (vec![Solution::zero(problem)], f64::INFINITY);
-    }
     let summary = Summary {
         obstacle: obstacle.as_ref().map(|cause| cause.message.clone()),
         tolerance: options.tolerance(problem),
         estimate: outcome.estimate,
         residual: outcome.residual,
-        form: name_of(outcome.form),
-        optimizer: name_of(outcome.optimizer),
+        form: name_of(form),
+        optimizer: name_of(options.optimizer.unwrap_or(Optimizer::Newton)),
         evaluations: outcome.evaluations,
         seconds: start.elapsed().as_secs_f64(),
         misfit: outcome.misfit,
         standard_errors: outcome.standard_errors.iter().map(|&(id, error)| (problem.field_name(id), error)).collect(),
-        errors: Vec::new(),
+        errors: outcome.errors,
     };
     let last = Checkpoint { seconds: summary.seconds, stage: "done".into(), estimate: summary.estimate };
     let model = Model {

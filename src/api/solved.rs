@@ -29,7 +29,7 @@ impl Solved {
                 && !solution.windows.is_empty()
                 && (0..axes.len()).all(covers)
         };
-        if model.modes.is_empty() || !model.modes.iter().all(fits) {
+        if (model.modes.is_empty() && model.summary.obstacle.is_none()) || !model.modes.iter().all(fits) {
             let cause = ModelError::Damaged("its solution does not fit its spec");
             return Err(Error::Load { path: model.source.name.into(), cause });
         }
@@ -61,7 +61,12 @@ impl Solved {
 
     /// Modes are counted from 1. A problem that is no eigenproblem has one.
     pub fn mode(&self, number: usize) -> Result<Mode<'_>, Error> {
-        let missing = || Error::Usage(format!("there is no mode {number}: the model has {}", self.model.modes.len()));
+        let missing = || match (self.model.modes.len(), &self.obstacle) {
+            (0, Some(why)) => {
+                Diagnostic::new(format!("the model is empty, since nothing was solved: {}", why.message)).into()
+            }
+            (count, _) => Error::Usage(format!("there is no mode {number}: the model has {count}")),
+        };
         self.modes().nth(number.wrapping_sub(1)).ok_or_else(missing)
     }
 

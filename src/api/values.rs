@@ -1,11 +1,11 @@
 //! The numbers of a solution: unknowns, eigenvalues, reports and true errors.
 
-use super::{Error, Mode, Solved};
-use crate::diagnostic::Diagnostic;
-use crate::expr::{Expr, FieldId, Jet};
+use super::{Error, Solved};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::expr::{Expr, Jet};
 use crate::linalg;
-use crate::model::{Sampler, Sites};
-use crate::problem::{FieldKind, Report};
+use crate::model::Sites;
+use crate::problem::FieldKind;
 use crate::query::{self, Patience, Stopped};
 use num_complex::Complex64;
 
@@ -18,7 +18,7 @@ pub enum Value {
     Number(f64),
     /// Ascending.
     Eigenvalues(Vec<f64>),
-    /// A report that could not be computed, and why.
+    /// A number that could not be computed, and why.
     Missing(Diagnostic),
 }
 
@@ -40,33 +40,42 @@ impl Solved {
 
     /// As [`Solved::values`], but a report that is still unfinished a moment after `stopped` is missing.
     pub fn values_until(&self, stopped: Stopped) -> Vec<(String, Value)> {
-        let (problem, lowest, patience) = (&self.spec.problem, &self.model.modes[0], Patience::new(stopped));
-        let number = |mode: Mode, field: FieldId| {
-            let corner: Vec<f64> = mode.region().ranges.iter().map(|range| range.0).collect();
-            Sampler::new(mode.solution, &Jet::of(field)).at(&Sites::point(&corner))[0]
-        };
-        let numbers = (0..problem.fields.len()).filter(|&field| problem.fields[field].axes.is_empty()).map(|field| {
-            let all: Vec<f64> = self.modes().map(|mode| number(mode, field)).collect();
-            let is_eigenvalue = problem.fields[field].kind == FieldKind::Eigenvalue;
-            (problem.field_name(field), if is_eigenvalue { Value::Eigenvalues(all) } else { Value::Number(all[0]) })
+        let (problem, modes, patience) = (&self.spec.problem, &self.model.modes, Patience::new(stopped));
+        let Some(lowest) = modes.first() else { return Vec::new() };
+        let numbers =
+            problem.fields.iter().enumerate().filter(|(_, field)| field.axes.is_empty()).map(|(id, field)| {
+                let all: Vec<f64> = modes.iter().map(|mode| mode.number(id)).collect();
+                (
+                    &field.name,
+                    field.span,
+                    if field.kind == FieldKind::Eigenvalue { Value::Eigenvalues(all) } else { Value::Number(all[0]) },
+                )
+            });
+        let reports = problem.reports.iter().map(|report| {
+            let value = query::report(problem, lowest, report, patience);
+            (&report.name, report.span, value.map_or_else(Value::Missing, |it| Value::Number(it.value)))
         });
-        let report = |report: &Report| {
-            (
-                report.name.clone(),
-                query::report(problem, lowest, report, patience)
-                    .map_or_else(Value::Missing, |it| Value::Number(it.value)),
-            )
+        let is_unknown = |name: &str| self.model.summary.estimate.is_infinite() && self.error(name).is_none();
+        let checked = |(name, span, value): (&String, Span, Value)| match value {
+            Value::Number(_) | Value::Eigenvalues(_) if is_unknown(name) => {
+                let why =
+                    Diagnostic::new(format!("cannot compute `{name}`: the solve ended before any digit was known"));
+                (name.clone(), Value::Missing(why.at(span)))
+            }
+            value => (name.clone(), value),
         };
-        numbers.chain(problem.reports.iter().map(report)).collect()
+        numbers.chain(reports).map(checked).collect()
+    }
+
+    /// The absolute error of an unknown or a report, or of each mode's eigenvalue, if it is known.
+    pub fn error(&self, name: &str) -> Option<&[f64]> {
+        self.model.summary.errors.iter().find(|(own, _)| own == name).map(|(_, errors)| &errors[..])
     }
 
     /// Compares each field that has an `exact` with it, over the part of the box that was solved.
     pub fn true_errors(&self) -> Result<Vec<TrueError>, Error> {
-        let (mode, mut random) = (self.mode(1)?, fastrand::Rng::with_seed(0));
-        let exacts = mode.exacts();
-        if exacts.is_empty() {
-            return Ok(Vec::new());
-        }
+        let Some(mode) = self.modes().next().filter(|_| !self.spec.exact.is_empty()) else { return Ok(Vec::new()) };
+        let (exacts, mut random) = (mode.exacts(), fastrand::Rng::with_seed(0));
         let column = |&(low, high): &(f64, f64)| (0..TEST_POINTS).map(|_| low + random.f64() * (high - low)).collect();
         let sites = Sites::points(mode.region().ranges.iter().map(column).collect());
         let is_eigenproblem = self.spec.problem.eigenvalue().is_some();

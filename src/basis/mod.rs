@@ -1,16 +1,20 @@
-//! One axis: its pieces, their Fourier series, derivatives and exact integration. Knows no PDE.
+//! One axis: its pieces, their Fourier series, derivatives, exact integration and refinement. Knows no PDE.
 
 mod fft;
 mod map;
 mod memo;
 mod piece;
+mod refine;
 mod rule;
 mod space;
+mod spectrum;
 
 pub use map::AxisMap;
 pub use piece::Piece;
+pub use refine::{GRADING, Refiner};
 pub use rule::Rule;
 pub use space::Space;
+pub use spectrum::Spectrum;
 
 use crate::linalg::Matrix;
 use std::ops::Range;

@@ -3,8 +3,8 @@
 use super::selection::{GridSizes, Selection};
 use super::settings::count;
 use super::streams::{check_output, say, write_to, writing};
+use lorfsc::form::sampled::{Kernels, Kind};
 use lorfsc::output::{self, Region, plot};
-use lorfsc::solve::anagram::{Kernels, Kind};
 use lorfsc::{Error, Options};
 use std::path::PathBuf;
 

@@ -64,14 +64,21 @@ pub fn run(arguments: &Arguments, start: Instant) -> Result<ExitCode, Error> {
     print(&if arguments.json { summary.json() } else { summary.text() })?;
     let missing =
         values.into_iter().filter_map(|(_, value)| if let Value::Missing(why) = value { Some(why) } else { None });
-    let saved = format!("the tolerance was not reached; the best model is saved as `{}`", output.display());
+    let saved = match solved.model.modes.is_empty() {
+        true => format!("nothing was solved, so the model `{}` is empty", output.display()),
+        false => format!("the tolerance was not reached; the best model is saved as `{}`", output.display()),
+    };
     let faults =
         Faults::new(&solved.spec.source, solved.obstacle.clone().map(|why| why.hint(saved)).into_iter().chain(missing));
     let faulty = !faults.diagnostics.is_empty();
     if faulty {
         complain(&faults.into());
     }
-    let plotted = arguments.plot.as_ref().map_or(Ok(()), |picture| plot::solution(&solved, picture));
+    let plotted = arguments
+        .plot
+        .as_ref()
+        .filter(|_| !solved.model.modes.is_empty())
+        .map_or(Ok(()), |picture| plot::solution(&solved, picture));
     let faulty = plotted.inspect_err(complain).is_err() || faulty;
     Ok(ExitCode::from(if !solved.converged() {
         NOT_CONVERGED

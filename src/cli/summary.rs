@@ -1,6 +1,6 @@
 //! What `solve` prints.
 
-use lorfsc::expr::format_number;
+use lorfsc::expr::with_error;
 use lorfsc::model::State;
 use lorfsc::{Solved, TrueError, Value};
 use serde_json::{Map, json};
@@ -16,14 +16,19 @@ pub struct Summary<'a> {
 }
 
 impl Summary<'_> {
-    /// A number that is missing or not finite is `null`.
+    /// A figure that is not finite is `null`, and a value that was not computed is left out.
     pub fn json(&self) -> String {
         let summary = &self.solved.model.summary;
-        let value = |value: &Value| match value {
-            Value::Number(number) => json!(number),
-            Value::Eigenvalues(all) => json!(all),
-            Value::Missing(_) => json!(null),
+        let shaped = |(name, value): &(String, Value), is_error: bool| {
+            let shaped = match (value, self.solved.error(name).filter(|_| is_error)) {
+                (Value::Missing(_), _) => return None,
+                (_, None) if is_error => json!(null),
+                (Value::Number(number), error) => json!(error.map_or(*number, |error| error[0])),
+                (Value::Eigenvalues(all), errors) => json!(errors.unwrap_or(all)),
+            };
+            Some((name.clone(), shaped))
         };
+        let numbers = |is_error: bool| self.values.iter().filter_map(|it| shaped(it, is_error)).collect::<Map<_, _>>();
         let error = |error: &TrueError| (error.field.clone(), json!({ "rrmse": error.rrmse, "rmae": error.rmae }));
         let object = json!({
             "status": if self.solved.converged() { "converged" } else { "not-converged" },
@@ -33,12 +38,13 @@ impl Summary<'_> {
             "residual": summary.residual,
             "rank": self.rank(),
             "degree": self.degree(),
-            "windows": self.solved.model.modes[0].windows.len(),
+            "windows": self.windows(),
             "form": summary.form,
             "optimizer": summary.optimizer,
             "evaluations": summary.evaluations,
             "seconds": self.start.elapsed().as_secs_f64(),
-            "values": self.values.iter().map(|(name, v)| (name.clone(), value(v))).collect::<Map<_, _>>(),
+            "values": numbers(false),
+            "errors": numbers(true),
             "standard_errors": summary.standard_errors.iter().map(|(n, e)| (n.clone(), json!(e))).collect::<Map<_, _>>(),
             "misfit": summary.misfit,
             "data": self.solved.spec.data_files(),
@@ -50,18 +56,17 @@ impl Summary<'_> {
 
     pub fn text(&self) -> String {
         let summary = &self.solved.model.summary;
-        let estimate =
-            if summary.estimate.is_finite() { format!("{:.1e}", summary.estimate) } else { "unknown".into() };
+        let known = |figure: f64| if figure.is_finite() { format!("{figure:.1e}") } else { "unknown".into() };
         let mut rows = vec![
-            ("error estimate", format!("{estimate} (tolerance {:e})", summary.tolerance)),
-            ("residual", format!("{:.1e}", summary.residual)),
+            ("error estimate", format!("{} (tolerance {:e})", known(summary.estimate), summary.tolerance)),
+            ("residual", known(summary.residual)),
         ];
         let true_error =
             |e: &TrueError| ("true error", format!("{}: rRMSE {:.1e}, rMAE {:.1e}", e.field, e.rrmse, e.rmae));
         rows.extend(self.errors.iter().map(true_error));
         rows.extend(summary.misfit.map(|misfit| ("misfit", format!("{misfit:.3e} (root mean square)"))));
         rows.extend(self.solved.spec.data_files().iter().map(|account| ("data", account.to_string())));
-        rows.push(("model", self.shape()));
+        rows.push(("model", if self.windows() > 0 { self.shape() } else { "empty: nothing was solved".into() }));
         rows.push(("optimizer", format!("{}, {} evaluations", summary.optimizer, summary.evaluations)));
         rows.push(("saved as", self.model.display().to_string()));
         let status = if self.solved.converged() { "converged" } else { "not converged" };
@@ -70,16 +75,15 @@ impl Summary<'_> {
         lines.extend(rows.into_iter().map(|(label, text)| format!("  {label:<16}{text}")));
         for (name, value) in self.values {
             let spread = summary.standard_errors.iter().find(|(unknown, _)| unknown == name);
-            let spread = spread.map(|(_, error)| format!(" ± {error:.2e}")).unwrap_or_default();
-            match value {
-                Value::Number(number) => lines.push(format!("{name} = {}{spread}", format_number(*number))),
-                Value::Eigenvalues(all) if all.len() == 1 => lines.push(format!("{name} = {}", format_number(all[0]))),
-                Value::Eigenvalues(all) => {
-                    lines.extend(
-                        (1..).zip(all).map(|(mode, &value)| format!("{name}[{mode}] = {}", format_number(value))),
-                    );
-                }
-                Value::Missing(_) => {}
+            let spread = spread.map(|(_, error)| format!(", standard error {error:.2e}")).unwrap_or_default();
+            let all = match value {
+                Value::Number(number) => std::slice::from_ref(number),
+                Value::Eigenvalues(all) => all,
+                Value::Missing(_) => &[],
+            };
+            for (index, (&value, &error)) in all.iter().zip(self.solved.error(name).unwrap_or(&[])).enumerate() {
+                let mode = if all.len() > 1 { format!("[{}]", index + 1) } else { String::new() };
+                lines.push(format!("{name}{mode} = {}{spread}", with_error(value, error)));
             }
         }
         lines.join("\n")
@@ -87,7 +91,7 @@ impl Summary<'_> {
 
     fn shape(&self) -> String {
         let pieces = self.states().flat_map(|state| &state.bases).map(|basis| basis.pieces.len()).max().unwrap_or(1);
-        let counts = [(pieces, "pieces on an axis"), (self.solved.model.modes[0].windows.len(), "time windows")];
+        let counts = [(pieces, "pieces on an axis"), (self.windows(), "time windows")];
         let counts: String =
             counts.iter().filter(|(count, _)| *count > 1).map(|(n, what)| format!(", {n} {what}")).collect();
         format!("{} of rank {}, degree {}{counts}", self.solved.model.summary.form, self.rank(), self.degree())
@@ -95,6 +99,10 @@ impl Summary<'_> {
 
     fn states(&self) -> impl Iterator<Item = &State> {
         self.solved.model.modes.iter().flat_map(|mode| &mode.windows)
+    }
+
+    fn windows(&self) -> usize {
+        self.solved.model.modes.first().map_or(0, |mode| mode.windows.len())
     }
 
     fn rank(&self) -> usize {

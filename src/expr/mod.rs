@@ -8,7 +8,7 @@ mod print;
 pub use evaluate::Evaluator;
 pub use function::Function;
 pub use graph::Graph;
-pub use print::{Names, format_number};
+pub use print::{Names, format_number, with_error};
 
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};

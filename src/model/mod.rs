@@ -13,9 +13,9 @@ pub use replace::{abandon_files, check_replaceable, replace_file, resolved};
 pub use sample::Sampler;
 pub use sites::{Layout, Sites};
 
-use crate::basis::{Basis, Piece};
-use crate::expr::AxisId;
-use crate::problem::{Problem, Source};
+use crate::basis::Basis;
+use crate::expr::{AxisId, FieldId, Jet};
+use crate::problem::Source;
 use crate::tensor::Tensor;
 
 /// Every field on one time window, or on the whole box.
@@ -77,11 +77,10 @@ pub struct Checkpoint {
 }
 
 impl Solution {
-    /// Every field zero on the whole box: the best model of a solve that is stopped before its first step.
-    pub fn zero(problem: &Problem) -> Self {
-        let bases: Vec<Basis> = problem.axes.iter().map(|axis| Piece::arc(axis.low, axis.high, 1).into()).collect();
-        let fields = vec![Tensor::constant(0.0, bases.iter().map(Basis::one)); problem.fields.len()];
-        Self { windows: vec![State { bases, fields }] }
+    /// The value of an unknown number; or of a function, where every axis begins.
+    pub fn number(&self, field: FieldId) -> f64 {
+        let corner: Vec<f64> = self.windows[0].bases.iter().map(Basis::low).collect();
+        Sampler::new(self, &Jet::of(field)).at(&Sites::point(&corner))[0]
     }
 
     /// The part of an axis that the windows cover.

@@ -47,6 +47,11 @@ pub(super) fn fields_in(graph: &Graph, roots: &[Expr]) -> BTreeSet<FieldId> {
         .collect()
 }
 
+/// Whether all of `roots` are linear in the fields, with data beside them or not.
+pub fn is_linear(graph: &Graph, roots: &[Expr]) -> bool {
+    degrees(graph, roots, |node| matches!(node, Node::Jet(_))).iter().all(|degrees| degrees.is_some_and(|it| it.1 <= 1))
+}
+
 /// The lowest and highest degree of the terms of a polynomial.
 pub(super) type Degrees = Option<(u32, u32)>;
 

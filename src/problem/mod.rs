@@ -9,6 +9,7 @@ mod source;
 mod spec;
 mod types;
 
+pub use analysis::is_linear;
 pub use source::ReadError;
 pub use spec::Spec;
 pub use types::*;

@@ -6,100 +6,141 @@ use crate::basis::{Basis, Rule};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, FieldId, Jet};
 use crate::linalg::{self, Matrix};
-use crate::model::{Sampler, Solution};
+use crate::model::{Sampler, Solution, State};
 use crate::problem::{FieldKind, Problem};
-use crate::tensor::{Core, Train};
+use crate::tensor::{Core, Tensor, Train};
 
-/// A value under this share of its natural size counts as zero, if it is also not clear of its own error.
+/// A field under this share of its natural size counts as zero, if it is also not clear of its own error.
 const NEARLY_ZERO: f64 = 1e-6;
 const CLEAR_OF_ERROR: f64 = 10.0;
-/// No error under this share of the natural size is held against a value: rounding alone causes it.
+/// No error under this share of the natural size is held against a field: rounding alone causes it.
 const ROUNDING: f64 = 1e-13;
 
-/// One field or report in two solutions.
-#[derive(Clone, Debug)]
+/// One field or number in two solutions.
+#[derive(Clone, Debug, Default)]
 pub struct Gap {
     pub name: String,
-    /// The larger of its two root mean squares, or absolute values.
+    /// A field's larger root mean square, or a number's absolute value in the second solution.
     pub size: f64,
     /// The root mean square of the difference.
     pub difference: f64,
     /// The size that the problem's own terms suggest for it. It is 0 for a field that is clearly not zero.
     pub natural: f64,
+    /// How far a report may move when its fields change by their own size.
+    pub sensitivity: f64,
+    /// The error of a number's own evaluation.
+    pub noise: f64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Distance {
-    /// In declared order, unknown numbers included. The two parts of a complex field are one entry.
+    /// The functions in declared order; the two parts of a complex one are one entry. Eigenmodes are left out, since
+    /// equal eigenvalues leave them free to turn into each other.
     pub fields: Vec<Gap>,
-    /// With their two values, of which one may be NaN. A report that neither solution gives a value, as when one
-    /// stops short in time, is left out: that is a fault for [`report`] to name, and no measure of error.
-    pub reports: Vec<(Gap, [f64; 2])>,
+    /// The unknown numbers, each mode's eigenvalue, and the reports. A report that neither solution gives a value,
+    /// as when they stop short in time, is left out: that is a fault for [`report`] to name, and no measure of error.
+    pub numbers: Vec<Gap>,
+    /// The least share of its size by which any field varies, if some number may be zero. An offset makes it small.
+    pub variation: f64,
 }
 
 impl Gap {
     /// Whether it is so small that it may be nothing but its error.
-    fn may_be_zero(&self) -> bool {
+    pub fn may_be_zero(&self) -> bool {
         self.size <= CLEAR_OF_ERROR * self.difference
     }
 
-    /// The difference over the size; or over the natural size, if it is zero or nearly. Never NaN.
+    /// The difference as a share of some size. Never NaN.
+    pub fn over(&self, size: f64) -> f64 {
+        if self.difference == 0.0 { 0.0 } else { (self.difference / size).min(f64::INFINITY) }
+    }
+
+    /// A field's difference over its size; or over its natural size, if it is zero or nearly.
     pub fn relative(&self, tolerance: f64) -> f64 {
         let is_zero = self.may_be_zero() && self.size <= NEARLY_ZERO * self.natural;
         let floor = self.natural * if is_zero { 1.0 } else { (ROUNDING / tolerance).min(NEARLY_ZERO.sqrt()) };
-        if self.difference == 0.0 { 0.0 } else { (self.difference / self.size.max(floor)).min(f64::INFINITY) }
+        self.over(self.size.max(floor))
     }
 }
 
 impl Distance {
     pub fn gaps(&self) -> impl Iterator<Item = &Gap> {
-        self.fields.iter().chain(self.reports.iter().map(|(gap, _)| gap))
+        self.fields.iter().chain(&self.numbers)
     }
 
-    /// The largest relative difference of any field or report.
+    /// The largest difference, relative as a field's is.
     pub fn largest(&self, tolerance: f64) -> f64 {
         self.gaps().map(|gap| gap.relative(tolerance)).fold(0.0, f64::max)
     }
+
+    pub fn gaps_mut(&mut self) -> impl Iterator<Item = &mut Gap> {
+        self.fields.iter_mut().chain(&mut self.numbers)
+    }
 }
 
-/// Compares two solutions over the time that both cover. Reports that were `stopped` are infinitely far apart.
-pub fn distance(problem: &Problem, a: &Solution, b: &Solution, stopped: Stopped) -> Result<Distance> {
-    let norms = norms(problem, a, b)?;
-    let mut fields: Vec<Gap> = Vec::new();
-    let mut owners = Vec::new();
-    for (field, [first, second, difference]) in problem.fields.iter().zip(norms) {
+/// Compares two solutions, or two lists of eigenmodes, over the time that both cover. Reports are taken on the first
+/// mode, and those that were `stopped` are infinitely far apart.
+pub fn distance(problem: &Problem, first: &[Solution], second: &[Solution], stopped: Stopped) -> Result<Distance> {
+    let (a, b) = (&first[0], &second[0]);
+    let (mut gaps, mut owners) = (Vec::<Gap>::new(), Vec::new());
+    for (field, [first, second, difference]) in problem.fields.iter().zip(norms(problem, a, b)?) {
         let size = first.max(second);
-        match fields.last_mut() {
+        // A mode's sign is chance.
+        let difference = if problem.eigenvalue().is_some() { 0.0 } else { difference };
+        match gaps.last_mut() {
             Some(gap) if field.kind == FieldKind::ImaginaryPart => {
                 (gap.size, gap.difference) = (gap.size.hypot(size), gap.difference.hypot(difference));
             }
-            _ => fields.push(Gap { name: field.name.clone(), size, difference, natural: 0.0 }),
+            _ => gaps.push(Gap { name: field.name.clone(), size, difference, ..Gap::default() }),
         }
-        owners.push(fields.len() - 1);
+        owners.push(gaps.len() - 1);
     }
+    let parts = |index: usize| -> Vec<FieldId> { (0..owners.len()).filter(|&field| owners[field] == index).collect() };
+    let is_number = |index: usize| problem.fields[parts(index)[0]].axes.is_empty();
     let sure = |gap: &Gap| if gap.may_be_zero() { 0.0 } else { gap.size };
-    let mut scales = Scales::new(problem, owners.iter().map(|&owner| sure(&fields[owner])).collect());
-    for (index, gap) in fields.iter_mut().enumerate().filter(|(_, gap)| gap.may_be_zero()) {
-        let parts: Vec<FieldId> = (0..owners.len()).filter(|&field| owners[field] == index).collect();
-        gap.natural = scales.balancing(&parts);
+    let mut scales = Scales::new(problem, owners.iter().map(|&owner| sure(&gaps[owner])).collect());
+    for (index, gap) in gaps.iter_mut().enumerate().filter(|(index, gap)| gap.may_be_zero() || is_number(*index)) {
+        gap.natural = scales.balancing(&parts(index));
     }
     scales.fields =
-        owners.iter().map(|&owner| &fields[owner]).map(|g| if g.may_be_zero() { g.natural } else { g.size }).collect();
+        owners.iter().map(|&owner| &gaps[owner]).map(|g| if g.may_be_zero() { g.natural } else { g.size }).collect();
 
-    let covers = |solution: &Solution| {
-        problem.axes.iter().enumerate().all(|(id, axis)| solved_range(problem, solution, id) == (axis.low, axis.high))
-    };
-    let (mut reports, patience) = (Vec::new(), Patience::new(stopped));
-    let finite = fields.iter().all(|gap| gap.difference.is_finite());
-    for each in problem.reports.iter().filter(|_| covers(a) && covers(b) && finite) {
-        let values = [a, b].map(|solution| report(problem, solution, each, patience).map_or(f64::NAN, |it| it.value));
-        if values.iter().all(|value| value.is_nan()) && !patience.is_over() {
-            continue;
+    let mut distance = Distance::default();
+    for (index, gap) in gaps.iter().enumerate() {
+        let of_mode = |modes: (&Solution, &Solution)| {
+            let [old, new] = [modes.0, modes.1].map(|mode| mode.number(parts(index)[0]));
+            Gap { size: new.abs(), difference: (new - old).abs(), noise: f64::EPSILON * gap.natural, ..gap.clone() }
+        };
+        match is_number(index) {
+            true => distance.numbers.extend(first.iter().zip(second).map(of_mode)),
+            false => distance.fields.extend(problem.eigenvalue().is_none().then(|| gap.clone())),
         }
-        let (size, difference) = (values[0].abs().max(values[1].abs()), (values[0] - values[1]).abs());
-        reports.push((Gap { name: each.name.clone(), size, difference, natural: scales.of(each.value) }, values));
     }
-    Ok(Distance { fields, reports })
+    let patience = Patience::new(stopped);
+    for each in problem.reports.iter().filter(|_| gaps.iter().all(|gap| gap.difference.is_finite())) {
+        let measured =
+            |solution| report(problem, solution, each, patience).map_or((f64::NAN, 0.0), |it| (it.value, it.error));
+        let [(old, _), (new, noise)] = [a, b].map(measured);
+        if !(old.is_nan() && new.is_nan()) || patience.is_over() {
+            let (name, size, natural) = (each.name.clone(), new.abs(), scales.of(each.value));
+            let (sensitivity, noise) = (scales.sensitivity(each.value, size), noise.max(f64::EPSILON * natural));
+            distance.numbers.push(Gap { name, size, difference: (new - old).abs(), natural, sensitivity, noise });
+        }
+    }
+    let is_faint = |gap: &Gap| gap.size < NEARLY_ZERO.sqrt() * gap.natural;
+    distance.variation = if distance.numbers.iter().any(is_faint) { variation(problem, b)? } else { 1.0 };
+    Ok(distance)
+}
+
+/// The least share of its size by which a field differs from its value at the start of the box.
+fn variation(problem: &Problem, solution: &Solution) -> Result<f64> {
+    let flat = |state: &State| {
+        let constant = |field| Tensor::constant(solution.number(field), state.bases.iter().map(Basis::one));
+        State { bases: state.bases.clone(), fields: (0..state.fields.len()).map(constant).collect() }
+    };
+    let norms = norms(problem, solution, &Solution { windows: solution.windows.iter().map(flat).collect() })?;
+    let functions = norms.iter().zip(&problem.fields).filter(|(_, field)| !field.axes.is_empty());
+    Ok(functions.map(|([size, _, difference], _)| difference / size).fold(1.0, f64::min))
 }
 
 /// For each real field, the root mean squares of `a`, `b` and their difference.

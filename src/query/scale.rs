@@ -29,6 +29,18 @@ impl<'a> Scales<'a> {
         Some(self.size(root, &self.fields)).filter(|size| size.is_finite()).unwrap_or(0.0)
     }
 
+    /// How far an expression of this `size` may move when the fields change by their own size. Where its terms are
+    /// all products, such as the squares in a variance, only one factor of each changes at first order.
+    pub fn sensitivity(&self, root: Expr, size: f64) -> f64 {
+        let shrunk = |share: f64| self.size(root, &self.fields.iter().map(|size| share * size).collect::<Vec<_>>());
+        let (natural, degree) = (self.of(root), (shrunk(2e-6) / shrunk(1e-6)).log2());
+        if degree > 1.5 && size < natural {
+            size * (natural / size).powf(degree.recip()).min(f64::MAX)
+        } else {
+            natural
+        }
+    }
+
     /// The least size at which a field's terms match those of other fields in some equation, or else 0.
     /// Sources do not count: a field that only they drive is not zero, however small it seems.
     pub fn balancing(&self, parts: &[FieldId]) -> f64 {

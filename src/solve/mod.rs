@@ -1,37 +1,28 @@
-//! The policy: which form and optimiser, how to scale and refine, and how large the error is.
+//! Chooses the form for a problem, or fits it to observations.
 
-pub mod anagram;
-mod conditions;
-mod control;
 mod fit;
-pub mod grid;
 mod laws;
-mod options;
-mod outcome;
-mod program;
-pub mod sum;
-pub mod train;
 
-pub use control::{Control, Progress};
-pub use options::{Ends, Form, Optimizer, Options};
-pub use outcome::{Obstacle, Outcome};
-pub use program::Program;
+pub use crate::form::{Ends, Form, Optimizer, Options, Program};
+pub use crate::policy::{Control, Obstacle, Outcome, Progress};
 
 use crate::diagnostic::Diagnostic;
+use crate::form::{grid, sampled, sum, train};
 use crate::problem::{AxisKind, Problem};
 use crate::symbol;
+use crate::tensor::Tensor;
 
 /// Solves `problem` to the tolerance, or as far as it can.
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
     symbol::check(problem, None)?;
     let outcome = match Solver::choose(problem, options) {
-        Solver::Anagram => anagram::solve(problem, options, control, |descent| {
+        Solver::Anagram => sampled::solve(problem, options, control, |descent| {
             let is_sum = options.form != Some(Form::Train) && sum::supports(problem, options);
-            is_sum.then(|| sum::solve_by(problem, options, control, Some(descent)))
+            is_sum.then(|| sum::solve(problem, options, control, Some(descent)))
         }),
         Solver::Fit => fit::solve(problem, options, control),
         Solver::Grid => grid::solve(problem, options, control),
-        Solver::Sum => sum::solve(problem, options, control),
+        Solver::Sum => sum::solve(problem, options, control, None),
         Solver::Train => train::solve(problem, options, control),
     }?;
     if outcome.obstacle.is_none() {
@@ -41,12 +32,19 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
     Ok(outcome)
 }
 
+/// The form of an outcome's model. In two axes a train is also a plain sum.
+pub fn form_of(problem: &Problem, options: &Options, outcome: &Outcome) -> Form {
+    let mut fields = outcome.modes.iter().flat_map(|mode| &mode.windows).flat_map(|state| &state.fields);
+    let is_train = options.form == Some(Form::Train) || matches!(Solver::choose(problem, options), Solver::Train);
+    if is_train || fields.any(|field| matches!(field, Tensor::Train(_))) { Form::Train } else { Form::Sum }
+}
+
 /// Compiles the loss of the form that [`solve`] would choose.
 pub fn compile(problem: &Problem, options: &Options) -> Result<Box<dyn Program>, Diagnostic> {
     match Solver::choose(problem, options) {
         Solver::Train => train::compile(problem, options),
         Solver::Grid | Solver::Fit => grid::compile(problem, options),
-        Solver::Anagram if anagram::uses_grid(problem, options) => grid::compile(problem, options),
+        Solver::Anagram if sampled::uses_grid(problem, options) => grid::compile(problem, options),
         Solver::Sum | Solver::Anagram => Ok(Box::new(sum::compile(problem, options)?)),
     }
 }

@@ -4,11 +4,11 @@ use crate::commands::Folder;
 use crate::support::{problem, spec};
 use fastrand::Rng;
 use lorfsc::basis::{Basis, Piece};
+use lorfsc::form::sampled::{Kernels, Kind};
 use lorfsc::linalg::{self, Matrix};
 use lorfsc::loss::grid::Patch;
 use lorfsc::loss::sampled::{Density, Functions, Points, Residual, Run, SampledLoss};
 use lorfsc::optimize::natural::{Batch, NaturalGradient, Pseudoinverse, ROUNDING, Tangents};
-use lorfsc::solve::anagram::{Kernels, Kind};
 use lorfsc::solve::{Form, Optimizer};
 use lorfsc::tensor::{Sum, Tensor};
 use lorfsc::{Options, Sites, Solved, rewrite};
@@ -215,8 +215,9 @@ fn it_solves_in_many_axes_with_any_nonlinearity() {
 #[test]
 fn a_missing_condition_is_no_success() {
     let text = format!("{EXPONENTIAL}u = g at x[i] = 0 for i in 1..5\nu = g at x[i] = 1 for i in 2..5");
-    let solved = anagram(&text, Options { tolerance: Some(1e-3), ..Options::default() });
-    assert!(solved.obstacle.unwrap().message.contains("missing"));
+    let options = Options { optimizer: Some(Optimizer::Anagram), ..Options::default() };
+    let fault = lorfsc::solve(crate::support::spec(&text), &options).unwrap_err().to_string();
+    assert!(fault.contains("a condition on `u` is missing") && fault.contains("`x[1]`"), "{fault}");
 }
 
 #[test]

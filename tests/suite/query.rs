@@ -228,7 +228,7 @@ fn a_stop_ends_a_long_report_but_spares_a_quick_one() {
         panic!("only the first report has a value")
     };
     assert!((quick - 0.5).abs() < 1e-13 && why.message.contains("stopped"), "{quick}, {why}");
-    let solution = &model.model.modes[0];
+    let solution = &model.model.modes;
     assert_eq!(distance(&model.spec.problem, solution, solution, &|| true).unwrap().largest(1e-8), f64::INFINITY);
 }
 
@@ -309,13 +309,13 @@ fn distance_resolves_a_tiny_difference_across_unlike_windows() {
     let text = format!("{}report middle = u(x = pi/2, t = 1)\nreport end = u(x = 0, t = 0.5)", handmade::HEAT);
     let shifted = |point: &[f64]| heat_truth(point) + 1e-12 * point[0].sin();
     let other = solved(&text, vec![state(&[pieces(&[0.0, PI], 16), pieces(&[0.0, 0.7, 1.0], 11)], &[&shifted])]);
-    let gap = distance(&other.spec.problem, &heat(&[0.0, 0.2, 0.5, 1.0]).model.modes[0], &other.model.modes[0], NEVER)
-        .unwrap();
+    let gap =
+        distance(&other.spec.problem, &heat(&[0.0, 0.2, 0.5, 1.0]).model.modes, &other.model.modes, NEVER).unwrap();
     let size = ((1.0 - E.powi(-2)) / 4.0 + (1.0 - E.powi(-8)) / 16.0).sqrt();
     assert!((gap.fields[0].size - size).abs() < 1e-10);
     assert!((gap.fields[0].difference / (1e-12 * 0.5_f64.sqrt()) - 1.0).abs() < 0.01);
-    assert!((gap.reports[0].0.relative(1e-8) / (1e-12 * E) - 1.0).abs() < 0.01);
-    assert!(gap.reports[1].0.relative(1e-8) < 1e-9, "a report that is zero is judged by the field's size");
+    assert!((gap.numbers[0].relative(1e-8) / (1e-12 * E) - 1.0).abs() < 0.01);
+    assert!(gap.numbers[1].relative(1e-8) < 1e-9, "a report that is zero is judged by the field's size");
 }
 
 #[test]
@@ -325,7 +325,7 @@ fn distance_holds_in_two_hundred_axes_of_any_volume() {
         let factor = |_, axis, x: f64| (PI * x / 500.0).sin() * 2_f64.sqrt() * if axis == 7 { scale } else { 1.0 };
         Solution { windows: vec![products(&vec![Basis::from(Piece::periodic(0.0, 1000.0, degree)); 200], 1, factor)] }
     };
-    let gap = distance(&spec.problem, &solution(1, 1.0), &solution(3, 1.0 + 1e-10), NEVER).unwrap();
+    let gap = distance(&spec.problem, &[solution(1, 1.0)], &[solution(3, 1.0 + 1e-10)], NEVER).unwrap();
     assert!((gap.fields[0].size - 1.0).abs() < 1e-9 && (gap.largest(1e-8) / 1e-10 - 1.0).abs() < 0.01);
 }
 
@@ -335,7 +335,7 @@ fn only_a_field_that_others_balance_may_count_as_zero() {
         let spec = lorfsc::parse(&format!("axis x in [0, 1]\nfield u, v\n{equations}")).unwrap();
         let [a, b] = [1e-14, -2e-14]
             .map(|noise| Solution { windows: vec![state(&[pieces(&[0.0, 1.0], 4)], &[&|p| p[0], &|_| noise])] });
-        distance(&spec.problem, &a, &b, NEVER).unwrap().largest(1e-8)
+        distance(&spec.problem, &[a], &[b], NEVER).unwrap().largest(1e-8)
     };
     assert!(largest("u = x\nv = u_x - 1") < 1e-12);
     assert!(largest("u = x\nv = 1") > 1.0);
@@ -345,9 +345,9 @@ fn only_a_field_that_others_balance_may_count_as_zero() {
 fn a_report_that_only_one_solution_has_is_infinitely_far() {
     let spec = lorfsc::parse("axis x in [0, 1]\nfield u\nu = 1\nreport root = sqrt(u(x = 0))").unwrap();
     let [above, below] =
-        [1.0, -1.0].map(|value| Solution { windows: vec![state(&[pieces(&[0.0, 1.0], 2)], &[&|_| value])] });
+        [1.0, -1.0].map(|value| [Solution { windows: vec![state(&[pieces(&[0.0, 1.0], 2)], &[&|_| value])] }]);
     assert_eq!(distance(&spec.problem, &above, &below, NEVER).unwrap().largest(1e-8), f64::INFINITY);
-    assert!(distance(&spec.problem, &below, &below, NEVER).unwrap().reports.is_empty());
+    assert!(distance(&spec.problem, &below, &below, NEVER).unwrap().numbers.is_empty());
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The plain sum's solver against known answers.
 
 use crate::support::spec;
+use lorfsc::form::sum;
 use lorfsc::linalg;
 use lorfsc::optimize::damped::Damped;
 use lorfsc::optimize::lbfgs::{self, Settings};
@@ -12,7 +13,7 @@ fn options(tolerance: f64) -> Options {
 }
 
 fn attempt(text: &str, options: &Options) -> Result<Outcome, Diagnostic> {
-    solve::sum::solve(&spec(text).problem, options, &Control::default())
+    sum::solve(&spec(text).problem, options, &Control::default(), None)
 }
 
 /// Solves, and checks the estimate against the error from the spec's `exact` lines at random points.
@@ -176,8 +177,8 @@ fn a_faint_short_wave_that_grows_is_not_missed() {
 fn ill_posed_problems_never_converge() {
     let cube = "axis x[1..3] in [0, 1]\nfield u\n";
     for (text, cause) in [
-        (format!("{cube}lap(u) = prod(cos(pi*x[i]) for i in 1..3)\ndn(u) = 0 on boundary"), "not unique"),
-        (format!("{cube}lap(u) + 6*pi^2*u = prod(sin(pi*x[i]) for i in 1..3)\nu = 0 on boundary"), "not unique"),
+        (format!("{cube}lap(u) = prod(cos(pi*x[i]) for i in 1..3)\ndn(u) = 0 on boundary"), "any constant"),
+        (format!("{cube}lap(u) + 6*pi^2*u = prod(sin(pi*x[i]) for i in 1..3)\nu = 0 on boundary"), "singular"),
         (format!("{cube}lap(u) = 1\ndn(u) = 0 on boundary"), "no solution"),
         (format!("{cube}u = x[1]\nu = 5"), "conflict"),
         (
@@ -196,7 +197,7 @@ fn ill_posed_problems_never_converge() {
 #[test]
 fn a_stopped_solve_returns_a_model() {
     let control = Control { interrupt: std::sync::Arc::new(true.into()), ..Control::default() };
-    let outcome = solve::sum::solve(&spec(WAVE).problem, &options(1e-8), &control).unwrap();
+    let outcome = sum::solve(&spec(WAVE).problem, &options(1e-8), &control, None).unwrap();
     assert_eq!((outcome.obstacle, outcome.modes[0].windows.len()), (Some(Obstacle::Stopped), 1));
 }
 

@@ -1,6 +1,6 @@
 //! The whole coefficient array of every field.
 
-use crate::basis::{AxisMap, Basis, Piece};
+use crate::basis::{AxisMap, Basis, Piece, Spectrum};
 use crate::expr::{AxisId, FieldId};
 use crate::linalg::{Extremes, Matrix};
 use crate::model::State;
@@ -113,6 +113,16 @@ impl Arrays {
     pub fn size(&self, field: FieldId) -> f64 {
         let weighted: Vec<f64> = self.metric(field).iter().zip(self.field(field)).map(|(m, c)| m * c).collect();
         crate::linalg::norm(&weighted)
+    }
+
+    /// The spectrum of each piece of an axis, for fields of these sizes.
+    pub fn spectra(&self, scales: &[f64], axis: AxisId) -> Vec<Spectrum> {
+        let of_field = |field: FieldId| {
+            let weighted = |(factor, value): (f64, &f64)| factor * value / scales[field];
+            let values: Vec<f64> = self.metric(field).into_iter().zip(self.field(field)).map(weighted).collect();
+            (self.shape(field)[..axis].iter().product(), values)
+        };
+        Spectrum::of(&self.bases[axis], (0..self.fields()).filter(|&field| self.has(field, axis)).map(of_field))
     }
 
     /// A field's largest absolute value at its own nodes, and where on its axes that is.

@@ -2,9 +2,9 @@
 
 use super::parameters::Parameters;
 use crate::basis::Basis;
+use crate::form::grid::system::{Role, System};
 use crate::linalg::{self, Matrix};
 use crate::loss::grid::{Arrays, Block, GridLoss, Nodes};
-use crate::solve::grid::system::{Role, System};
 
 /// A column for a step in each parameter, then the change that the equations ask for. Each equation's columns
 /// have norm 1 together.

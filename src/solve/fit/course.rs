@@ -10,11 +10,11 @@ use super::sweep::Sweep;
 use super::{Job, binding, resolution};
 use crate::basis::Basis;
 use crate::diagnostic::Diagnostic;
+use crate::form::grid::adapt::Setback;
+use crate::form::grid::system::{Given, System};
 use crate::linalg;
 use crate::loss::grid::Arrays;
 use crate::model::Solution;
-use crate::solve::grid::adapt::Setback;
-use crate::solve::grid::system::{Given, System};
 
 /// The relative accuracy of the solutions while the fit is still far away, as a share of the readings' spread.
 const ROUGH: f64 = 1e-4;

@@ -4,9 +4,9 @@ use super::course::Course;
 use super::parameters::Parameters;
 use super::point::Point;
 use super::{leading, resolution};
+use crate::form::grid::adapt::Setback;
 use crate::linalg;
-use crate::solve::Progress;
-use crate::solve::grid::adapt::Setback;
+use crate::policy::Progress;
 
 /// The longest step multiplies a constant by four.
 const WIDEST: f64 = 2.0 * std::f64::consts::LN_2;

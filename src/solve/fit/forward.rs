@@ -4,13 +4,13 @@ use super::Job;
 use super::parameters::Parameters;
 use super::readings::{Readings, root_mean_square};
 use super::sweep::Sweep;
-use crate::diagnostic::Span;
+use crate::form::grid::adapt::{Setback, adapt};
+use crate::form::grid::local::{Context, Window};
+use crate::form::grid::march;
+use crate::form::grid::system::System;
+use crate::form::grid::verify::Verifier;
 use crate::loss::grid::Arrays;
-use crate::solve::grid::adapt::{Setback, adapt};
-use crate::solve::grid::local::{Context, Window};
-use crate::solve::grid::system::System;
-use crate::solve::grid::verify::Verifier;
-use crate::solve::grid::{diagnose, march};
+use crate::policy::{Cause, diagnose};
 
 /// A field counts as at least this share of its readings, so that rounding noise in a start is not resolved.
 const NEGLIGIBLE: f64 = 1e-3;
@@ -21,10 +21,9 @@ const TWO_LANES: usize = 12;
 /// What the verifier measured of a finer solution.
 pub struct Check {
     pub last: Window,
-    pub tail: f64,
     pub residual: f64,
-    /// The rows that no mesh satisfies.
-    pub persistent: Vec<(Span, f64)>,
+    /// The errors that the two solutions may share.
+    pub shared: Vec<(Cause, f64)>,
 }
 
 /// How to solve.
@@ -90,13 +89,12 @@ pub fn solve(
         _ if control.stopped() => return Err(Setback::Stopped),
         Some(setback) => return Err(setback),
         None if !is_whole || !coarse.samples.is_all_finite() => {
-            return Err(Setback::Stuck(None, diagnose::diverged(system)));
+            return Err(Setback::Stuck(None, diagnose::diverged(&system.statement, 0)));
         }
         None => {}
     }
-    let checked = check.zip(verifier.last.clone()).map(|(least, last)| {
-        let (tail, residual, persistent) = (verifier.tail, verifier.residual(), verifier.persistent(least));
-        (fine, Check { last, tail, residual, persistent })
-    });
+    let checked = check.zip(verifier.last.clone());
+    let checked = checked
+        .map(|(least, last)| (fine, Check { last, residual: verifier.residual(), shared: verifier.shared(least) }));
     Ok((coarse, checked))
 }

@@ -2,8 +2,8 @@
 
 use super::parameters::Parameters;
 use super::sweep::Sweep;
+use crate::form::grid::system::System;
 use crate::loss::grid::{Block, GridLoss, Nodes, Probe};
-use crate::solve::grid::system::System;
 
 /// In one step a coefficient keeps this share of itself: a quarter, less rounding.
 const LEAST_SHARE: f64 = 0.24;
@@ -19,7 +19,7 @@ pub fn coefficients(system: &System, sweep: &Sweep, parameters: &Parameters) -> 
             let order = probe.actions[axis].order;
             // Around a periodic axis, a wave may run either way.
             let has_side = order.is_multiple_of(2) || !system.problem.axes[axis].periodic;
-            order > 0 && order == system.orders[probe.field][axis] && has_side
+            order > 0 && order == system.statement.orders[probe.field][axis] && has_side
         };
         !system.given.fields.contains(&probe.field) && (0..probe.actions.len()).any(along)
     };

@@ -24,11 +24,11 @@ mod start;
 mod sweep;
 mod verdict;
 
-use super::grid::adapt::Setback;
-use super::grid::system::System;
-use super::{Control, Form, Obstacle, Optimizer, Options, Outcome, grid};
 use crate::diagnostic::Diagnostic;
-use crate::model::Solution;
+use crate::form::grid::adapt::Setback;
+use crate::form::grid::{self, system::System};
+use crate::form::{Form, Optimizer, Options};
+use crate::policy::{Control, Outcome};
 use crate::problem::Problem;
 use std::cell::Cell;
 
@@ -47,22 +47,11 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
     }
     let job = Job { problem, control, tolerance: options.tolerance(problem), evaluations: Cell::new(0) };
     let system = System::new(problem, job.first_target())?;
-    let nothing = Outcome {
-        modes: vec![Solution::zero(problem)],
-        estimate: f64::INFINITY,
-        residual: f64::INFINITY,
-        obstacle: Some(Obstacle::Stopped),
-        form: if problem.axes.len() > 2 { Form::Train } else { Form::Sum },
-        optimizer: Optimizer::Newton,
-        evaluations: 0,
-        misfit: None,
-        standard_errors: Vec::new(),
-    };
-    let unfinished = |setback| Ok(Outcome { obstacle: Some(job.obstacle(setback)?), ..nothing.clone() });
+    let unfinished = |setback: Setback| setback.obstacle(&system, control).map(Outcome::nothing);
     let outcome = pose::plan(&job, &system).map_or_else(unfinished, |plan| {
         let parts = plan.split()?;
         search::basin(&job, &system, &plan, &parts)
-            .map_or_else(unfinished, |descent| polish::polish(descent, nothing.clone()))
+            .map_or_else(unfinished, |descent| polish::polish(descent, &system.statement))
     })?;
     Ok(Outcome { evaluations: job.evaluations.get(), ..outcome })
 }
@@ -85,14 +74,6 @@ fn unsupported(problem: &Problem, options: &Options) -> Option<&'static str> {
 
 impl Job<'_> {
     fn first_target(&self) -> f64 {
-        (0.1 * self.tolerance).clamp(grid::LEAST_TARGET, 1e-5)
-    }
-
-    fn obstacle(&self, setback: Setback) -> Result<Obstacle, Diagnostic> {
-        match setback {
-            Setback::Refused(fault) => Err(fault),
-            Setback::Stuck(_, cause) if !self.control.stopped() => Ok(Obstacle::Cause(cause)),
-            _ => Ok(Obstacle::Stopped),
-        }
+        (0.1 * self.tolerance).clamp(grid::TARGETS.0, 1e-5)
     }
 }

@@ -9,7 +9,7 @@ use super::parameters::Parameters;
 use super::plan::Parts;
 use super::search::{self, NOISY};
 use super::start;
-use crate::solve::grid::adapt::Setback;
+use crate::form::grid::adapt::Setback;
 use fastrand::Rng;
 
 /// A scan goes up by this factor, from so many times under the start to so many times over it. It meets the basin

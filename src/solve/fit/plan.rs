@@ -3,8 +3,8 @@
 use super::faces;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::{AxisId, FieldId, Jet, Node};
+use crate::form::grid::system::{Role, Row, System};
 use crate::problem::{Equation, Field, FieldKind, Problem};
-use crate::solve::grid::system::{Role, Row, System};
 use std::cmp::Reverse;
 
 /// A problem that has one solution once its sought fields are given.
@@ -39,7 +39,7 @@ impl Plan {
         let problem = system.problem;
         let equations = governing(system);
         let rank = |field: &FieldId| {
-            let orders = &system.orders[*field];
+            let orders = &system.statement.orders[*field];
             let is_observed = problem.observations.iter().any(|each| each.field == *field);
             let conditions = stated(system).filter(|row| !system.is_interior(row) && mentions(row, *field)).count();
             Reverse((orders.iter().copied().max(), problem.time().map(|time| orders[time]), conditions, is_observed))
@@ -116,7 +116,7 @@ impl Plan {
         let (problem, range) = (system.problem, &system.problem.axes[axis]);
         let mut slots = Vec::new();
         for field in (0..problem.fields.len()).filter(|field| !self.sought.contains(field) && !range.periodic) {
-            slots.extend((0..system.orders[field][axis]).map(|slot| match problem.time() == Some(axis) {
+            slots.extend((0..system.statement.orders[field][axis]).map(|slot| match problem.time() == Some(axis) {
                 true => (field, slot, range.low),
                 false => (field, slot / 2, [range.low, range.high][slot % 2]),
             }));

@@ -1,151 +1,186 @@
-//! Takes a rough fit to the tolerance, and measures how far it is from the best one.
+//! Takes a rough fit towards the best one, as levels for the policy to judge.
 
 use super::descent::{Descent, MOST_STEPS};
+use super::forward::Check;
+use super::linear::Direction;
 use super::{resolution, verdict};
+use crate::basis::Basis;
 use crate::diagnostic::Diagnostic;
+use crate::form::grid::TARGETS;
+use crate::form::grid::adapt::Setback;
 use crate::linalg::{self, Extremes};
 use crate::model::Solution;
+use crate::policy::{self, Cause, Discretization, Level, Outcome, Rival, Weakest};
 use crate::query::{self, Distance};
-use crate::solve::grid::adapt::Setback;
-use crate::solve::grid::{LEAST_CONFLICT, LEAST_TARGET, PATIENCE, diagnose};
-use crate::solve::{Obstacle, Outcome, Progress};
+use crate::statement::Statement;
 
 /// A direction that the readings see less than this is rounding error.
 const INVISIBLE: f64 = 1e-11;
 
-/// The distances that make up the estimate.
-struct Errors {
-    solution: Solution,
-    /// Between the best fits on two meshes, and at two resolutions of the sought functions.
-    mesh: f64,
-    /// Of the last step.
-    step: f64,
-    /// The field or report that is furthest off.
-    worst: String,
+struct Polish<'a> {
+    descent: Descent<'a>,
+    steps: usize,
 }
 
-pub fn polish(mut descent: Descent, mut best: Outcome) -> Result<Outcome, Diagnostic> {
+pub fn polish(descent: Descent, statement: &Statement) -> Result<Outcome, Diagnostic> {
     let job = descent.course.job;
-    let (tolerance, mut goal) = (job.tolerance, job.first_target());
-    let least_conflict = tolerance.max(LEAST_CONFLICT);
-    let (mut idle, mut conflicts, mut steps) = (0, 0, 0);
-    let obstacle = loop {
-        steps += 1;
-        if best.estimate.is_infinite() {
-            best = outcome(&descent, solution(&descent, &[]), f64::INFINITY, best);
-        }
-        match advance(&mut descent, goal, least_conflict, steps >= MOST_STEPS) {
-            Ok(has_moved) => steps += if has_moved { 0 } else { MOST_STEPS / 3 },
-            Err(setback) => break job.obstacle(setback)?,
-        }
-        let point = &descent.point;
-        let Some((check, _, first)) = &point.checked else { continue };
-        let level = point.parameters.level;
-        if descent.level() != level && steps < MOST_STEPS {
-            continue;
-        }
-        let (errors, reduced) = (measure(&descent)?, point.reduced(level));
-        let imbalance = check.persistent.iter().map(|(_, imbalance)| *imbalance).fold(reduced.violation, f64::max);
-        let mut estimate =
-            (errors.mesh + errors.step).max(check.tail).max(imbalance).max(f64::EPSILON * check.last.amplification);
-        let is_arriving = errors.step > errors.mesh.max(0.3 * tolerance) && steps < MOST_STEPS;
-        // What only the mesh's error makes visible changes with the mesh.
-        let faint = reduced.faintest().filter(|faint| {
-            let before = first.reduced(point.parameters.count(level)).faintest().map_or(0.0, |first| first.visibility);
-            !faint.is_seen || !(0.5..2.0).contains(&(before / faint.visibility))
-        });
-        if let Some(faint) = faint {
-            if !is_arriving && (faint.visibility < INVISIBLE || goal == LEAST_TARGET || idle >= PATIENCE) {
-                return Err(verdict::undetermined(&descent, &reduced));
+    let mut polish = Polish { descent, steps: 0 };
+    let outcome = policy::refine(&mut polish, statement, job.tolerance, job.control)?;
+    Ok(with_statistics(&polish.descent, outcome))
+}
+
+impl Polish<'_> {
+    /// The solution after Gauss-Newton's step at a resolution of the sought functions.
+    fn best_at(&self, level: usize) -> Solution {
+        let (point, course) = (&self.descent.point, &self.descent.course);
+        course.solution(&point.sweep, &point.reduced(level).step(0.0), point.target)
+    }
+
+    fn solution(&self) -> Solution {
+        self.descent.course.solution(&self.descent.point.sweep, &[], self.descent.point.target)
+    }
+
+    /// The solution before the last step, and the best fits on another mesh and at another resolution.
+    fn rivals(&self, accuracy: f64) -> Vec<Rival> {
+        let (point, course) = (&self.descent.point, &self.descent.course);
+        let count = point.parameters.count(point.parameters.level);
+        let coarser = point
+            .checked
+            .iter()
+            .map(|(_, sweep, linear)| course.solution(sweep, &linear.reduced(count).step(0.0), point.target));
+        let others = coarser.chain(resolution::rival(point, &course.readings).map(|level| self.best_at(level)));
+        let rival = |(solution, factor)| Rival { modes: vec![solution], accuracy, factor, is_erratic: false };
+        [(self.solution(), self.descent.boost.max(1.0))]
+            .into_iter()
+            .chain(others.map(|other| (other, 1.0)))
+            .map(rival)
+            .collect()
+    }
+
+    fn distance(&self, rival: &Rival, modes: &[Solution]) -> Result<Distance, Diagnostic> {
+        let job = self.descent.course.job;
+        query::distance(job.problem, &rival.modes, modes, &|| job.control.stopped())
+    }
+
+    /// Whether the next step would still change more than the resolution does.
+    fn is_arriving(&self, rivals: &[Rival], modes: &[Solution]) -> Result<bool, Diagnostic> {
+        let tolerance = self.descent.course.job.tolerance;
+        let change = |rival: &Rival| Ok(rival.factor * self.distance(rival, modes)?.largest(tolerance));
+        let step = change(&rivals[0])?;
+        Ok(step > 0.3 * tolerance && step > rivals[1..].iter().map(change).sum::<Result<f64, Diagnostic>>()?)
+    }
+
+    /// How well the readings see their faintest direction, if that may be not at all. What only the mesh's error makes
+    /// visible changes with the mesh.
+    fn faintest(&self) -> Option<f64> {
+        let (point, level) = (&self.descent.point, self.descent.point.parameters.level);
+        let (reduced, (_, _, first)) = (point.reduced(level), point.checked.as_ref()?);
+        let before = first.reduced(point.parameters.count(level)).faintest().map_or(0.0, |first| first.visibility);
+        let is_doubtful = |faint: &&Direction| !faint.is_seen || !(0.5..2.0).contains(&(before / faint.visibility));
+        reduced.faintest().filter(is_doubtful).map(|faint| faint.visibility)
+    }
+
+    fn undetermined(&self) -> Diagnostic {
+        verdict::undetermined(&self.descent, &self.descent.point.reduced(self.descent.point.parameters.level))
+    }
+}
+
+impl Discretization for Polish<'_> {
+    fn solve(&mut self, accuracy: f64, _: f64) -> Result<Level, Diagnostic> {
+        let job = self.descent.course.job;
+        let goal = (0.2 * accuracy).clamp(TARGETS.0, job.first_target());
+        self.descent.course.margin += if self.steps > 0 { 2 } else { 0 };
+        loop {
+            self.steps += 1;
+            match advance(&mut self.descent, goal, self.steps >= MOST_STEPS) {
+                Ok(has_moved) => self.steps += if has_moved { 0 } else { MOST_STEPS / 3 },
+                Err(setback) => {
+                    let end = setback.obstacle(&self.descent.course.system, job.control)?;
+                    return Ok(Level { modes: vec![self.solution()], residual: f64::INFINITY, ..Level::nothing(end) });
+                }
             }
-            estimate = f64::INFINITY;
-        }
-        job.control.report(Progress { stage: "checking", time: None, estimate: Some(estimate) });
-        idle += usize::from(!is_arriving && (estimate.is_infinite() || estimate > best.estimate / 2.0));
-        if estimate <= best.estimate {
-            best = outcome(&descent, errors.solution, estimate, best);
-        }
-        if estimate <= tolerance {
-            if steps < MOST_STEPS && descent.look_further() {
-                best.estimate = f64::INFINITY;
+            let (point, has_steps) = (&self.descent.point, self.steps < MOST_STEPS);
+            let level = point.parameters.level;
+            let Some((check, ..)) = point.checked.as_ref().filter(|_| self.descent.level() == level || !has_steps)
+            else {
+                continue;
+            };
+            let (modes, rivals) = (vec![self.best_at(level)], self.rivals(5.0 * goal));
+            if has_steps && self.is_arriving(&rivals, &modes)? {
                 continue;
             }
-            match verdict::doubt(&descent)? {
-                _ if job.control.stopped() => break Obstacle::Stopped,
-                Some(cause) => break Obstacle::Cause(cause),
-                None => return Ok(Outcome { obstacle: None, ..best }),
+            let mut shared = check.shared.clone();
+            shared.push((Cause::Iteration, point.reduced(level).violation));
+            match self.faintest() {
+                Some(..INVISIBLE) => return Err(self.undetermined()),
+                Some(_) => shared.push((Cause::Unchecked, f64::INFINITY)),
+                None => {}
+            }
+            let found = Level {
+                modes,
+                accuracy: 5.0 * goal,
+                rivals,
+                shared,
+                residual: check.residual,
+                amplification: Some(check.last.amplification),
+                unknowns: usize::MAX,
+                is_finest: goal == TARGETS.0 || !has_steps,
+                ..Level::default()
+            };
+            if !(has_steps && self.descent.look_further()) {
+                return Ok(found);
             }
         }
-        if is_arriving {
-            continue;
+    }
+
+    /// Each solve of the equations has probed them already.
+    fn weakest(&mut self, _: &[Basis]) -> Option<Weakest> {
+        None
+    }
+
+    fn evaluations(&self) -> usize {
+        self.descent.course.job.evaluations.get()
+    }
+
+    fn doubt(&mut self, error: f64) -> Result<Option<Diagnostic>, Diagnostic> {
+        if self.faintest().is_some() {
+            return Err(self.undetermined());
         }
-        conflicts = if check.persistent.is_empty() { 0 } else { conflicts + 1 };
-        if conflicts > PATIENCE {
-            return Err(diagnose::conflict(&check.persistent));
+        let (point, tolerance) = (&self.descent.point, self.descent.course.job.tolerance);
+        let is_resolved = |(check, ..): &(Check, _, _)| check.shared.iter().all(|(_, size)| *size < 0.3 * error);
+        match verdict::doubt(&self.descent)? {
+            None if error > tolerance && error.is_finite() && point.checked.as_ref().is_some_and(is_resolved) => {
+                let modes = [self.best_at(point.parameters.level)];
+                let distances: Vec<Distance> =
+                    self.rivals(0.0).iter().map(|it| self.distance(it, &modes)).collect::<Result<_, _>>()?;
+                let worst = distances.iter().flat_map(Distance::gaps).argmax(|gap| gap.relative(tolerance));
+                Ok(worst.map(|gap| verdict::sensitive(&gap.name, error, self.steps >= MOST_STEPS)))
+            }
+            doubt => Ok(doubt),
         }
-        if conflicts == 0 && (idle > PATIENCE || goal == LEAST_TARGET || steps >= MOST_STEPS) {
-            let doubt = verdict::doubt(&descent)?;
-            break Obstacle::Cause(doubt.unwrap_or_else(|| match check.tail > 0.3 * estimate {
-                true => diagnose::unresolved(&descent.course.system, &check.last, check.tail, estimate),
-                false => verdict::sensitive(&errors.worst, best.estimate, steps >= MOST_STEPS),
-            }));
-        }
-        goal =
-            (goal * (0.2 * tolerance / estimate).clamp(if conflicts > 0 { 0.1 } else { 1e-4 }, 0.2)).max(LEAST_TARGET);
-        descent.course.margin += 2;
-    };
-    // A fit that is in doubt has no known distance from the best one.
-    let estimate = if best.estimate <= tolerance { f64::INFINITY } else { best.estimate };
-    Ok(Outcome { obstacle: Some(obstacle), estimate, ..best })
+    }
 }
 
 /// Moves to the next point, which is solved as accurately as its distance from the best fit deserves.
 /// Returns whether there was a better one.
-fn advance(descent: &mut Descent, goal: f64, least_conflict: f64, is_last: bool) -> Result<bool, Setback> {
-    let (level, point) = (descent.level(), &descent.point);
+fn advance(descent: &mut Descent, goal: f64, is_last: bool) -> Result<bool, Setback> {
+    let (level, point, tolerance) = (descent.level(), &descent.point, descent.course.job.tolerance);
     let step = point.reduced(level).step(0.0);
     let (gain, size) = (point.linear.gain(&step) / point.linear.unit, descent.size(&step));
     let is_same_level = level == point.parameters.level;
     // The solution's error alone may ask for such a step.
     let is_idle = is_same_level && gain <= point.target && point.target > goal;
     let target = if is_idle || is_last { goal } else { (0.1 * gain * gain).clamp(goal, point.target.max(goal)) };
-    let is_near = descent.course.is_linear() || size * size <= descent.course.job.tolerance || gain <= 10.0 * goal;
+    let is_near = descent.course.is_linear() || size * size <= tolerance || gain <= 10.0 * goal;
     let is_final = is_last || (point.target <= goal && is_same_level && is_near) || point.checked.is_some() && is_near;
-    let check = (target == goal && is_final).then_some(least_conflict);
-    if descent.step(level, target, check) { Ok(true) } else { descent.stay(goal, Some(least_conflict)).map(|()| false) }
+    let check = (target == goal && is_final).then_some(tolerance);
+    if descent.step(level, target, check) { Ok(true) } else { descent.stay(goal, Some(tolerance)).map(|()| false) }
 }
 
-fn solution(descent: &Descent, step: &[f64]) -> Solution {
-    descent.course.solution(&descent.point.sweep, step, descent.point.target)
-}
-
-fn measure(descent: &Descent) -> Result<Errors, Diagnostic> {
-    let (point, course) = (&descent.point, &descent.course);
-    let (job, level) = (course.job, point.parameters.level);
-    let best = solution(descent, &point.reduced(level).step(0.0));
-    let mut others = Vec::new();
-    if let Some((_, sweep, linear)) = &point.checked {
-        others.push(course.solution(sweep, &linear.reduced(point.parameters.count(level)).step(0.0), point.target));
-    }
-    let rival = resolution::rival(point, &course.readings);
-    others.extend(rival.map(|level| solution(descent, &point.reduced(level).step(0.0))));
-    let control = job.control;
-    let from_best = |other: &Solution| query::distance(job.problem, other, &best, &|| control.stopped());
-    let distances: Vec<Distance> = others.iter().map(from_best).collect::<Result<_, _>>()?;
-    let step = from_best(&solution(descent, &[]))?;
-    let gaps = distances.iter().chain([&step]).flat_map(Distance::gaps);
-    let worst = gaps.argmax(|gap| gap.relative(job.tolerance));
-    Ok(Errors {
-        mesh: distances.iter().map(|distance| distance.largest(job.tolerance)).sum(),
-        step: descent.boost.max(1.0) * step.largest(job.tolerance),
-        worst: worst.map(|gap| gap.name.clone()).unwrap_or_default(),
-        solution: best,
-    })
-}
-
-fn outcome(descent: &Descent, solution: Solution, estimate: f64, rest: Outcome) -> Outcome {
+/// Adds the misfit, and the standard errors of the unknown numbers.
+fn with_statistics(descent: &Descent, outcome: Outcome) -> Outcome {
     let (point, readings, problem) = (&descent.point, &descent.course.readings, descent.course.job.problem);
-    let reduced = point.reduced(point.parameters.level);
+    let (reduced, is_known) = (point.reduced(point.parameters.level), outcome.estimate.is_finite());
     let noise = readings.noise(reduced.misfit, reduced.seen().count());
     let error = |field: usize| {
         let derivatives: Vec<f64> =
@@ -154,15 +189,12 @@ fn outcome(descent: &Descent, solution: Solution, estimate: f64, rest: Outcome) 
     };
     let constants = (0..problem.fields.len()).filter(|&field| problem.fields[field].axes.is_empty());
     let mut residual = point.linear.residual.clone();
-    for (column, length) in reduced.step(0.0).into_iter().enumerate().filter(|_| estimate.is_finite()) {
+    for (column, length) in reduced.step(0.0).into_iter().enumerate().filter(|_| point.checked.is_some()) {
         linalg::add_scaled(&mut residual, -length, point.sweep.samples.col_as_slice(1 + column));
     }
     Outcome {
-        modes: vec![solution],
-        estimate,
-        residual: point.checked.as_ref().map_or(f64::INFINITY, |(check, ..)| check.residual),
         misfit: Some(readings.plain_misfit(&residual)),
-        standard_errors: constants.map(error).filter(|(_, error)| error.is_finite() && estimate.is_finite()).collect(),
-        ..rest
+        standard_errors: constants.map(error).filter(|(_, error)| error.is_finite() && is_known).collect(),
+        ..outcome
     }
 }

@@ -3,9 +3,10 @@
 use super::course::Course;
 use super::plan::Plan;
 use super::{Job, start};
+use crate::form::grid::adapt::Setback;
+use crate::form::grid::system::System;
 use crate::linalg::Extremes;
-use crate::solve::grid::adapt::Setback;
-use crate::solve::grid::system::System;
+use crate::policy::Cause;
 
 /// An imbalance above this that a finer mesh does not lower shows a condition too many.
 const SURPLUS: f64 = 1e-3;
@@ -28,11 +29,12 @@ pub fn plan(job: &Job, system: &System) -> Result<Plan, Setback> {
             return Ok(0.0);
         }
         let point = course.first_point(start::parameters(system, plan, plan)?, Some(SURPLUS))?;
-        let imbalances = point.checked.iter().flat_map(|(check, ..)| &check.persistent);
+        let imbalances = point.checked.iter().flat_map(|(check, ..)| &check.shared);
+        let imbalances = imbalances.filter(|(cause, _)| matches!(cause, Cause::Residual(_)));
         Ok(imbalances.map(|(_, imbalance)| *imbalance).sum::<f64>())
     };
     let mut worst = match conflict(&plan) {
-        Err(Setback::Refused(_)) => {
+        Err(Setback::Refused(_) | Setback::Singular(_)) => {
             let completed = plan.with_faces(system);
             return Ok(if conflict(&completed).is_ok_and(|worst| worst == 0.0) { completed } else { plan });
         }

@@ -9,8 +9,8 @@ use super::point::Point;
 use super::readings::Readings;
 use super::{Job, resolution, start};
 use crate::expr::AxisId;
-use crate::solve::grid::adapt::Setback;
-use crate::solve::grid::system::System;
+use crate::form::grid::adapt::Setback;
+use crate::form::grid::system::System;
 
 /// A fit whose misfit is under this share of the readings' spread is close.
 const CLOSE: f64 = 0.03;

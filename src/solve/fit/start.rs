@@ -8,13 +8,13 @@ use super::readings::{Readings, root_mean_square};
 use crate::basis::AxisMap;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr, FieldId, Node};
+use crate::form::grid::system::Guess;
+use crate::form::grid::system::System;
 use crate::linalg::{self, Matrix};
 use crate::loss::grid::Arrays;
 use crate::problem::{Axis, Problem};
 use crate::query::Scales;
 use crate::rewrite::{Bounds, Interval};
-use crate::solve::grid::system::Guess;
-use crate::solve::grid::system::System;
 use fastrand::Rng;
 
 /// A field that may change its sign counts as at least this share of its starting size.

@@ -2,11 +2,11 @@
 
 use super::parameters::Parameters;
 use super::readings::Readings;
+use crate::form::grid::local::Window;
+use crate::form::grid::local::{Context, Local};
+use crate::form::grid::system::System;
 use crate::linalg::{self, Matrix};
 use crate::loss::grid::Arrays;
-use crate::solve::grid::local::Window;
-use crate::solve::grid::local::{Context, Local};
-use crate::solve::grid::system::System;
 use rayon::prelude::*;
 
 /// One solve of the normal equations is trusted to this relative error. Beyond, a second corrects it.
@@ -71,7 +71,7 @@ fn responses(
     let (arrays, march) = (&window.arrays, context.system.march);
     context.floors.clone_from(&window.scales);
     context.amplification = window.amplification;
-    context.ladder.learn(&window.experience);
+    context.strategy.learn(&window.experience);
     let mut local = Local::new(context, arrays.clone(), before.map(|before| &before[0]))?;
     local.loss.linearize(&local.arrays.values);
     let response = |(index, drive): (usize, Vec<f64>)| {

@@ -37,7 +37,7 @@ pub fn undetermined(descent: &Descent, reduced: &Reduced) -> Diagnostic {
         }
     };
     let fault = cannot_determine(plan, &fields);
-    match descent.course.system.survey.uncut.first() {
+    match descent.course.system.statement.survey.uncut.first() {
         Some(&jump) => fault.at(jump).hint("a fit cannot move a jump: smooth it, for example with `tanh`"),
         None => fault.hint(hint),
     }

@@ -1,0 +1,151 @@
+//! Few axes: Gauss-Newton on the whole coefficient array, with pieces and time windows.
+//!
+//! A level finds a mesh on which the solution's tails meet a target, and solves again on a finer one.
+//!
+//! From the bottom up: `system` compiles the statement, `local` solves it on one mesh, `adapt` refines the mesh,
+//! `march` goes through time, and `verify` solves again.
+
+pub(crate) mod adapt;
+mod breakdown;
+pub(crate) mod local;
+pub(crate) mod march;
+mod oblique;
+mod program;
+pub(crate) mod system;
+pub(crate) mod verify;
+
+pub use program::compile;
+
+use super::Options;
+use crate::basis::Basis;
+use crate::diagnostic::Diagnostic;
+use crate::loss::grid::Arrays;
+use crate::policy::{self, Cause, Control, Discretization, Level, Outcome, Rival, Weakest, diagnose};
+use crate::problem::Problem;
+use adapt::{Setback, adapt};
+use local::{Context, Experience, Local, Window};
+use system::{Sampling, System};
+use verify::Verifier;
+
+/// The tail to reach, as a share of the accuracy. A march needs more room, since errors add up along it.
+const TAIL_SHARES: [f64; 2] = [0.3, 0.2];
+/// Rounding leaves tails of the first size, and above the second they show no trend.
+pub(crate) const TARGETS: (f64, f64) = (1e-15, 1e-3);
+
+fn target(problem: &Problem, accuracy: f64) -> f64 {
+    (accuracy * TAIL_SHARES[usize::from(problem.time().is_some())]).clamp(TARGETS.0, TARGETS.1)
+}
+
+pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
+    let tolerance = options.tolerance(problem);
+    let mut system = System::new(problem, target(problem, policy::first_accuracy(tolerance)))?;
+    diagnose::missing_condition(&system.statement)?;
+    system.sampling = Sampling::of(options);
+    let mut grid = Grid {
+        system: &system,
+        control,
+        tolerance,
+        last: None,
+        experience: Experience::default(),
+        follows_decay: false,
+        evaluations: 0,
+    };
+    policy::refine(&mut grid, &system.statement, tolerance, control)
+}
+
+struct Grid<'a> {
+    system: &'a System<'a>,
+    control: &'a Control,
+    tolerance: f64,
+    /// The last windows of the last search and of its check.
+    last: Option<[Window; 2]>,
+    experience: Experience,
+    follows_decay: bool,
+    evaluations: usize,
+}
+
+impl Grid<'_> {
+    /// Where a steady problem goes on from, and the tail that it then needs. A residual that gathers at a singular
+    /// point pollutes the solution everywhere, and only grading helps.
+    fn start(&self, target: f64, excess: f64) -> Option<(Arrays, f64)> {
+        let [coarse, fine] = self.last.as_ref()?;
+        let deepened = excess.is_finite().then(|| verify::deepened(self.system, coarse, excess)).flatten();
+        Some(deepened.map_or_else(|| (fine.arrays.clone(), target), |arrays| (arrays, coarse.target)))
+    }
+
+    /// Hands the verifier every window that it finds.
+    fn search(&self, context: &mut Context, verifier: &mut Verifier, target: f64, excess: f64) -> Result<(), Setback> {
+        if let Some(course) = self.system.march {
+            return march::march(context, course, target, &mut |window| verifier.accept(window));
+        }
+        context.is_checked = self.last.is_some();
+        let first = || self.system.first_guess(self.system.first_bases()).map(|guess| (guess, target));
+        let ((start, target), mut latest) = (self.start(target, excess).map_or_else(first, Ok)?, None);
+        let found = adapt(context, start, None, target, &mut latest);
+        context.strategy.discard();
+        verifier.has_failed = found.is_err();
+        let (window, end) = match found {
+            Ok(window) => (Some(window), Ok(())),
+            Err(Setback::Stuck(reached, cause)) => (latest.or(reached.map(|it| *it)), Err(Setback::Stuck(None, cause))),
+            Err(setback) => (latest, Err(setback)),
+        };
+        window.into_iter().for_each(|window| verifier.accept(window));
+        end
+    }
+}
+
+impl Discretization for Grid<'_> {
+    fn solve(&mut self, accuracy: f64, excess: f64) -> Result<Level, Diagnostic> {
+        let Self { system, control, .. } = *self;
+        let target = target(system.problem, accuracy);
+        // A field that has decayed is judged against what it was, unless that has proved far too lenient.
+        self.follows_decay |= system.march.is_some() && self.last.is_some() && excess > 100.0 && excess.is_finite();
+        let (mut context, mut verifier) = (Context::new(system, control, false), Verifier::new(system, control));
+        (context.follows_decay, verifier.context.follows_decay) = (self.follows_decay, self.follows_decay);
+        context.strategy.learn(&self.experience);
+        let setback = self.search(&mut context, &mut verifier, target, excess).err();
+        let end = setback.map(|setback| setback.obstacle(system, control)).transpose()?;
+        self.experience = context.strategy.experience();
+        self.evaluations += context.evaluations + verifier.context.evaluations;
+        let (Some(coarse), Some(fine)) = (verifier.coarse.take(), verifier.last.take()) else {
+            return Ok(Level::nothing(end.expect("a search that finds no window has a setback")));
+        };
+
+        let mut shared = verifier.shared(self.tolerance);
+        shared.push((Cause::Resolution, oblique::counting_error(system, &fine.arrays.bases)?));
+        shared.extend((end.is_some() || verifier.has_failed).then_some((Cause::Unchecked, f64::INFINITY)));
+        let (contraction, residual, has_rival) = (verifier.contraction(), verifier.residual(), !verifier.has_failed);
+        if system.march.is_some_and(|march| march.start > march.end) {
+            verifier.solutions.iter_mut().for_each(|solution| solution.windows.reverse());
+        }
+        let [first, second] = verifier.solutions;
+        let accuracy = accuracy * coarse.target / target;
+        let accuracy = accuracy.min(coarse.target / TAIL_SHARES[1]);
+        let level = Level {
+            unknowns: fine.arrays.values.len() * second.windows.len(),
+            modes: vec![second],
+            accuracy,
+            rivals: Vec::from_iter(has_rival.then(|| Rival::coarser(vec![first], accuracy, contraction))),
+            shared,
+            truncation: verify::compression(coarse.target),
+            residual,
+            amplification: Some(context.amplification),
+            is_finest: coarse.target == TARGETS.0,
+            end,
+        };
+        self.last = Some([coarse, fine]);
+        Ok(level)
+    }
+
+    fn weakest(&mut self, bases: &[Basis]) -> Option<Weakest> {
+        let (mut context, [_, fine]) = (Context::new(self.system, self.control, false), self.last.as_ref()?);
+        context.floors.clone_from(&fine.scales);
+        let weakest = Local::new(&mut context, fine.arrays.transferred(bases), None)?.weakest(1e-5);
+        self.evaluations += context.evaluations;
+        weakest
+    }
+
+    fn evaluations(&self) -> usize {
+        self.evaluations
+    }
+}

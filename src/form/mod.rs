@@ -1,0 +1,11 @@
+//! The forms that the unknowns can take, each with its loss and its linear solver. The policy drives them all alike.
+
+pub mod grid;
+mod options;
+mod program;
+pub mod sampled;
+pub mod sum;
+pub mod train;
+
+pub use options::{Ends, Form, Optimizer, Options};
+pub use program::Program;

@@ -1,0 +1,146 @@
+//! The one loop of every solve: ask for a level, estimate its error, and ask for a finer one or give up.
+
+use super::estimate::{Comparison, Estimate};
+use super::uniqueness::{self, SUSPICIOUS};
+use super::{Cause, Control, Discretization, Level, Obstacle, Outcome, Progress, Weakest, diagnose};
+use crate::diagnostic::Diagnostic;
+use crate::statement::Statement;
+
+/// The finest accuracy to ask for: a series' own error floor is a third of it.
+pub const FINEST: f64 = 3e-15;
+/// The share of the tolerance to aim at: first, and after a miss, when a second one would cost another level.
+const AIMS: [f64; 2] = [0.5, 0.3];
+/// The accuracy rises at least fourfold, so that the change between two levels shows the error of the first; and at
+/// most as far as a spectrum can be extrapolated.
+const STRIDES: (f64, f64) = (1e-4, 0.25);
+/// Where the last stride did not help, a long one would only cost more.
+const CAUTIOUS_STRIDE: f64 = 0.1;
+/// How many levels in a row may fail to halve the estimate. Trains have recovered after two.
+const PATIENCE: usize = 3;
+
+pub fn first_accuracy(tolerance: f64) -> f64 {
+    (AIMS[0] * tolerance).max(FINEST)
+}
+
+/// Refines until every field and number is within the tolerance, or as far as the form can.
+pub fn refine(
+    form: &mut dyn Discretization,
+    statement: &Statement,
+    tolerance: f64,
+    control: &Control,
+) -> Result<Outcome, Diagnostic> {
+    let mut judge = Judge { statement, tolerance, control, last: None, weakest: None };
+    let (mut accuracy, mut best) = (first_accuracy(tolerance), None::<(Level, Estimate)>);
+    let (mut halved, mut idle, mut excess) = (f64::INFINITY, 0, f64::INFINITY);
+    let (obstacle, is_last) = loop {
+        let mut level = form.solve(accuracy, excess)?;
+        let is_final = |estimate: &Estimate, level: &Level| {
+            let is_idle = estimate.demand >= halved / 2.0 && idle + 1 >= PATIENCE;
+            estimate.demand <= tolerance
+                || level.end.is_some()
+                || level.is_finest
+                || level.accuracy <= FINEST
+                || is_idle
+        };
+        let estimate = judge.estimate(form, &mut level, is_final)?;
+        control.report(Progress { stage: "checking", time: None, estimate: Some(estimate.error) });
+        let obstacle = match level.end.take_if(|end| *end != Obstacle::Stopped) {
+            Some(end) if !matches!(estimate.cause(), Cause::Residual(_)) => Some(end),
+            None if control.stopped() => Some(Obstacle::Stopped),
+            end if end.is_some() || is_final(&estimate, &level) => {
+                Some(Obstacle::Cause(diagnose::shortfall(statement, &level, &estimate, tolerance)?))
+            }
+            _ => None,
+        };
+        (halved, idle) = if estimate.demand < halved / 2.0 { (estimate.demand, 0) } else { (halved, idle + 1) };
+        (accuracy, excess) =
+            (next_accuracy(accuracy, &level, &estimate, tolerance, idle > 0), estimate.demand / tolerance);
+        // A residual that stays, or an amplification that has come to light, also discredits the earlier levels.
+        let discredits = matches!(estimate.cause(), Cause::Residual(_) | Cause::Rounding) && !control.stopped();
+        let is_last =
+            !level.modes.is_empty() && best.as_ref().is_none_or(|(_, old)| discredits || estimate.demand <= old.demand);
+        if is_last {
+            best = Some((level, estimate));
+        }
+        if let Some(obstacle) = obstacle {
+            break (obstacle, is_last);
+        }
+    };
+    let Some((Level { modes, residual, .. }, estimate)) = best else {
+        return Ok(Outcome { evaluations: form.evaluations(), ..Outcome::nothing(obstacle) });
+    };
+    let doubt =
+        if obstacle == Obstacle::Stopped && estimate.error > tolerance { None } else { form.doubt(estimate.error)? };
+    let (error, errors) = match &doubt {
+        // A solution that is in doubt has no known distance from the true one.
+        Some(_) if estimate.error <= tolerance || !is_last => (f64::INFINITY, Vec::new()),
+        _ => (estimate.error, estimate.errors()),
+    };
+    let obstacle = (error > tolerance).then(|| doubt.map_or(obstacle, Obstacle::Cause));
+    let rest = Outcome::nothing(Obstacle::Stopped);
+    Ok(Outcome { modes, estimate: error, errors, residual, obstacle, evaluations: form.evaluations(), ..rest })
+}
+
+/// The accuracy at which the error should meet the tolerance, if it stays in proportion.
+fn next_accuracy(asked: f64, level: &Level, estimate: &Estimate, tolerance: f64, is_idle: bool) -> f64 {
+    let measured = level.rivals.first().map_or(level.accuracy, |rival| rival.accuracy);
+    let wanted = Some(AIMS[1] * tolerance * measured / estimate.demand).filter(|wanted| wanted.is_normal());
+    let is_cautious = is_idle || matches!(estimate.cause(), Cause::Residual(_));
+    let finest = asked * if is_cautious { CAUTIOUS_STRIDE } else { STRIDES.0 };
+    let wanted = wanted.unwrap_or(asked).max(finest).min(first_accuracy(tolerance));
+    wanted.min(STRIDES.1 * level.accuracy).max(FINEST)
+}
+
+/// Estimates one level after another.
+struct Judge<'a> {
+    statement: &'a Statement<'a>,
+    tolerance: f64,
+    control: &'a Control,
+    last: Option<Comparison>,
+    weakest: Option<Weakest>,
+}
+
+impl Judge<'_> {
+    /// The weakest function is dear. It is sought once early, so that an ill-posed problem is soon refused, and
+    /// again at a level that `is_final` if it can have changed.
+    fn estimate(
+        &mut self,
+        form: &mut dyn Discretization,
+        level: &mut Level,
+        is_final: impl Fn(&Estimate, &Level) -> bool,
+    ) -> Result<Estimate, Diagnostic> {
+        let Self { statement, tolerance, control, .. } = *self;
+        let comparison = Comparison::new(statement, level, self.last.take(), tolerance, control)?;
+        let with = |level: &Level, weakest: &Option<Weakest>| {
+            Estimate::new(statement, level, &comparison, weakest.as_ref().map(|it| it.amplification), tolerance)
+        };
+        let mut estimate = with(level, &self.weakest);
+        let is_bound = level.rivals.is_empty();
+        let is_due = match &self.weakest {
+            _ if level.amplification.is_some() || !level.is_checked() || control.stopped() => false,
+            None => statement.is_linear || is_bound || is_final(&estimate, level),
+            Some(known) => {
+                let may_change = !statement.is_linear || is_bound || known.amplification > SUSPICIOUS;
+                known.is_null || (may_change && is_final(&estimate, level))
+            }
+        };
+        if is_due {
+            let bases = &level.modes[0].windows[0].bases;
+            let is_thorough = is_bound || statement.may_lack_conditions();
+            self.weakest = uniqueness::weakest(bases, is_thorough, |bases| form.weakest(bases));
+            // The linearisation at an early iterate says nothing of the solution.
+            let is_settled = statement.is_linear || level.residual <= tolerance || level.end.is_some();
+            if let Some(null) = self.weakest.as_ref().filter(|weakest| weakest.is_null && is_settled) {
+                level.end = Some(Obstacle::Cause(diagnose::singular(statement, null, level.persistent())?));
+                level.shared = vec![(Cause::Unchecked, f64::INFINITY)];
+            }
+            estimate = with(level, &self.weakest);
+        }
+        if level.amplification.is_none() && self.weakest.is_none() && estimate.error <= tolerance {
+            level.shared.push((Cause::Unchecked, f64::INFINITY));
+            estimate = with(level, &None);
+        }
+        self.last = Some(comparison);
+        Ok(estimate)
+    }
+}
