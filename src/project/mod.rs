@@ -4,6 +4,7 @@ mod axis;
 pub mod cross;
 mod curve;
 mod fit;
+pub mod peaks;
 mod probe;
 mod survey;
 

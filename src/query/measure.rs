@@ -47,11 +47,10 @@ impl Planner<'_> {
             }
             Node::Integral(inner, over) => {
                 let integrand = self.folded(inner);
-                let mut all = Integral::new(self, integrand, &over)?.at(sites)?;
-                for (site, integral) in all.iter_mut().enumerate() {
-                    integral.error += self.inherited(inner, &over, &sites.site(site))?;
-                }
-                Ok(all)
+                self.noise = self.mean_error(inner, &over, &sites.site(0))?;
+                let integral = Integral::new(self, integrand, &over);
+                self.noise = 0.0;
+                integral?.at(sites)
             }
             Node::Maximum(inner) => {
                 let formula = self.folded(inner);
@@ -67,22 +66,21 @@ impl Planner<'_> {
         }
     }
 
-    /// The integral of an integrand's error. That of an inner integral is too dear, and shows as noise in the outer.
-    fn inherited(&mut self, integrand: Expr, over: &[AxisId], site: &[f64]) -> Result<f64> {
+    /// The mean of an integrand's error. That of an inner integral is too dear, and shows as noise in the outer.
+    fn mean_error(&mut self, integrand: Expr, over: &[AxisId], site: &[f64]) -> Result<f64> {
         let parts = self.graph.reachable_through(&[integrand], |part| !self.numbers.contains_key(&part));
         if parts.iter().any(|part| matches!(self.graph[*part], Node::Integral(..)) && !self.numbers.contains_key(part))
         {
             return Ok(0.0);
         }
-        let (mut random, mut volume) = (fastrand::Rng::with_seed(0), 1.0);
+        let mut random = fastrand::Rng::with_seed(0);
         let mut sites = Sites::points(site.iter().map(|&x| vec![x; SAMPLES]).collect());
         for &id in over {
             let axis = &self.problem.axes[id];
             sites.coordinates[id].fill_with(|| axis.low + random.f64() * axis.length());
-            volume *= axis.length();
         }
         let errors = self.measure(integrand, &sites)?.into_iter().map(|each| each.error);
-        Ok(volume * errors.filter(|error| error.is_finite()).sum::<f64>() / SAMPLES as f64)
+        Ok(errors.filter(|error| error.is_finite()).sum::<f64>() / SAMPLES as f64)
     }
 
     /// One operation: its own rounding, and what each operand's error changes.

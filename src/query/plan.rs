@@ -9,7 +9,7 @@ use crate::problem::Problem;
 use crate::program::Kernel;
 use crate::project::refuse_integrated_jumps;
 use crate::rewrite;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub struct Planner<'a> {
     pub problem: &'a Problem,
@@ -18,11 +18,13 @@ pub struct Planner<'a> {
     pub patience: Patience<'a>,
     /// The inputs and tables that depend on no axis.
     pub numbers: HashMap<Expr, Measured>,
+    /// The mean rounding error of the integrand that is being planned, if it is known.
+    pub noise: f64,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(problem: &'a Problem, graph: &Graph, solution: &'a Solution, patience: Patience<'a>) -> Self {
-        Self { problem, solution, graph: graph.clone(), patience, numbers: HashMap::new() }
+        Self { problem, solution, graph: graph.clone(), patience, numbers: HashMap::new(), noise: 0.0 }
     }
 
     pub fn query(&mut self, expr: Expr) -> Result<Query<'a>> {
@@ -53,8 +55,15 @@ impl<'a> Planner<'a> {
     fn prepared(&mut self, expr: Expr) -> Result<Expr> {
         let expr = self.expanded(expr)?;
         let expr = self.rebuilt(expr, |planner, part| Ok(planner.distributed(part)))?;
-        for part in self.graph.reachable(&[expr]) {
-            let reduces = is_input(&self.graph[part]) || matches!(self.graph[part], Node::Table { .. });
+        let parts = self.graph.reachable(&[expr]);
+        // A chain of held axes is measured whole.
+        let others = parts.iter().map(|&part| &self.graph[part]).filter(|node| !matches!(node, Node::At(..)));
+        let ends: HashSet<Expr> = others.flat_map(Node::children).copied().chain([expr]).collect();
+        for part in parts {
+            let reduces = match &self.graph[part] {
+                Node::At(..) => ends.contains(&part),
+                node => is_input(node) || matches!(node, Node::Table { .. }),
+            };
             if reduces && self.problem.free_axes(&self.graph, part).is_empty() {
                 let number = self.measure(part, &Sites::point(&self.corner()))?[0];
                 self.numbers.insert(part, number);
@@ -68,10 +77,15 @@ impl<'a> Planner<'a> {
         let Node::At(formula, axis, value) = self.graph[expr] else { return expr };
         let mut held = HashMap::new();
         for part in self.pointwise_parts(formula) {
-            let node = match &self.graph[part] {
-                Node::Axis(own) if *own == axis => Node::Number(value),
-                Node::Axis(other) => Node::Axis(*other),
-                node if is_input(node) || matches!(node, Node::Delta(_)) => Node::At(part, axis, value),
+            let node = match self.graph[part].clone() {
+                Node::Axis(own) if own == axis => Node::Number(value),
+                node @ (Node::Axis(_) | Node::Maximum(_)) => node,
+                Node::Integral(inner, over) if !over.contains(&axis) => {
+                    let inner = self.graph.add(Node::At(inner, axis, value));
+                    Node::Integral(self.distributed(inner), over)
+                }
+                node @ Node::Integral(..) => node,
+                node if is_input(&node) || matches!(node, Node::Delta(_)) => Node::At(part, axis, value),
                 node => node.map(|child| held[&child]),
             };
             held.insert(part, self.graph.add(node));

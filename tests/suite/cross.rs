@@ -39,6 +39,13 @@ fn a_peak_on_one_node_in_a_hundred_million_is_found() {
 }
 
 #[test]
+fn every_peak_of_one_function_is_found() {
+    let wells = "(x[1] - 0.14)^2*(x[1] - 0.5)^2*(x[1] - 0.9)^2 + sum((x[i] - x[1])^2 for i in 2..6)";
+    let cross = approximate(&format!("1 + 1000*exp(-1e7*({wells}))"), 1e-8).unwrap();
+    assert!([3, 12, 22].iter().all(|&node| (value(&cross, &[node; 6]) - 1001.0).abs() < 1e-6));
+}
+
+#[test]
 fn a_rank_out_of_reach_shows_in_the_error_and_a_bad_value_has_a_place() {
     assert!(approximate("sin(200*prod(1 + x[i]*x[7-i] for i in 1..3))", 1e-8).unwrap().error > 0.1);
     let place = approximate("sqrt(sum(x[i] for i in 1..6) - 0.5)", 1e-8).err().unwrap();

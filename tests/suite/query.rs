@@ -169,6 +169,91 @@ fn narrow_peaks_that_do_not_separate_are_found() {
     );
 }
 
+/// `u = x` and `v`, the square of the distance from (0.5, 0.45).
+fn bowl() -> Solved {
+    let bases = [pieces(&[0.0, 0.3, 1.0], 8), pieces(&[0.0, 1.0], 8)];
+    let fields: [handmade::Function; 2] = [&|p| p[0], &|p| (p[0] - 0.5).powi(2) + (p[1] - 0.45).powi(2)];
+    solved("axis x, y in [0, 1]\nfield u, v\nu = x\nv = 1", vec![state(&bases, &fields)])
+}
+
+/// As `assert_numbers`, for features so narrow that the rounding of their argument shows.
+#[track_caller]
+fn assert_narrow(model: &Solved, cases: &[(&str, f64)]) {
+    for &(text, truth) in cases {
+        let value = model.mode(1).unwrap().quantity(text).unwrap_or_else(|e| panic!("{e}")).real.number().unwrap();
+        assert!((value / truth - 1.0).abs() < 1e-9, "{text} = {value}, not {truth}");
+    }
+}
+
+#[test]
+fn narrow_features_in_a_function_of_a_field_are_found() {
+    let root = PI.sqrt();
+    assert_narrow(
+        &bowl(),
+        &[
+            ("integral(exp(-((sin(3*pi*u) - 0.6)/1e-6)^2))", 4e-6 * root / (3.0 * PI * 0.8)),
+            ("integral(exp(-100 - ((u(y = 0) - 0.37)/1e-5)^2))", (-100_f64).exp() * 1e-5 * root),
+            ("integral(1 + 1e6/(1 + ((u - 0.37)/1e-6)^2)^8)", 1.0 + PI * 429.0 / 2048.0),
+            ("integral(exp(-((u - 0.37)/1e-5)^2)(y = 0.2), x)", 1e-5 * root),
+            ("integral(exp(-((v - 1e-4)/1e-6)^2))", 1e-6 * PI * root),
+            ("maximum(u + max(0, 1 - ((u - 0.37)/1e-6)^2))", 1.37),
+        ],
+    );
+    assert_refused(&many_axes(4), "integral(1 + 1e6*exp(-1e14*(u - 7)^2))", "cannot follow");
+}
+
+#[test]
+fn every_peak_is_found_wherever_it_moves() {
+    // The wells of `(|s| - a)^2` are Gaussian, and the change of variables halves their area.
+    let wells = "exp(-1e9*((abs(x + y - 1) - 0.3)^2 + (x - y)^2))";
+    let moving = "exp(-1e9*((x - y)^2 + (x + y - 0.7)^2))";
+    assert_narrow(
+        &ramp(),
+        &[
+            (&format!("integral(u*{wells})"), 0.5 * PI / 1e9),
+            (&format!("maximum(u + {wells})"), 1.65),
+            (&format!("maximum(1 - u + {wells})"), 1.65),
+            (&format!("integral(integral({moving}, y), x)"), 0.5 * PI / 1e9),
+        ],
+    );
+    let text = "axis x, y, t in [0, 1]\nfield u\nu = x";
+    let model =
+        solved(text, vec![products(&vec![pieces(&[0.0, 1.0], 8); 3], 1, |_, a, x| if a == 0 { x } else { 1.0 })]);
+    let sites = Sites::grid(vec![vec![0.0], vec![0.0], vec![0.1, 0.9]]);
+    let values =
+        model.evaluate("2e9/pi*integral(u*exp(-1e9*((x - y)^2 + (x + y - 0.7 - t)^2)), x, y)", &sites).unwrap();
+    assert!((values[0] - 0.4).abs() < 1e-9 && (values[1] - 0.8).abs() < 1e-9, "{values:?}");
+    assert_refused(&model, "integral(1 + 1e6*exp(-1e14*(x + y + t - 1.1)^2))", "cannot follow");
+    for count in [3, 6] {
+        let wells = "exp(-1e6*((abs(x[1] - 0.5) - 0.3)^2 + sum((x[i] - 0.4 - x[1]/9)^2 for i in 2..d)))";
+        let mass = (PI / 1e6).sqrt().powi(count as i32);
+        assert_narrow(&many_axes(count), &[(&format!("integral(x[1]*{wells})"), mass)]);
+    }
+    let wells = "exp(-1e10*((abs(x[1] - 0.5) - 0.3)^2 + sum((x[i] - x[1])^2 for i in 2..d)))";
+    let tops = [format!("maximum(max(0.1, x[7]*{wells}))"), format!("maximum(max(0.1, (1 - x[7])*{wells}))")];
+    assert_narrow(&many_axes(12), &[(&tops[0], 0.8), (&tops[1], 0.8)]);
+}
+
+#[test]
+fn a_maximum_follows_a_crease_and_tries_many_hills() {
+    assert_narrow(
+        &ramp(),
+        &[("maximum(1 - 10*abs(u - y) - (u + y - 1.234)^2)", 1.0), ("maximum(if(u^2 + y^2 < 1, 3*u + 4*y, 0))", 5.0)],
+    );
+    let hills = "maximum(sum(cos(28*(x[i] - x[i+1])) for i in 1..d-1) - sum((x[i] - 0.6)^2 for i in 1..d))";
+    assert_narrow(&many_axes(8), &[(hills, 7.0)]);
+    let corner = "maximum(-9*abs(x[1] - x[2]) - 9*abs(x[2] - x[3]) - (x[1] + x[2] + x[3] - 1.234)^2)";
+    assert_refused(&many_axes(3), corner, "several kinks");
+}
+
+#[test]
+fn the_square_of_a_small_delta_is_refused_where_the_equation_has_it() {
+    let state = || vec![state(&[pieces(&[0.0, 0.3, 1.0], 6)], &[&|p| p[0] + 5e-6 * (p[0] - 0.3).abs()])];
+    let model = |source: &str| solved(&format!("axis x in [0, 1]\nfield u\nu_xx = {source}"), state());
+    assert_refused(&model("1e-5*delta(x - 0.3)"), "integral(u_xx^2)", "`u_x` jumps at x = 0.3");
+    assert_numbers(&model("0"), &[("integral(u_xx^2)", 0.0)]);
+}
+
 #[test]
 fn needles_in_many_axes_are_found() {
     let bumps = |form: &str| form.replace("SQUARES", "sum((x[i] - 0.2 - i/40)^2 for i in 1..d)");

@@ -3,7 +3,8 @@
 mod check;
 mod pointwise;
 
-pub use pointwise::{Pointwise, landmarks};
+pub use super::peaks::landmarks;
+pub use pointwise::Pointwise;
 
 use crate::basis::Rule;
 use crate::linalg::{self, Extremes, Matrix, View};

@@ -18,6 +18,12 @@ const TOLERANCE: f64 = 1e-12;
 const ROUNDING: f64 = 1e-14;
 /// What is still accepted when no panel can be halved, as next to a singular face far from the origin.
 const LAST_TOLERANCE: f64 = 1e-9;
+/// An error under this share that three rounds of halving ever more panels have not halved is noise.
+const PLATEAU: f64 = 1e-8;
+/// Rounding moves a node, or the argument of a function there, by about this share of its coordinate.
+const JITTER: f64 = 16.0 * f64::EPSILON;
+/// A tail over this share of a panel's rise is never put down to that: a pole would pass.
+const RESOLVED: f64 = 1e-6;
 /// A singularity as strong as `x^-0.8` is resolved within this many halvings.
 const MOST_ROUNDS: usize = 250;
 /// Panels that halving may add. Noise next to a singularity would double them in every round.
@@ -63,25 +69,33 @@ impl Line {
         self.panels[self.panels.len() - 1].high - self.panels[0].low
     }
 
-    /// Each panel's share of the mean that its nodes miss, at the worst site.
-    fn errors(&self, marginal: &Array) -> Vec<f64> {
-        let (stride, mut errors) = (marginal.stride(self.axis), vec![0.0_f64; self.panels.len()]);
+    /// Each panel's share of the mean that its nodes miss, at the worst site; and apart from those, the sum of
+    /// the shares that the rounding of the nodes explains, as on the flank of a narrow peak.
+    fn errors(&self, marginal: &Array) -> (Vec<f64>, f64) {
+        let (stride, mut errors) = (marginal.stride(self.axis), vec![[0.0_f64; 2]; self.panels.len()]);
         for block in marginal.values.chunks(stride * NODES * self.panels.len()) {
             let probe =
                 |values| linalg::multiply(View::from_column_major_slice(values, stride, NODES), PROBES.transpose());
             let probes: Vec<Matrix> = block.chunks(stride * NODES).map(probe).collect();
-            for (index, here) in probes.iter().enumerate() {
-                let joined = index + 1 < probes.len() && !self.breaks.contains(&self.panels[index].high);
+            for (index, (here, panel)) in probes.iter().zip(&self.panels).enumerate() {
+                let joined = index + 1 < probes.len() && !self.breaks.contains(&panel.high);
+                let blur = (JITTER * panel.low.abs().max(panel.high.abs()) / panel.width()).min(RESOLVED);
                 for site in 0..stride {
                     // A jump can hide only between a panel's end and its last node, in 0.2% of its width.
                     let gap = if joined { 0.003 * (here[(site, 3)] - probes[index + 1][(site, 2)]).abs() } else { 0.0 };
-                    errors[index] = errors[index].max(here[(site, 0)].abs() + here[(site, 1)].abs()).max(gap);
-                    let next = (index + 1).min(probes.len() - 1);
-                    errors[next] = errors[next].max(gap);
+                    let tail = here[(site, 0)].abs() + here[(site, 1)].abs();
+                    let rounding = blur * (here[(site, 3)] - here[(site, 2)]).abs();
+                    for (panel, error) in [(index, tail), (index, gap), ((index + 1).min(probes.len() - 1), gap)] {
+                        let worst = &mut errors[panel][usize::from(error <= rounding)];
+                        *worst = worst.max(error);
+                    }
                 }
             }
         }
-        errors.iter().zip(&self.panels).map(|(error, panel)| error * panel.width() / self.length()).collect()
+        let shares = |kind: usize| {
+            errors.iter().zip(&self.panels).map(move |(error, panel)| error[kind] * panel.width() / self.length())
+        };
+        (shares(0).collect(), shares(1).sum())
     }
 }
 
@@ -113,13 +127,14 @@ impl Array {
         lines.into_iter().fold(None, mean).unwrap_or_else(|| self.clone())
     }
 
-    fn errors(&self, lines: &[Line]) -> Vec<Vec<f64>> {
-        lines.iter().map(|line| line.errors(&self.mean(lines.iter().filter(|other| other.axis != line.axis)))).collect()
+    fn errors(&self, lines: &[Line]) -> (Vec<Vec<f64>>, Vec<f64>) {
+        lines.iter().map(|line| line.errors(&self.mean(lines.iter().filter(|other| other.axis != line.axis)))).unzip()
     }
 }
 
 /// The mean over the lines' axes, at each site of a grid that has one coordinate on each of those.
-pub fn mean(integrand: &Query, lines: &mut [Line], sites: &Sites) -> Result<Vec<Measured>> {
+/// `noise` is the rounding error that the integrand is known to have.
+pub fn mean(integrand: &Query, lines: &mut [Line], sites: &Sites, noise: f64) -> Result<Vec<Measured>> {
     let mut known = HashMap::new();
     let mut sample = |lines: &[Line], shift: f64| -> Result<Array> {
         let mut grid = sites.clone();
@@ -142,29 +157,34 @@ pub fn mean(integrand: &Query, lines: &mut [Line], sites: &Sites) -> Result<Vec<
     };
     let most_panels = panel_count(lines) + MOST_NEW_PANELS;
     let (mut last_failing, mut is_noisy) = (usize::MAX, false);
+    let mut spreading: Vec<f64> = Vec::new();
     for round in 0.. {
         let array = sample(lines, 0.0)?;
         let with = |values: Vec<f64>| Array { values, sizes: array.sizes.clone() };
         let size = with(array.values.iter().map(|value| value.abs()).collect()).mean(&*lines).values;
         let size = size.into_iter().fold(0.0, f64::max);
-        let (means, mut errors) = (array.mean(&*lines).values, array.errors(lines));
-        let allowed = means.iter().fold(ROUNDING * size, |allowed, mean| allowed.max(TOLERANCE * mean.abs()));
+        let (means, (mut errors, rounding)) = (array.mean(&*lines).values, array.errors(lines));
+        let allowed =
+            means.iter().fold(noise.max(ROUNDING * size), |allowed, mean| allowed.max(TOLERANCE * mean.abs()));
         let total = |errors: &[Vec<f64>]| errors.iter().flatten().sum::<f64>();
         let whole = total(&errors);
         // Panels that fail for noise double in each round. Those at a singularity stay as many.
         let failing = errors.iter().flatten().filter(|&&error| error * panel_count(lines) as f64 > allowed).count();
         let is_spreading = failing > std::mem::replace(&mut last_failing, failing);
+        spreading.truncate(if is_spreading { usize::MAX } else { 0 });
+        spreading.push(whole);
+        let is_flat = matches!(spreading[..], [.., before, _, _, _] if 2.0 * whole > before && whole <= PLATEAU * size);
         if (is_noisy || is_spreading) && whole > allowed {
             // Moving the nodes by a hair changes only the rounding noise, which no halving can resolve.
             let noise = sample(lines, 1.0)?.values.iter().zip(&array.values).map(|(a, b)| a - b).collect();
-            forgive(&mut errors, &with(noise).errors(lines), lines);
+            forgive(&mut errors, &with(noise).errors(lines).0, lines);
             is_noisy |= whole - total(&errors) > allowed / panel_count(lines) as f64;
         }
         let is_full = array.values.len() << lines.len() > MOST_VALUES && whole <= TOLERANCE * size;
         let is_last = round == MOST_ROUNDS || panel_count(lines) > most_panels || is_full;
-        if total(&errors) <= allowed || is_last || !halve(lines, &errors, allowed) {
-            if total(&errors) <= LAST_TOLERANCE * size {
-                let error = whole + f64::EPSILON * size;
+        if total(&errors) <= allowed || is_flat || is_last || !halve(lines, &errors, allowed) {
+            if is_flat || total(&errors) <= allowed.max(LAST_TOLERANCE * size) {
+                let error = whole + rounding.iter().sum::<f64>() + f64::EPSILON * size;
                 return Ok(means.into_iter().map(|value| Measured { value, error }).collect());
             }
             break;

@@ -3,13 +3,11 @@
 use super::adaptive::Line;
 use super::{LEAST_PANELS, roots};
 use crate::expr::{AxisId, Expr, Extent, Function, Node};
+use crate::project::peaks::{Aim, FLAT_BEYOND, Feature, Zone, features};
 use crate::query::mesh::{self, Panel};
 use crate::query::plan::Planner;
 use crate::query::{Query, Result, peaks};
 use crate::rewrite;
-
-/// An exponential is flat to rounding error once its argument passes this.
-const FLAT_BEYOND: f64 = 36.0;
 
 /// What changes sign wherever a formula jumps or kinks.
 pub fn tests(planner: &mut Planner, formula: Expr) -> Vec<Expr> {
@@ -37,18 +35,38 @@ pub fn peak_edges(
     is_wanted: impl Fn(&[AxisId]) -> bool,
 ) -> Result<Vec<Expr>> {
     let mut parts: Vec<Expr> = formulas.iter().flat_map(|&formula| planner.pointwise_parts(formula)).collect();
-    parts.retain(|&part| {
-        matches!(planner.graph[part], Node::Call(..)) && is_wanted(&planner.problem.free_axes(&planner.graph, part))
-    });
     parts.sort();
     parts.dedup();
-    let mut edges = Vec::new();
-    for part in parts {
-        let Some(argument) = peaks::steep_argument(planner, part)? else { continue };
-        let levels = [-FLAT_BEYOND, FLAT_BEYOND].map(|level| planner.graph.number(level));
-        edges.extend(levels.map(|level| planner.graph.difference(argument, level)));
+    let (mut centres, mut edges) = (Vec::new(), Vec::new());
+    for feature in features(&planner.graph, planner.problem, &parts).into_iter().filter(has_edges) {
+        if is_wanted(&planner.problem.free_axes(&planner.graph, feature.argument))
+            && feature.is_steep(peaks::range(planner, &feature)?)
+        {
+            centres.extend(curved_bases(planner, feature.argument));
+            let levels = [-FLAT_BEYOND, FLAT_BEYOND].map(|level| planner.graph.number(level));
+            edges.extend(levels.map(|level| planner.graph.difference(feature.argument, level)));
+        }
     }
-    Ok(edges)
+    edges.sort();
+    edges.dedup();
+    Ok([centres, edges].concat())
+}
+
+/// The bases of the powers in an argument that may have several roots. Two peaks at close roots are hard to tell
+/// apart in the argument, but not in its base.
+fn curved_bases(planner: &Planner, argument: Expr) -> Vec<Expr> {
+    let graph = &planner.graph;
+    let is_curved = |base: Expr| {
+        let bends = |part: Expr| matches!(graph[part], Node::Power(_) | Node::Call(..));
+        graph.has_field(base) || graph.reachable(&[base]).into_iter().any(bends)
+    };
+    let base = |part: Expr| if let Node::Power([base, _]) = graph[part] { Some(base) } else { None };
+    planner.pointwise_parts(argument).into_iter().filter_map(base).filter(|&base| is_curved(base)).collect()
+}
+
+/// Whether it is of the exponential kind, whose edges are known beforehand.
+pub fn has_edges(feature: &Feature) -> bool {
+    feature.zone == Zone::Within(FLAT_BEYOND) && matches!(feature.aim, Aim::Highest | Aim::Near(0.0))
 }
 
 /// The largest parts of an expression that are data on a single axis, other than the axis itself. An exponential

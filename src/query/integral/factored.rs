@@ -2,17 +2,21 @@
 //! cost is linear in the number of axes. What is no polynomial in fields and separable data is interpolated.
 
 use super::adaptive::{self, Line};
-use super::cuts::{cut_at_roots, one_axis_data, peak_edges, tests};
+use super::cuts::{cut_at_roots, has_edges, one_axis_data, peak_edges, tests};
+use super::oblique;
 use super::term::Term;
 use super::values::{Values, data_train, inner_products, interpolated, leaf_train, product, sum};
 use crate::basis::Rule;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr};
 use crate::model::{Sites, Solution};
+use crate::project::peaks::{Zone, landmarks};
 use crate::query::mesh::{self, Panel};
+use crate::query::peaks::{self, Finder, NARROW, Place};
 use crate::query::plan::Planner;
-use crate::query::{Measured, Patience, Result, peaks};
+use crate::query::{Measured, Patience, Result};
 use crate::tensor::Train;
+use std::collections::HashMap;
 use std::ops::Range;
 
 /// Two rules in a row must agree to this share of the integral. Where it cancels, of the integrand's size will do
@@ -23,6 +27,8 @@ const GAIN: f64 = 4.0;
 const RULES: i32 = 5;
 /// Nodes on a panel for the data, beyond those that integrate the square of the solution.
 const DATA_NODES: usize = 14;
+/// The rules resolve a peak of more than this share of an axis with no grading.
+const WIDEST_GRADED: f64 = 1.0 / 32.0;
 /// Free sites that share one contraction of the integrated axes.
 const SHARED_SITES: usize = 1 << 15;
 
@@ -32,6 +38,8 @@ pub struct Factored<'a> {
     integrand: Term<'a>,
     /// For every axis: smooth for the solution, and fine enough for the data.
     panels: Vec<Vec<Panel>>,
+    /// For the expression of each opaque term.
+    landmarks: HashMap<Expr, Vec<Vec<f64>>>,
     patience: Patience<'a>,
 }
 
@@ -43,19 +51,36 @@ impl<'a> Factored<'a> {
             let edges = [tests(planner, factor), peak_edges(planner, &[factor], |_| true)?].concat();
             let edges = edges.into_iter().map(|edge| planner.plan(edge)).collect::<Result<Vec<_>>>()?;
             panels[axis] = cut_at_roots(&panels[axis], axis, &edges, &corner)?;
+            let is_uncut = |place: &Place| !has_edges(&place.feature) && !matches!(place.feature.zone, Zone::Above(_));
+            let found = Finder::new(planner, factor, &[axis], is_uncut)?.find(&corner)?;
+            panels[axis] = peaks::graded(&panels[axis], axis, &found.peaks, NARROW);
             // A factor such as 1/r may have no integral by itself. Comparing two rules then judges the whole.
             let mut line = [Line::new(axis, panels[axis].clone())];
-            if adaptive::mean(&planner.plan(factor)?, &mut line, &Sites::point(&corner)).is_ok() {
+            if adaptive::mean(&planner.plan(factor)?, &mut line, &Sites::point(&corner), 0.0).is_ok() {
                 panels[axis] = std::mem::take(&mut line[0].panels);
             }
         }
-        let integrand = Term::new(planner, integrand)?;
-        for term in integrand.terms() {
-            if let Term::Opaque { peaks, .. } = term {
-                panels.iter_mut().enumerate().for_each(|(axis, panels)| *panels = peaks::graded(panels, axis, peaks));
+        let (integrand, landmarks) = (Term::new(planner, integrand)?, HashMap::new());
+        let Planner { solution, patience, .. } = *planner;
+        Ok(Self { solution, axes: axes.to_vec(), integrand, panels, landmarks, patience })
+    }
+
+    /// Grades the panels towards the peaks of what is interpolated, and starts the interpolation there.
+    pub fn with_peaks(mut self, planner: &mut Planner<'a>) -> Result<Self> {
+        let (all, mut peaks): (Vec<AxisId>, _) = ((0..self.panels.len()).collect(), Vec::new());
+        for term in self.integrand.terms() {
+            let &Term::Opaque { expr, .. } = term else { continue };
+            let found = Finder::new(planner, expr, &all, |place| !place.is_inner)?.find(&planner.corner())?;
+            if found.has_ridge {
+                return Err(oblique(self.axes.len()));
             }
+            let mut own = landmarks(&planner.graph, planner.problem, expr)?;
+            own.extend(found.peaks.iter().map(|peak| peak.point.clone()));
+            self.landmarks.insert(expr, own);
+            peaks.extend(found.peaks);
         }
-        Ok(Self { solution: planner.solution, axes: axes.to_vec(), integrand, panels, patience: planner.patience })
+        all.iter().for_each(|&axis| self.panels[axis] = peaks::graded(&self.panels[axis], axis, &peaks, WIDEST_GRADED));
+        Ok(self)
     }
 
     pub fn is_exact(&self) -> bool {
@@ -167,10 +192,10 @@ impl<'a> Factored<'a> {
             }
             Term::Sum(terms) => sum(terms.iter().map(|term| self.values(term, rules, density)), rules),
             Term::Product(factors) => product(self.factors(factors, rules, density)?, rules, self.patience),
-            Term::Opaque { code, inputs, landmarks, .. } => {
+            Term::Opaque { code, inputs, expr } => {
                 let inputs = inputs.iter().map(|input| Ok(self.values(input, rules, density)?.train));
                 let inputs = inputs.collect::<Result<Vec<Train>>>()?;
-                interpolated(|fibers| code.on(rules, &inputs, fibers), landmarks, rules, self.patience)
+                interpolated(|fibers| code.on(rules, &inputs, fibers), &self.landmarks[expr], rules, self.patience)
             }
         }
     }

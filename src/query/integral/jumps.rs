@@ -5,7 +5,7 @@
 
 use super::cuts;
 use crate::diagnostic::Diagnostic;
-use crate::expr::{AxisId, Expr, Function, Graph, Node, Real};
+use crate::expr::{AxisId, Expr, Extent, Function, Graph, Node, Real};
 use crate::model::Sites;
 use crate::query::plan::Planner;
 use crate::query::{Query, Result, mesh, solved_range};
@@ -16,7 +16,7 @@ use std::collections::HashMap;
 const LINES: usize = 32;
 /// A jump under this share of the largest value is rounding error.
 const ROUNDING: f64 = 1e-11;
-/// One under this share may be the solution's own error, so it is no reason to refuse an integral.
+/// One under this share may be the solution's own error, so it counts only where the equations call for a jump.
 const CERTAIN: f64 = 1e-3;
 
 /// An integral with the share of its deltas added, and anything else as it is.
@@ -53,7 +53,11 @@ fn shares(planner: &mut Planner, integrand: Expr, derivative: Expr, axis: AxisId
             let (step, one) = (planner.problem.axes[axis].resolution(), planner.graph.number(1.0));
             // The square of a delta has no integral, nor has its product with a jump. Its derivative's is not computed.
             let factor = linear_part(&mut planner.graph, integrand, axis, [derivative, one]).filter(|_| depth == 0);
-            if gap > CERTAIN && factor.map_or(Ok(true), |factor| is_broken(planner, factor, axis, place))? {
+            let is_refused = match factor {
+                Some(factor) => gap > CERTAIN && is_broken(planner, factor, axis, place)?,
+                None => gap > CERTAIN || is_called_for(planner, operand, axis, place)?,
+            };
+            if is_refused {
                 let [jumping, along] =
                     [planner.problem.display(&planner.graph, operand), planner.problem.axis_list(&[axis])];
                 return Err(Diagnostic::new(format!(
@@ -130,6 +134,33 @@ fn places(planner: &mut Planner, expr: Expr, axis: AxisId) -> Result<Vec<f64>> {
     places.retain(|place| (range.0 + margin..range.1 - margin).contains(place));
     places.dedup_by(|next, kept| *next - *kept < margin);
     Ok(places)
+}
+
+/// Whether the equations make an expression jump at a place: it holds a derivative that need not be continuous, and
+/// a load sits there; or it is that derivative, and the data jump.
+fn is_called_for(planner: &mut Planner, expr: Expr, axis: AxisId, place: f64) -> Result<bool> {
+    let (problem, graph) = (planner.problem, &planner.graph);
+    let mut switches = graph.reachable(&problem.equations.iter().map(|each| each.residual).collect::<Vec<_>>());
+    switches.retain(|&part| {
+        matches!(graph[part], Node::Delta(_) | Node::Branch(_) | Node::Call(Function::Floor, _))
+            && graph.extent(part) == Extent::One(axis)
+    });
+    if switches.is_empty() {
+        return Ok(false);
+    }
+    let Ok(joins) = rewrite::joins(&mut planner.graph, problem, axis, place) else { return Ok(false) };
+    let graph = &planner.graph;
+    let is_free =
+        |part: Expr| matches!(&graph[part], Node::Jet(jet) if jet.order(axis) >= joins.continuity[jet.field].max(1));
+    let is_loaded = joins.fluxes.iter().any(|flux| graph.as_number(flux.strength) != Some(0.0));
+    let jumps = |&switch: &Expr| {
+        let (data, step) = (graph.evaluator(switch), problem.axes[axis].resolution());
+        let at = |steps: f64| problem.data_at(&data, &vec![place + steps * step; problem.axes.len()]);
+        let [a, b, c, d] = [-3.0, -1.0, 1.0, 3.0].map(at);
+        (c - b).abs() > 2.0 * ((b - a).abs() + (d - c).abs()) + ROUNDING * b.abs()
+    };
+    Ok((is_loaded && graph.reachable(&[expr]).into_iter().any(is_free))
+        || (is_free(expr) && switches.iter().any(jumps)))
 }
 
 fn is_broken(planner: &mut Planner, expr: Expr, axis: AxisId, place: f64) -> Result<bool> {

@@ -1,8 +1,7 @@
 //! An integrand in many axes, taken apart as far as its parts have a low rank.
 
 use crate::expr::{AxisId, Expr, Node, Real};
-use crate::project::cross::{self, Pointwise};
-use crate::query::peaks::{self, Peak};
+use crate::project::cross::Pointwise;
 use crate::query::plan::Planner;
 use crate::query::{Query, Result};
 use crate::rewrite::{self, Automaton};
@@ -20,12 +19,11 @@ pub enum Term<'a> {
     Sum(Vec<Term<'a>>),
     /// Each factor with its power.
     Product(Vec<(Term<'a>, usize)>),
-    /// Any other function of the coordinates and the inputs, with the places where it may have a narrow peak.
+    /// Any other function of the coordinates and the inputs.
     Opaque {
         code: Box<Pointwise>,
         inputs: Vec<Term<'a>>,
-        landmarks: Vec<Vec<f64>>,
-        peaks: Vec<Peak>,
+        expr: Expr,
     },
 }
 
@@ -68,14 +66,10 @@ impl<'a> Term<'a> {
     fn opaque(planner: &mut Planner<'a>, expr: Expr) -> Result<Self> {
         let mut inputs = planner.inputs(expr);
         inputs.retain(|&input| !matches!(planner.graph[input], Node::Axis(_)));
-        let peaks = peaks::find(planner, expr, |axes| axes.len() > 1)?;
-        let mut landmarks = cross::landmarks(&planner.graph, planner.problem, expr)?;
-        landmarks.extend(peaks.iter().map(|peak| peak.point.clone()));
         Ok(Term::Opaque {
             code: Box::new(Pointwise::new(&planner.graph, planner.problem, expr, &inputs)?),
             inputs: Self::each(planner, &inputs)?,
-            landmarks,
-            peaks,
+            expr,
         })
     }
 

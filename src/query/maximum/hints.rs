@@ -2,7 +2,7 @@
 
 use crate::expr::{Expr, Extent, Node};
 use crate::linalg::{self, Extremes, Matrix};
-use crate::project::cross;
+use crate::project::peaks;
 use crate::query::plan::Planner;
 use crate::query::{Plan, Query};
 use crate::tensor::Train;
@@ -12,7 +12,7 @@ type Point = Vec<f64>;
 /// `query` is the formula's, and `nodes` has a list for each axis.
 pub fn all(planner: &Planner, formula: Expr, query: &Query, nodes: &[Vec<f64>]) -> Vec<Point> {
     // Data that are not pointwise have no landmarks.
-    let mut hints = cross::landmarks(&planner.graph, planner.problem, formula).unwrap_or_default();
+    let mut hints = peaks::landmarks(&planner.graph, planner.problem, formula).unwrap_or_default();
     hints.extend(planner.pointwise_parts(formula).into_iter().filter_map(|part| of_product(planner, part, nodes)));
     hints.extend(of_fields(query, nodes));
     hints.sort_by(|a, b| a.partial_cmp(b).expect("coordinates are numbers"));

@@ -2,23 +2,22 @@
 
 use super::{Search, Summit, ZOOM, largest};
 use crate::expr::AxisId;
+use crate::project::peaks::Zone;
 use crate::query::Result;
 
 impl Search<'_> {
-    /// A compass search from all the summits at once, which drops those that cannot reach the best.
-    pub(super) fn narrow(&self, summits: &mut Vec<Summit>) -> Result<()> {
-        let axes = &self.query.axes;
-        for _ in 0..40 {
-            if summits.len() == 1 || axes.is_empty() {
+    /// A compass search from all the summits at once, which drops those that cannot reach the zone, or else
+    /// the best.
+    pub(super) fn narrow(&self, summits: &mut Vec<Summit>, zone: Option<Zone>) -> Result<()> {
+        let axes = &self.axes;
+        for _ in 0..if zone.is_some() { 64 } else { 40 } {
+            if summits.len() <= usize::from(zone.is_none()) || axes.is_empty() {
                 break;
             }
-            let around = |summit: &Summit| -> Vec<Vec<f64>> {
-                let moves = axes.iter().flat_map(|&axis| [(axis, -1.0), (axis, 1.0)]);
-                moves.map(|(axis, sign)| self.moved(&summit.point, &along(axis, &summit.steps), sign)).collect()
-            };
-            let trials: Vec<Vec<f64>> = summits.iter().flat_map(around).collect();
+            let trials: Vec<Vec<f64>> = summits.iter().flat_map(|summit| self.around(summit, 1.0)).collect();
             let values = self.values(&trials)?;
             let best = summits.iter().map(|summit| summit.value).fold(f64::MIN, f64::max);
+            let level = zone.map_or(best, |zone| zone.level(best));
             let mut results = trials.chunks(2 * axes.len()).zip(values.chunks(2 * axes.len()));
             summits.retain_mut(|summit| {
                 let (trials, values) = results.next().expect("each summit has its trials");
@@ -28,16 +27,22 @@ impl Search<'_> {
                     return true;
                 }
                 summit.steps.iter_mut().for_each(|step| *step /= 2.0);
-                summit.value + values.iter().map(|value| summit.value - value).sum::<f64>() >= best
+                summit.value + values.iter().map(|value| summit.value - value).sum::<f64>() >= level
             });
         }
         summits.sort_by(|a, b| b.value.total_cmp(&a.value));
         Ok(())
     }
 
+    /// The points so many steps away along each axis.
+    pub(super) fn around(&self, summit: &Summit, steps: f64) -> Vec<Vec<f64>> {
+        let moves = self.axes.iter().flat_map(|&axis| [(axis, -steps), (axis, steps)]);
+        moves.map(|(axis, shift)| self.moved(&summit.point, &along(axis, &summit.steps), shift)).collect()
+    }
+
     /// Powell's conjugate directions: the axes, then the net moves of the last few rounds.
     pub(super) fn polished(&self, mut summit: Summit) -> Result<Summit> {
-        let axes = &self.query.axes;
+        let axes = &self.axes;
         let steps = self.summit(summit.point.clone(), summit.value).steps;
         let mut moves: Vec<Vec<f64>> = Vec::new();
         for _ in 0..200 {
@@ -53,12 +58,53 @@ impl Search<'_> {
             self.climb(&mut summit, &moves[moves.len() - 1])?;
             moves.drain(..moves.len().saturating_sub(axes.len() - 1));
         }
-        Ok(summit)
+        let kinks = self.kinks(&summit.point, &steps)?;
+        if kinks.len() > 1 { self.along_crease(summit, &kinks, &steps) } else { Ok(summit) }
+    }
+
+    /// The axes along which a top falls off to both sides like a kink or a jump, and not like a parabola.
+    fn kinks(&self, point: &[f64], steps: &[f64]) -> Result<Vec<AxisId>> {
+        let line =
+            |&axis: &AxisId| [0.0, -1e-4, 1e-4, -1e-5, 1e-5].map(|shift| self.moved(point, &along(axis, steps), shift));
+        let values = self.values(&self.axes.iter().flat_map(line).collect::<Vec<_>>())?;
+        let is_kink = |v: &[f64]| {
+            let [far, near] = [1, 3].map(|k| (v[0] - v[k]).min(v[0] - v[k + 1]));
+            near > 100.0 * self.noise(v[0]) && 30.0 * near > far
+        };
+        Ok(self
+            .axes
+            .iter()
+            .zip(values.chunks(5))
+            .filter(|(_, values)| is_kink(values))
+            .map(|(&axis, _)| axis)
+            .collect())
+    }
+
+    /// On an oblique crease every line search stalls. Gelfand's ravine method steps off it along one axis, and climbs
+    /// back along another.
+    fn along_crease(&self, mut summit: Summit, kinks: &[AxisId], steps: &[f64]) -> Result<Summit> {
+        let mut reach = 1.0;
+        for _ in 0..400 {
+            let before = summit.value;
+            for (&axis, shift) in self.axes.iter().flat_map(|axis| [(axis, reach), (axis, -reach)]) {
+                let point = self.moved(&summit.point, &along(axis, steps), shift);
+                let mut trial = Summit { point, value: f64::NEG_INFINITY, ..summit.clone() };
+                let back = kinks.iter().cycle().skip(kinks.partition_point(|&other| other <= axis)).copied().next();
+                self.climb(&mut trial, &along(back.expect("a crease has axes"), steps))?;
+                summit = if trial.value > summit.value { trial } else { summit };
+            }
+            summit.error = summit.value - before;
+            reach *= if summit.error > 16.0 * self.noise(summit.value) { 2.0 } else { 0.125 };
+            if reach < 1e-12 {
+                break;
+            }
+        }
+        Ok(Summit { crease_axes: kinks.len(), ..summit })
     }
 
     /// The rounding error in a value, to which each axis adds its share.
     fn noise(&self, value: f64) -> f64 {
-        4.0 * self.query.axes.len() as f64 * f64::EPSILON * value.abs()
+        4.0 * self.axes.len() as f64 * f64::EPSILON * value.abs()
     }
 
     /// A line search that needs no derivative, so that it finds a kink or a jump as well as a smooth top.
