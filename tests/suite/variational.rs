@@ -178,6 +178,15 @@ fn a_local_minimum_is_an_answer_until_the_load_passes_its_limit() {
 }
 
 #[test]
+fn a_slender_strip_is_soft_and_not_loose() {
+    // Without Poisson's effect, a cantilever's tip sinks by 4 P L^3/(E H^3), and shear adds a few millionths.
+    let strip = "axis x in [0, 1]\n axis y in [-0.001, 0.001]\n field u, v\n u = 0 at x = 0\n v = 0 at x = 0
+        minimize integral(u_x^2 + v_y^2 + (u_y + v_x)^2/2)/2 - integral(1e-6*v(x = 1), y)
+        report tip = v(x = 1, y = 0)";
+    assert!((number(&solved(strip, &options(1e-3)), "tip") - 1.0).abs() < 1e-3);
+}
+
+#[test]
 fn a_flat_minimum_does_not_converge() {
     let free_constant = "axis x in [0, 1]\n field u\n minimize integral(sqrt(1 + u_x^2) - cos(pi*x)*u)";
     let sliding_front = "axis x in [-10, 10]\n field u\n minimize integral(u_x^2/2 + (1 - u^2)^2/4)

@@ -9,6 +9,9 @@ use crate::tensor::Train;
 
 /// Curvature under this share of a smooth function's is none.
 pub const FLAT: f64 = 1e-10;
+/// Under a load, less curvature than that still fixes the fields, and two levels would not agree if it were rounding.
+/// A strip 500 times as long as it is thick has 2e-11.
+const FLAT_UNDER_LOAD: f64 = 1e-13;
 /// Down to this share, the usual accuracy of data is enough.
 const SOFT: f64 = 0.1;
 const STEPS: usize = 100;
@@ -44,8 +47,10 @@ impl Newton<'_, '_> {
                 break;
             }
             let (least, direction) = self.flattest(!found.waves.is_empty())?;
-            if control.stopped() || (is_settled && least > FLAT && !was_shifted) {
-                if self.energy.is_quadratic && (FLAT..SOFT).contains(&least) {
+            let is_slender =
+                self.energy.is_quadratic && (FLAT_UNDER_LOAD..=FLAT).contains(&least) && self.is_loaded(&direction)?;
+            if control.stopped() || (is_settled && (least > FLAT || is_slender) && !was_shifted) {
+                if self.energy.is_quadratic && (FLAT_UNDER_LOAD..SOFT).contains(&least) {
                     // This level's data were not made for so soft a direction, and the next level's will be.
                     self.level.magnification = SOFT / least;
                     found.change = found.change.max(self.level.assembly.accuracy * self.level.magnification);
@@ -118,6 +123,14 @@ impl Newton<'_, '_> {
         if least < -FLAT {
             return Ok(falls.hint("a load may be past buckling, or the sign of a quadratic term wrong"));
         }
+        Ok(match self.is_loaded(direction)? {
+            true => falls.hint("the loads do not balance, and nothing holds the fields against them beyond rounding"),
+            false => self.level.statement.undetermined(level::largest(direction)),
+        })
+    }
+
+    /// Whether a quadratic objective slopes along a direction of no curvature.
+    fn is_loaded(&mut self, direction: &[Train]) -> Result<bool, Diagnostic> {
         self.level.assembly.set_fields(self.level.lifted());
         let (mut slope, mut size) = (0.0, 0.0f64);
         for (field, way) in direction.iter().enumerate() {
@@ -126,9 +139,6 @@ impl Newton<'_, '_> {
             }
         }
         // The direction is known to about the root of its curvature's accuracy.
-        Ok(match slope.abs() > FLAT.max(self.level.assembly.accuracy).sqrt() * size {
-            true => falls.hint("the loads do not balance, and no condition holds the fields against them"),
-            false => self.level.statement.undetermined(level::largest(direction)),
-        })
+        Ok(slope.abs() > FLAT.max(self.level.assembly.accuracy).sqrt() * size)
     }
 }
