@@ -62,7 +62,7 @@ pub fn unstable_waves(
     for (point, frozen) in points.iter().zip(frozen) {
         let terms: Vec<_> = pairs.iter().zip(&frozen.values).map(|(&pair, value)| (pair, value.middle())).collect();
         let may_fall = !is_convex(&terms);
-        if !(may_fall || !hessian.traps.is_empty()) || terms.iter().any(|(_, value)| !value.is_finite()) {
+        if (!may_fall && hessian.traps.is_empty()) || terms.iter().any(|(_, value)| !value.is_finite()) {
             continue;
         }
         let joined: Vec<Jet> = terms.iter().map(|([left, right], _)| joined(left, right)).collect();

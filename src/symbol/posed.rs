@@ -7,7 +7,7 @@ use super::ball::Ball;
 use super::cause::Fault;
 use super::conditions::{self, Condition, Conditions};
 use super::frozen::{self, Frozen};
-use super::system::{self, Block, Term};
+use super::system::{self, Block, System, Term};
 use super::{state, waves};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr, Graph};
@@ -30,15 +30,24 @@ pub fn check(problem: &Problem, solved: Option<(&Solution, f64)>) -> Result<(), 
         return Ok(());
     }
     let mut graph = problem.graph.clone();
-    let mut blocks = system::blocks(&mut graph, problem);
-    blocks.retain(|block| solved.is_none() || block.terms.iter().any(|term| graph.has_field(term.coefficient)));
-    if blocks.is_empty() {
+    let mut systems = system::systems(&mut graph, problem);
+    let is_due = |block: &Block| solved.is_none() || block.terms.iter().any(|term| graph.has_field(term.coefficient));
+    systems.retain(|system| system.parts.iter().any(is_due));
+    if systems.is_empty() {
         return Ok(());
     }
     let all = &Conditions::new(problem);
-    for block in &blocks {
+    let mut run = |block: &Block| {
         let (conditions, orders) = (all.of_block(problem, block), block.orders(problem.axes.len()));
-        Trial { problem, graph: &mut graph, solved, all, block, conditions, orders }.run()?;
+        Trial { problem, graph: &mut graph, solved, all, block, conditions, orders }.run()
+    };
+    for System { parts, whole } in &systems {
+        // However weak their coupling is, one part's surplus condition may stand in for another's.
+        if let Err(fault) = parts.iter().try_for_each(&mut run)
+            && whole.as_ref().is_none_or(|whole| run(whole).is_err())
+        {
+            return Err(fault);
+        }
     }
     Ok(())
 }

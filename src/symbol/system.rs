@@ -13,6 +13,14 @@ const MOST_FIELDS: usize = 10;
 /// `left = a + b - source` has its source this many nodes down.
 const SOURCE_DEPTH: usize = 5;
 
+/// Equations that share fields.
+pub struct System {
+    /// The blocks whose symbol is known.
+    pub parts: Vec<Block>,
+    /// All of them as one, if there are several and that is not too large.
+    pub whole: Option<Block>,
+}
+
 /// Fields with the same axes, and their equations. Where masks pick among those, as many hold as there are fields.
 pub struct Block {
     /// Sorted.
@@ -29,16 +37,23 @@ pub struct Term {
     pub coefficient: Expr,
 }
 
-/// The blocks whose symbol is known. `graph` is a copy of the problem's, and gains their coefficients.
-pub fn blocks(graph: &mut Graph, problem: &Problem) -> Vec<Block> {
+/// `graph` is a copy of the problem's, and gains the coefficients.
+pub fn systems(graph: &mut Graph, problem: &Problem) -> Vec<System> {
     let inside: Vec<usize> = (0..problem.equations.len()).filter(|&i| problem.equations[i].at.is_empty()).collect();
     let roots: Vec<Expr> =
         inside.iter().map(|&i| without_sources(graph, problem.equations[i].residual, SOURCE_DEPTH)).collect();
     // The solver meets the same fault, and knows its line.
     let roots = rewrite::differentiated(graph, problem, &roots).unwrap_or_default();
     let rows: Vec<Vec<Term>> = inside.iter().zip(roots).map(|(&i, root)| linearized(graph, problem, i, root)).collect();
-    let blocks = coupled(rows, problem.fields.len()).into_iter().flat_map(decoupled).map(Block::new);
-    blocks.filter(|block| (1..=MOST_FIELDS.min(block.equations.len())).contains(&block.fields.len())).collect()
+    let is_in_reach = |block: &Block| (1..=MOST_FIELDS.min(block.equations.len())).contains(&block.fields.len());
+    let system = |terms: Vec<Term>| match decoupled(&terms) {
+        Some(parts) => System {
+            parts: parts.into_iter().map(Block::new).collect(),
+            whole: Some(Block::new(terms)).filter(is_in_reach),
+        },
+        None => System { parts: Some(Block::new(terms)).into_iter().filter(is_in_reach).collect(), whole: None },
+    };
+    coupled(rows, problem.fields.len()).into_iter().map(system).collect()
 }
 
 /// Sources are no part of the symbol, and may take long to differentiate.
@@ -93,7 +108,7 @@ fn coupled(rows: Vec<Vec<Term>>, fields: usize) -> Vec<Vec<Term>> {
 }
 
 /// If each equation differentiates one field, and each field has such an equation, their coupling is of lower order.
-fn decoupled(terms: Vec<Term>) -> Vec<Vec<Term>> {
+fn decoupled(terms: &[Term]) -> Option<Vec<Vec<Term>>> {
     let differentiated = terms.iter().filter(|term| !term.jet.orders.is_empty());
     let owners: BTreeMap<usize, FieldId> = differentiated.map(|term| (term.equation, term.jet.field)).collect();
     let owned: BTreeSet<FieldId> = owners.values().copied().collect();
@@ -101,10 +116,8 @@ fn decoupled(terms: Vec<Term>) -> Vec<Vec<Term>> {
     let is_weak = |term: &Term| {
         term.jet.orders.is_empty() && owners.contains_key(&term.equation) && owned.contains(&term.jet.field)
     };
-    if !terms.iter().all(|term| is_own(term) || is_weak(term)) {
-        return vec![terms];
-    }
-    grouped(terms.into_iter().filter(is_own), |term| term.jet.field)
+    let splits = owned.len() > 1 && terms.iter().all(|term| is_own(term) || is_weak(term));
+    splits.then(|| grouped(terms.iter().filter(|term| is_own(term)).cloned(), |term| term.jet.field))
 }
 
 fn grouped(terms: impl Iterator<Item = Term>, key: impl Fn(&Term) -> usize) -> Vec<Vec<Term>> {

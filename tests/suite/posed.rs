@@ -96,6 +96,8 @@ fn diffusion_that_runs_forward_is_accepted() {
             RING,
             "field u, m; -u_t - u_xx + u_x^2/2 = m; m_t - m_xx = diff(m*u_x, x); m = 1 at t = 0; u = cos(x) at t = 1",
         ),
+        // The least squares of backward heat flow and of a small multiple of the state.
+        (RING, "field u, v; u_t = u_xx + v; -v_t = v_xx - 1e-3*u; u = sin(x) at t = 1; v = 0 at t = 0"),
         (RING, "field u; u_t = u_xx + sin(x); u(t = 0) = u(t = 1)"),
         (RING, "field u; u_t = (0.3 - 0.1 - 0.2)*u_xx; u = sin(x) at t = 0"),
         (RING, "field u; u_t + u*u_x + u_xx + 1e-12*u_xxxx = 0; u = sin(x) at t = 0"),
@@ -177,10 +179,7 @@ fn a_condition_on_the_wrong_face_is_refused() {
             (ROD, "field u; u_t + u_x = 0; u = sin(x) at t = 0; !u = sin(1 - t) at x = 1"),
             (ROD, "field u; u_t - u_x = 0; u = sin(x) at t = 1; !u = sin(t) at x = 1"),
             (ROD, "field u; u_t + u*u_x = 0; u = 1 + x at t = 0; !u = 2/(1 + t) at x = 1"),
-            (
-                ROD,
-                "field u, v; u_t + u_x = v - u; v_t - v_x = u - v; u = 0 at t = 0; v = 0 at t = 0; !u = t at x = 1; v = 0 at x = 0",
-            ),
+            (ROD, "field u, v; u_t + u_x = v - u; v_t = u - v; u = 0 at t = 0; v = 0 at t = 0; !u = t at x = 1"),
             (
                 ROD,
                 "field u, p; u_t + p_x = 0; p_t + u_x = 0; u = 0 at t = 0; p = 0 at t = 0; u = t at x = 1; !p = 0 at x = 1",
