@@ -4,6 +4,7 @@
 //! | Module | Job |
 //! | --- | --- |
 //! | `posed`, `cause` | Whether every wave that grows without bound meets a condition, and the message if not |
+//! | `mean` | Whether a constraint's mean along periodic axes can vanish |
 //! | `hessian`, `unstable` | The waves along which an energy may fall, and the bases that hold them |
 //! | `system`, `conditions` | The linearised equations as blocks, and where each block's conditions sit |
 //! | `frozen`, `state` | Bounds on the coefficients and the fields at a point |
@@ -15,6 +16,7 @@ mod cause;
 mod conditions;
 mod frozen;
 mod hessian;
+mod mean;
 mod polynomial;
 mod posed;
 mod state;

@@ -8,7 +8,7 @@ use super::cause::Fault;
 use super::conditions::{self, Condition, Conditions};
 use super::frozen::{self, Frozen};
 use super::system::{self, Block, System, Term};
-use super::{state, waves};
+use super::{mean, state, waves};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr, Graph};
 use crate::model::Solution;
@@ -37,6 +37,9 @@ pub fn check(problem: &Problem, solved: Option<(&Solution, f64)>) -> Result<(), 
         return Ok(());
     }
     let all = &Conditions::new(problem);
+    for block in systems.iter().flat_map(|system| &system.parts).filter(|_| solved.is_none()) {
+        mean::check(&mut graph, problem, all, block)?;
+    }
     let mut run = |block: &Block| {
         let (conditions, orders) = (all.of_block(problem, block), block.orders(problem.axes.len()));
         Trial { problem, graph: &mut graph, solved, all, block, conditions, orders }.run()

@@ -37,18 +37,21 @@ pub fn of_start(
     jet: &Jet,
     points: &[Vec<f64>],
 ) -> Vec<Interval> {
-    let mut values = vec![f64::NAN; points.len()];
-    for condition in all.of_field(jet.field).iter().filter(|each| Some(each.axis) == problem.time()) {
+    let Some(((data, start), time)) = initial(graph, problem, all, jet).zip(problem.time()) else {
+        return vec![Interval::ENTIRE; points.len()];
+    };
+    let data = graph.evaluator(data);
+    let value = |point: &Vec<f64>| if point[time] == start { problem.data_at(&data, point) } else { f64::NAN };
+    widened(points.iter().map(value).collect(), DOUBT, 0.0)
+}
+
+/// The data that a condition gives a jet all over the box at one time, and that time.
+pub fn initial(graph: &mut Graph, problem: &Problem, all: &Conditions, jet: &Jet) -> Option<(Expr, f64)> {
+    all.of_field(jet.field).iter().filter(|each| Some(each.axis) == problem.time()).find_map(|condition| {
         let equation = &problem.equations[condition.equation];
-        if let ([(time, start)], None) = (&equation.at[..], equation.mask)
-            && let Some(data) = solved_for(graph, problem, equation.residual, jet, *time)
-        {
-            let data = graph.evaluator(data);
-            let at_start = values.iter_mut().zip(points).filter(|(_, point)| point[*time] == *start);
-            at_start.for_each(|(value, point)| *value = problem.data_at(&data, point));
-        }
-    }
-    widened(values, DOUBT, 0.0)
+        let (&[(time, start)], None) = (&equation.at[..], equation.mask) else { return None };
+        Some((solved_for(graph, problem, equation.residual, jet, time).filter(|_| time == condition.axis)?, start))
+    })
 }
 
 /// The data that a jet equals, if `residual` is linear in the same derivative in time and has no other field.

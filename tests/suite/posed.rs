@@ -229,6 +229,16 @@ fn conditions_that_meet_all_that_enters_are_accepted() {
 }
 
 #[test]
+fn a_periodic_field_cannot_carry_a_net_charge() {
+    let plasma = |density: &str, background: &str| {
+        format!("field n, u, E; n_t = -u_x; u_t = -E; E_x = {background} - n; n = {density} at t = 0; u = 0 at t = 0")
+    };
+    let fault = symbol::check(&problem(&text(RING, &plasma("1 + cos(x)/9", "0"))), None).unwrap_err();
+    assert!(fault.message.contains("no solution") && fault.message.contains("mean of `n`"), "{fault}");
+    accepted(&[(RING, &plasma("1 + cos(x)/9", "1")), (RING, &plasma("0.3", "0.1 + 0.2")), (ROD, &plasma("1", "0"))]);
+}
+
+#[test]
 fn every_form_refuses() {
     let text = text(TORUS, "field u; u_t = u_xx - u_yy; u = cos(x) at t = 0");
     let forms = [None, Some(Form::Sum), Some(Form::Train)].map(|form| Options { form, ..Options::default() });
