@@ -199,6 +199,15 @@ fn narrow_features_in_a_function_of_a_field_are_found() {
             ("maximum(u + max(0, 1 - ((u - 0.37)/1e-6)^2))", 1.37),
         ],
     );
+    // Two peaks 2e-4 apart. The change of variables is within 3e-8 of its tangent.
+    let pair = bowl()
+        .mode(1)
+        .unwrap()
+        .quantity("integral(1 + 1e7/(1 + (((u - 0.45)^2 - 1e-8)/1e-11)^2)^8)")
+        .unwrap()
+        .real
+        .number();
+    assert!((pair.unwrap() - 1.0 - PI * 429.0 / 2048.0).abs() < 1e-6);
     assert_refused(&many_axes(4), "integral(1 + 1e6*exp(-1e14*(u - 7)^2))", "cannot follow");
 }
 

@@ -27,6 +27,8 @@ const MOST_ROUNDS: u32 = 7;
 const MOST_SUMMITS: usize = 4096;
 /// How many summits are polished. One on a slanted ridge may still be far from its top.
 const POLISHED: usize = 4;
+/// A polish whose last round of hundreds still gains this share has lost digits that the user asks for.
+const UNSETTLED: f64 = 1e-11;
 /// Points on each side in a line search, and so the factor by which its step shrinks.
 const ZOOM: usize = 8;
 
@@ -54,12 +56,16 @@ struct Search<'a> {
 /// `formula` has been expanded and folded.
 pub fn highest(planner: &mut Planner, formula: Expr) -> Result<Summit> {
     let summit = searched(planner, formula)?;
+    let (problem, solution) = (planner.problem, planner.solution);
+    let size = |query: &Query| query.at(&mesh::scattered(problem, solution, 4)).map(|values| linalg::norm(&values));
+    if summit.error > UNSETTLED * summit.value.abs() && summit.error > UNSETTLED * size(&planner.plan(formula)?)? {
+        return Err(Diagnostic::new("the search does not settle, as along a narrow curved ridge"));
+    }
     let mut creases = 0;
     for part in planner.pointwise_parts(formula).into_iter().filter(|_| summit.crease_axes > 2) {
         let Node::Branch([test, ..]) = planner.graph[part] else { continue };
         let query = planner.plan(test)?;
-        let size = linalg::norm(&query.at(&mesh::scattered(planner.problem, planner.solution, 4))?);
-        creases += usize::from(query.at(&Sites::point(&summit.point))?[0].abs() < 1e-8 * size);
+        creases += usize::from(query.at(&Sites::point(&summit.point))?[0].abs() < 1e-8 * size(&query)?);
     }
     match creases {
         0 | 1 => Ok(summit),

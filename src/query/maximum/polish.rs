@@ -40,14 +40,22 @@ impl Search<'_> {
         moves.map(|(axis, shift)| self.moved(&summit.point, &along(axis, &summit.steps), shift)).collect()
     }
 
-    /// Powell's conjugate directions: the axes, then the net moves of the last few rounds.
-    pub(super) fn polished(&self, mut summit: Summit) -> Result<Summit> {
-        let axes = &self.axes;
+    pub(super) fn polished(&self, summit: Summit) -> Result<Summit> {
         let steps = self.summit(summit.point.clone(), summit.value).steps;
+        let summit = self.by_powell(summit, &steps)?;
+        match self.kinks(&summit.point, &steps)? {
+            kinks if kinks.len() > 1 => self.by_powell(self.along_crease(summit, &kinks, &steps)?, &steps),
+            _ => Ok(summit),
+        }
+    }
+
+    /// Powell's conjugate directions: the axes, then the net moves of the last few rounds.
+    fn by_powell(&self, mut summit: Summit, steps: &[f64]) -> Result<Summit> {
+        let axes = &self.axes;
         let mut moves: Vec<Vec<f64>> = Vec::new();
         for _ in 0..200 {
             let start = summit.clone();
-            for direction in axes.iter().map(|&axis| along(axis, &steps)).chain(moves.iter().cloned()) {
+            for direction in axes.iter().map(|&axis| along(axis, steps)).chain(moves.iter().cloned()) {
                 self.climb(&mut summit, &direction)?;
             }
             summit.error = if axes.len() > 1 { summit.value - start.value } else { 0.0 };
@@ -58,8 +66,7 @@ impl Search<'_> {
             self.climb(&mut summit, &moves[moves.len() - 1])?;
             moves.drain(..moves.len().saturating_sub(axes.len() - 1));
         }
-        let kinks = self.kinks(&summit.point, &steps)?;
-        if kinks.len() > 1 { self.along_crease(summit, &kinks, &steps) } else { Ok(summit) }
+        Ok(summit)
     }
 
     /// The axes along which a top falls off to both sides like a kink or a jump, and not like a parabola.
@@ -93,8 +100,7 @@ impl Search<'_> {
                 self.climb(&mut trial, &along(back.expect("a crease has axes"), steps))?;
                 summit = if trial.value > summit.value { trial } else { summit };
             }
-            summit.error = summit.value - before;
-            reach *= if summit.error > 16.0 * self.noise(summit.value) { 2.0 } else { 0.125 };
+            reach *= if summit.value - before > 16.0 * self.noise(summit.value) { 2.0 } else { 0.125 };
             if reach < 1e-12 {
                 break;
             }

@@ -94,13 +94,21 @@ impl<'a> Finder<'a> {
             let (mut cell, axes): (Vec<_>, _) =
                 (site.iter().map(|&x| Interval::point(x)).collect(), &height.problem.axes);
             place.axes.iter().for_each(|&axis| cell[axis] = Interval::new(axes[axis].low, axes[axis].high));
-            let (tops, is_complete): (Vec<Top>, bool) = match code {
+            let (mut tops, is_complete): (Vec<Top>, bool) = match code {
                 Some(code) => Search::new(&self.graph, place.feature, code, &cell).tops(&|| height.patience.is_over()),
                 // An argument with no largest value, such as `1/u`, makes no peak.
                 None => maximum::tops(height, &cell, place.feature.zone, &found.peaks).unwrap_or_default(),
             };
             height.patience.check()?;
-            let (peaks, has_ridge) = shape::distinct(height, place, &tops)?;
+            let (mut peaks, has_ridge) = shape::distinct(height, place, &tops)?;
+            // Two peaks may share one node of the grid, but not of a grid that is graded towards one of them.
+            if code.is_none() && is_complete && !has_ridge && peaks.iter().any(|peak| peak.narrow_axes() > 0) {
+                let (closer, is_complete) = maximum::tops(height, &cell, place.feature.zone, &peaks)?;
+                if is_complete {
+                    tops.extend(closer);
+                    peaks = shape::distinct(height, place, &tops)?.0;
+                }
+            }
             found.has_ridge |=
                 !place.is_inner && (has_ridge || (!is_complete && peaks.iter().any(|peak| peak.narrow_axes() > 0)));
             found.peaks.extend(peaks);
