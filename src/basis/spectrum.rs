@@ -55,6 +55,13 @@ impl Spectrum {
         basis.spans().zip(at_ends).map(spectrum).collect()
     }
 
+    /// The same, counting as if its piece had at least this share of an axis of this length.
+    pub fn widened(mut self, share: f64, length: f64) -> Self {
+        let factor = (share * length / self.piece.width()).max(1.0).sqrt();
+        self.amplitudes.iter_mut().for_each(|amplitude| *amplitude *= factor);
+        self
+    }
+
     /// The largest amplitude from this frequency on.
     fn envelope(&self, from: usize) -> f64 {
         self.amplitudes[from.min(self.piece.degree)..].iter().copied().fold(0.0, f64::max)

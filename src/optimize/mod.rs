@@ -7,3 +7,4 @@ pub mod frontal;
 pub mod lbfgs;
 pub mod natural;
 pub mod newton;
+pub mod staircase;

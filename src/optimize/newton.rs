@@ -7,12 +7,19 @@ use crate::linalg::add_scaled;
 
 /// A step this small, relative to the solution, is taken without a look at the loss.
 const TRUSTED: f64 = 1e-3;
+/// The natural test is blurred only by rounding in the step itself, and a thin layer can move far in a small step.
+const NATURALLY_TRUSTED: f64 = 1e-7;
 /// Damping ends at this share of the step, or of the solution if that is less.
 const SHORTEST: f64 = 1.0 / 64.0;
 const MOST_STEPS: usize = 100;
 
 pub trait LeastSquares {
     fn is_linear(&self) -> bool;
+    /// Whether, after a step, `linearize` returns the size of the step that the *same* Jacobian would take next. Then
+    /// damping lowers that, which no scaling of the equations changes: Deuflhard's natural monotonicity test.
+    fn is_natural(&self) -> bool {
+        false
+    }
     /// Linearises about `x`, which it may first move onto its constraints. Returns the residual's norm.
     fn linearize(&mut self, x: &mut [f64]) -> f64;
     /// Solves the linearised problem until the error is `accuracy(size)`, for a step of that relative size.
@@ -42,7 +49,8 @@ pub enum Stop {
 /// Improves `x` until its relative error is about `target`. `patience` is how many large steps may fail to halve.
 /// The problem is left linearised about the result.
 pub fn newton(problem: &mut impl LeastSquares, x: &mut [f64], target: f64, mut patience: usize) -> Stop {
-    let linear = problem.is_linear();
+    let (linear, natural) = (problem.is_linear(), problem.is_natural());
+    let trusted = if natural { NATURALLY_TRUSTED } else { TRUSTED };
     let mut norm = problem.linearize(x);
     if !norm.is_finite() {
         return Stop::NotFinite;
@@ -53,12 +61,13 @@ pub fn newton(problem: &mut impl LeastSquares, x: &mut [f64], target: f64, mut p
         // Solving beyond the error of the linearisation, or of rounding, is wasted.
         let accuracy = |size: f64| target.max(size * if linear { 1e-10 } else { size.clamp(1e-10, 1e-2) });
         let Some(Step { size, error }) = problem.step(&accuracy, &mut direction) else { return Stop::Interrupted };
+        norm = if natural { size } else { norm };
         start.copy_from_slice(x);
         let mut damping = 1.0;
         loop {
             add_scaled(x, damping, &direction);
             let trial = problem.linearize(x);
-            if trial < norm || (trial.is_finite() && damping == 1.0 && (linear || size < TRUSTED)) {
+            if trial < norm || (trial.is_finite() && damping == 1.0 && (linear || size < trusted)) {
                 norm = trial;
                 break;
             }
@@ -66,13 +75,18 @@ pub fn newton(problem: &mut impl LeastSquares, x: &mut [f64], target: f64, mut p
             damping /= 2.0;
             if damping * size.clamp(1.0, 1e30) < SHORTEST || size.is_nan() {
                 problem.linearize(x);
-                return if trial.is_finite() { Stop::Diverged } else { Stop::NotFinite };
+                return match trial.is_finite() {
+                    true if size < TRUSTED => Stop::Stalled(size),
+                    true => Stop::Diverged,
+                    false => Stop::NotFinite,
+                };
             }
         }
         let is_first = previous.is_none();
         let expected = if linear { 1e-6 } else { (size / TRUSTED).min(1.0) };
         let contraction = previous.replace(size).map_or(expected, |previous| size / previous);
-        if damping == 1.0 && error <= target && size * contraction.min(1.0) <= target {
+        let left = if natural && !linear { norm } else { size * contraction.min(1.0) };
+        if damping == 1.0 && error <= target && left <= target {
             return Stop::Converged;
         }
         if !linear
@@ -84,7 +98,7 @@ pub fn newton(problem: &mut impl LeastSquares, x: &mut [f64], target: f64, mut p
             let Some(left) = patience.checked_sub(1) else { return Stop::Diverged };
             patience = left;
         }
-        slow += usize::from(contraction > 0.7 && (linear || size < TRUSTED));
+        slow += usize::from(contraction > 0.7 && (linear || size < trusted));
         if slow > 2 {
             return Stop::Stalled(size.max(error));
         }

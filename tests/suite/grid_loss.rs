@@ -41,7 +41,7 @@ impl Mesh {
     }
 
     fn loss(&self) -> GridLoss<'_> {
-        let blocks: Vec<Block> = self.patches.iter().map(|patch| Block { patch, has_target: false }).collect();
+        let blocks: Vec<Block> = self.patches.iter().map(Block::from).collect();
         let nodes = self.arrays.bases.iter().map(|basis| Nodes::new(basis.clone(), 2.0)).collect();
         GridLoss::new(&self.problem, &blocks, &self.arrays, nodes)
     }

@@ -17,6 +17,7 @@ mod jit;
 mod joins;
 mod kinds;
 mod language;
+mod layers;
 mod manual;
 mod model_file;
 mod natural;

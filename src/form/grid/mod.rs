@@ -41,6 +41,7 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
     let mut system = System::new(problem, target(problem, policy::first_accuracy(tolerance)))?;
     diagnose::missing_condition(&system.statement)?;
     system.sampling = Sampling::of(options);
+    system.square = system.as_square().filter(|_| system.sampling.is_none());
     let mut grid = Grid {
         system: &system,
         control,
@@ -79,7 +80,8 @@ impl Grid<'_> {
             return march::march(context, course, target, &mut |window| verifier.accept(window));
         }
         context.is_checked = self.last.is_some();
-        let first = || self.system.first_guess(self.system.first_bases()).map(|guess| (guess, target));
+        context.square = self.last.as_ref().map_or(self.system.square, |[coarse, _]| coarse.square);
+        let first = || self.system.start().map(|guess| (guess, target));
         let ((start, target), mut latest) = (self.start(target, excess).map_or_else(first, Ok)?, None);
         let found = adapt(context, start, None, target, &mut latest);
         context.strategy.discard();

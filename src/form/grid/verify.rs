@@ -89,7 +89,7 @@ impl<'a> Verifier<'a> {
         let before: Option<&Arrays> = self.last.as_ref().map(|last| &last.arrays);
         let bases = raised(self.context.system, coarse);
         self.context.floors.clone_from(&coarse.scales);
-        self.context.amplification = coarse.amplification;
+        (self.context.amplification, self.context.square) = (coarse.amplification, coarse.square);
         self.context.strategy.learn(&coarse.experience);
         let mut local = Local::new(&mut self.context, coarse.arrays.transferred(&bases), before)?;
         local.must_move = true;

@@ -32,6 +32,8 @@ pub struct Rows {
     pub weights: Buffer,
     /// Subtracted from the value.
     pub target: Option<Buffer>,
+    /// Multiplies the scaled probes.
+    pub factor: Option<Buffer>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,13 +75,13 @@ impl<'a> Emitter<'a> {
         (0..self.nodes.len()).map(|axis| if axes.contains(&axis) { self.nodes[axis].count() } else { 1 }).collect()
     }
 
-    pub fn block(&mut self, patch: &Patch, rows: Rows) -> Placed {
-        self.patch(patch, rows.results, Some(rows))
+    pub fn block(&mut self, patch: &Patch, rows: Rows, scaled: &[usize]) -> Placed {
+        self.patch(patch, rows.results, Some(rows), scaled)
     }
 
-    fn patch(&mut self, patch: &Patch, results: Pair, rows: Option<Rows>) -> Placed {
+    fn patch(&mut self, patch: &Patch, results: Pair, rows: Option<Rows>, scaled: &[usize]) -> Placed {
         let (shape, count) = (self.shape(&patch.axes), results[0].size());
-        let (terms, sum) = self.linear_terms(patch);
+        let (terms, sum) = self.linear_terms(patch, scaled);
         let leaf = |(index, probe)| sum.filter(|_| terms.contains(&index)).unwrap_or_else(|| self.probe(probe, patch));
         let mut leaves: Vec<Pair> = patch.probes.iter().enumerate().map(leaf).collect();
         // The first term's leaf stands for them all.
@@ -91,16 +93,17 @@ impl<'a> Emitter<'a> {
         for (integrand, over) in &patch.integrals {
             let mut inner = self.shape(&integrand.axes);
             let values = [self.layout.buffer(inner.iter().product()); 2];
-            integrals.push(self.patch(integrand, values, None));
+            integrals.push(self.patch(integrand, values, None, &[]));
             let repeats = patch.axes.iter().filter(|axis| over.contains(axis) || !integrand.axes.contains(axis));
             let stages =
                 over.iter().map(|&axis| Stage::Integrate(axis)).chain(repeats.map(|&axis| Stage::Repeat(axis)));
             leaves.push(stages.fold(values, |source, stage| self.stage(stage, source, &mut inner)));
         }
-        let mut partial = |output| match patch.kernel.constant_output(output) {
-            Some(value) => Partial::Constant(value),
-            None => Partial::Stored(self.layout.buffer(count)),
-        };
+        let mut partial =
+            |output| match patch.kernel.constant_output(output).filter(|_| !scaled.contains(&(output - 1))) {
+                Some(value) => Partial::Constant(value),
+                None => Partial::Stored(self.layout.buffer(count)),
+            };
         let partials: Vec<Partial> = (1..=patch.varying()).map(&mut partial).collect();
         let stored = |partial: &Partial| if let Partial::Stored(buffer) = partial { Some(*buffer) } else { None };
         let stored: Vec<Buffer> = partials.iter().filter_map(stored).collect();
@@ -109,11 +112,19 @@ impl<'a> Emitter<'a> {
 
         let mut inputs: Vec<Buffer> = leaves.iter().map(|leaf| leaf[0]).collect();
         inputs.extend(self.data(patch, &shape));
-        inputs.extend(weights.into_iter().chain(target));
+        inputs.extend(weights.into_iter().chain(target).chain(rows.and_then(|rows| rows.factor)));
         let kernel = Kernel::build(inputs.len(), |builder, inputs| {
-            let inputs = merged(builder, inputs);
+            let mut inputs = merged(builder, inputs);
+            let factor = inputs.pop_if(|_| !scaled.is_empty());
+            let scale = |builder: &mut Builder, values: &mut [Value]| {
+                for (&probe, factor) in scaled.iter().zip(factor.iter().cycle()) {
+                    values[probe] = builder.multiply(*factor, values[probe]);
+                }
+            };
+            scale(builder, &mut inputs);
             let (own, scaling) = inputs.split_at(patch.kernel.inputs());
-            let values = builder.inline(&patch.kernel, own);
+            let mut values = builder.inline(&patch.kernel, own);
+            scale(builder, &mut values[1..]);
             let value = scaling.get(1).map_or(values[0], |&target| builder.subtract(values[0], target));
             let value = scaling.first().map_or(value, |&weight| builder.multiply(weight, value));
             let slopes = values[1..].iter().zip(&partials).filter(|(_, partial)| matches!(partial, Partial::Stored(_)));
@@ -153,13 +164,14 @@ impl<'a> Emitter<'a> {
 
     /// The probes that only enter as constant multiples, and their sum over the first one's factor. Summed as
     /// coefficients, they need one way to the nodes for all of them, which pays from three axes on.
-    fn linear_terms(&mut self, patch: &Patch) -> (Vec<usize>, Option<Pair>) {
+    fn linear_terms(&mut self, patch: &Patch, scaled: &[usize]) -> (Vec<usize>, Option<Pair>) {
         let fills_grid = |probe: &Probe| {
             let is_free = |axis: AxisId| self.arrays.has(probe.field, axis) == patch.axes.contains(&axis);
             (0..self.nodes.len()).all(|axis| is_free(axis) && probe.actions[axis].at.is_none())
         };
         let term = |index: usize| Some((index, patch.factor(index).filter(|_| fills_grid(&patch.probes[index]))?));
-        let (terms, factors): (Vec<usize>, Vec<f64>) = (0..patch.probes.len()).filter_map(term).unzip();
+        let plain = (0..patch.probes.len()).filter(|index| !scaled.contains(index));
+        let (terms, factors): (Vec<usize>, Vec<f64>) = plain.filter_map(term).unzip();
         if terms.len() < 2 || patch.axes.len() < 3 {
             return (Vec::new(), None);
         }

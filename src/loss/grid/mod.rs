@@ -17,13 +17,22 @@ use crate::linalg::dot;
 use crate::problem::Problem;
 use crate::program::{Buffer, Kernel, Memory, Mode, Routine};
 use emit::{Emitter, Partial, Placed, Rows};
+use std::ops::Range;
 
 /// A residual to be squared and integrated.
 #[derive(Clone, Copy)]
-pub struct Block<'a> {
+pub struct Block<'a, 's> {
     pub patch: &'a Patch,
     /// Whether the caller gives values for it to match, in place of zero.
     pub has_target: bool,
+    /// The probes that [`GridLoss::set_factor`] multiplies.
+    pub scaled: &'s [usize],
+}
+
+impl<'a> From<&'a Patch> for Block<'a, '_> {
+    fn from(patch: &'a Patch) -> Self {
+        Self { patch, has_target: false, scaled: &[] }
+    }
 }
 
 /// The blocks' compiled routines, bound to one mesh.
@@ -47,6 +56,7 @@ struct Bound<'a> {
     patch: &'a Patch,
     placed: Placed,
     rows: Rows,
+    range: Range<usize>,
     weight: f64,
 }
 
@@ -81,19 +91,21 @@ impl Gradient {
 
 impl<'a> GridLoss<'a> {
     /// Every block starts with weight 1. Only the shapes of `arrays` matter.
-    pub fn new(problem: &Problem, blocks: &[Block<'a>], arrays: &Arrays, nodes: Vec<Nodes>) -> Self {
+    pub fn new(problem: &Problem, blocks: &[Block<'a, '_>], arrays: &Arrays, nodes: Vec<Nodes>) -> Self {
         let mut emitter = Emitter::new(arrays, &nodes, problem.axes.iter().map(|axis| axis.name.as_str()).collect());
         let counts: Vec<usize> = blocks.iter().map(|block| emitter.shape(&block.patch.axes).iter().product()).collect();
         let results = [(); 2].map(|()| emitter.layout.buffer(counts.iter().sum()));
         let mut end = 0;
-        let mut bind = |(block, &count): (&Block<'a>, &usize)| {
+        let mut bind = |(block, &count): (&Block<'a, '_>, &usize)| {
             end += count;
             let rows = Rows {
                 results: results.map(|all| all.part(end - count..end)),
                 weights: emitter.layout.buffer(count),
                 target: block.has_target.then(|| emitter.layout.buffer(count)),
+                factor: (!block.scaled.is_empty()).then(|| emitter.layout.buffer(count)),
             };
-            Bound { patch: block.patch, placed: emitter.block(block.patch, rows), rows, weight: 1.0 }
+            let placed = emitter.block(block.patch, rows, block.scaled);
+            Bound { patch: block.patch, placed, rows, range: end - count..end, weight: 1.0 }
         };
         let blocks: Vec<Bound> = blocks.iter().zip(&counts).map(&mut bind).collect();
 
@@ -109,6 +121,7 @@ impl<'a> GridLoss<'a> {
         let mut loss =
             Self { nodes, given: Vec::new(), blocks, memory, inputs, results, gradient, routines, compiled, cost };
         (0..loss.blocks.len()).for_each(|block| loss.set_weight(block, 1.0));
+        loss.set_factor(1.0);
         loss
     }
 
@@ -141,6 +154,26 @@ impl<'a> GridLoss<'a> {
         bound.weight = weight;
         let roots = bound.patch.axes.iter().map(|&axis| self.nodes[axis].roots.clone());
         self.memory[bound.rows.weights].copy_from_slice(&outer_product([vec![weight]].into_iter().chain(roots)));
+    }
+
+    /// The factor on each entry of [`GridLoss::residual`].
+    pub fn weights(&self) -> Vec<f64> {
+        self.blocks.iter().flat_map(|bound| &self.memory[bound.rows.weights]).copied().collect()
+    }
+
+    /// A block's place in [`GridLoss::residual`].
+    pub fn range(&self, block: usize) -> Range<usize> {
+        self.blocks[block].range.clone()
+    }
+
+    /// Sets the factor on the blocks' scaled probes. The residual is out of date until the next linearisation.
+    pub fn set_factor(&mut self, factor: f64) {
+        self.blocks.iter().filter_map(|bound| bound.rows.factor).for_each(|buffer| self.memory[buffer].fill(factor));
+    }
+
+    /// The coefficients of the last linearisation.
+    pub fn point(&self) -> &[f64] {
+        &self.memory[self.inputs[0]]
     }
 
     /// Makes a block that has a target match a field of `trace`, which may have other bases.

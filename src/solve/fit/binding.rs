@@ -18,8 +18,7 @@ pub fn linearized(systems: &[System], parameters: &Parameters) -> Matrix {
         parameters.impose(&mut arrays);
         for row in system.rows.iter().filter(|row| !matches!(row.role, Role::Carried { .. })) {
             let nodes = arrays.bases.iter().map(|basis| Nodes::new(basis.clone(), 1.0)).collect();
-            let mut loss =
-                GridLoss::new(system.problem, &[Block { patch: &row.patch, has_target: false }], &arrays, nodes);
+            let mut loss = GridLoss::new(system.problem, &[Block::from(&row.patch)], &arrays, nodes);
             loss.linearize(&arrays.values);
             let wanted = loss.residual().iter().map(|value| -value).collect();
             let mut own: Vec<Vec<f64>> =

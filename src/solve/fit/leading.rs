@@ -13,7 +13,7 @@ const WINDOWS: usize = 4;
 /// Their values at the nodes, for the fields of `sweep` with these parameters.
 pub fn coefficients(system: &System, sweep: &Sweep, parameters: &Parameters) -> Vec<f64> {
     let rows = system.rows.iter().filter(|row| system.is_interior(row));
-    let blocks: Vec<Block> = rows.map(|row| Block { patch: &row.patch, has_target: false }).collect();
+    let blocks: Vec<Block> = rows.map(|row| Block::from(&row.patch)).collect();
     let leads = |probe: &Probe| {
         let along = |axis: usize| {
             let order = probe.actions[axis].order;

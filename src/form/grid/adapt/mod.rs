@@ -1,13 +1,14 @@
 //! Solves on one time window, or on the whole box, refining the mesh until it is resolved.
 
 mod coarsen;
-mod rescue;
+mod continuation;
 mod uniqueness;
+mod zero;
 
 pub use coarsen::followed;
 
 use super::breakdown;
-use super::local::{Context, Local, Window};
+use super::local::{Context, Local, ROUGH, Window};
 use super::system::{Role, Row, System};
 use crate::basis::{Basis, Refiner, Spectrum};
 use crate::diagnostic::Diagnostic;
@@ -15,18 +16,28 @@ use crate::expr::AxisId;
 use crate::loss::grid::Arrays;
 use crate::optimize::newton::Stop;
 use crate::policy::{Control, Obstacle, Progress, diagnose};
-use rescue::{leave_singular_zero, rescue};
+use continuation::continued;
 use uniqueness::check_uniqueness;
+use zero::leave_singular_zero;
 
 /// Newton's error is kept under this share of the tails, so that they show the mesh's.
 pub const SOLVER_SHARE: f64 = 0.05;
 /// Tails are left alone below this share of the worst, which may be polluting them.
 const MARKED: f64 = 0.01;
-/// With a residual of this share of its terms, the solution may be missing a layer altogether.
-const GROSS_IMBALANCE: f64 = 0.05;
 /// Refinement ends after so many rounds in which a small tail has not halved.
 const PATIENCE: usize = 5;
-const MOST_ROUNDS: usize = 80;
+/// The most rounds of refinement, and the most in one stride of a continuation, where a shorter stride is cheaper.
+const MOST_ROUNDS: [usize; 2] = [80, 12];
+/// How many of Newton's steps may fail to halve: as a rule, and where a continuation is the cheaper remedy.
+const SLOW_STEPS: [usize; 2] = [25, 3];
+/// The tail along a continuation, and along a second one if that fails. A corner or a thin reaction zone can
+/// decide the solution and yet stay under the first.
+const PATH_TAILS: [f64; 2] = [ROUGH, 1e-6];
+/// A stride that leaves this tail has outrun its mesh.
+const OUTRUN: f64 = 0.1;
+/// How often the mesh is refined under an iteration that has failed on too coarse a one. Each can cut a piece
+/// to a sixteenth, so together they reach a layer of 1e-7.
+const RETRIES: usize = 6;
 
 /// Why a window is not resolved.
 pub enum Setback {
@@ -63,6 +74,43 @@ impl From<Diagnostic> for Setback {
 /// having one solution. `latest` follows the solution as it improves.
 pub fn adapt(
     context: &mut Context,
+    guess: Arrays,
+    before: Option<&Arrays>,
+    target: f64,
+    latest: &mut Option<Window>,
+) -> Result<Window, Setback> {
+    let (system, control, floors) = (context.system, context.control, context.floors.clone());
+    if system.march.is_some() {
+        return refine(context, guess, before, target, latest);
+    }
+    // The tau method's solution may be spurious, and a least-squares fit may be stuck in a false minimum.
+    let has_failed = |found: &Result<Window, Setback>, context: &Context| match found {
+        _ if control.stopped() => false,
+        Ok(window) if window.square.is_some() => window.pointwise_tail() > 10.0 * ROUGH,
+        Ok(window) => window.is_gross() && !system.statement.has_surplus(),
+        Err(Setback::Stuck(Some(window), _)) if window.unsolved.is_infinite() => true,
+        Err(_) => context.square.is_some(),
+    };
+    let mut found = refine(context, guess.clone(), None, target, latest);
+    for rough in PATH_TAILS {
+        if !system.is_linear && has_failed(&found, context) {
+            context.floors.clone_from(&floors);
+            if let Some(start) = continued(context, &system.start()?, rough) {
+                found = refine(context, start, None, target, latest);
+            }
+        }
+    }
+    // Least squares also fits what is singular or has no solution, and so can tell which it is.
+    if context.square.is_some() && has_failed(&found, context) {
+        (context.square, context.floors, context.is_checked) = (None, floors, false);
+        return adapt(context, guess, None, target, latest);
+    }
+    found
+}
+
+/// Newton's method and refinement in turn.
+fn refine(
+    context: &mut Context,
     mut guess: Arrays,
     before: Option<&Arrays>,
     target: f64,
@@ -70,7 +118,8 @@ pub fn adapt(
 ) -> Result<Window, Setback> {
     let (system, control) = (context.system, context.control);
     let mut expected = if before.is_some() { target } else { 1e-2 };
-    let (mut least, mut idle, mut rescues) = (f64::INFINITY, 0, 0);
+    let (is_stride, is_square) = (context.path.is_some(), context.square.is_some());
+    let (mut least, mut idle, mut retries) = (f64::INFINITY, 0, if is_brief(context) { 0 } else { RETRIES });
     for round in 0.. {
         let Some(mut local) = Local::new(context, guess, before) else {
             let (field, bases) = latest.as_ref().map_or((0, &[][..]), |it| (it.roughest_field(), &it.arrays.bases));
@@ -83,14 +132,7 @@ pub fn adapt(
         if round == 0 && system.march.is_none() {
             leave_singular_zero(&mut local);
         }
-        let (mut window, mut stop) = settle(&mut local, target, expected);
-        if system.march.is_none()
-            && matches!(stop, Stop::Diverged | Stop::NotFinite)
-            && (window.tail() < 0.02 || round % 3 == 0)
-        {
-            rescues += 1;
-            (window, stop) = rescue(&mut local, target)?.unwrap_or((window, stop));
-        }
+        let (mut window, stop) = settle(&mut local, target, expected);
         let field = if stop == Stop::Converged { 0 } else { window.roughest_field() };
         let fault = || match stop {
             Stop::NotFinite => breakdown::not_finite(&local),
@@ -99,10 +141,12 @@ pub fn adapt(
         match stop {
             Stop::Interrupted if control.stopped() => return Err(Setback::Stopped),
             Stop::NotFinite if system.is_linear => return Err(Setback::Refused(fault())),
+            _ if is_stride && window.tail() > OUTRUN => return Err(Setback::Stuck(None, fault())),
             Stop::Converged => {}
+            Stop::Stalled(error) if is_square && error > ROUGH => return Err(Setback::Stuck(None, fault())),
             Stop::Stalled(error) if system.march.is_none() || error < (100.0 * target).max(1e-7) => {}
             _ if system.march.is_some() => return Err(Setback::Shorten(0.25, (stop == Stop::NotFinite).then(fault))),
-            Stop::Diverged if rescues < 3 && window.tail() > 1e-4 => {}
+            Stop::Diverged if retries > 0 && window.tail() > ROUGH => retries -= 1,
             _ => return Err(Setback::Stuck(Some(Box::new(window)), fault())),
         }
         *latest = Some(window.clone());
@@ -126,11 +170,18 @@ pub fn adapt(
         } else {
             control.report(Progress { stage: "refining", time: None, estimate: Some(tail) });
         }
-        (least, idle) = if tail < least / 2.0 || tail > 1e-4 { (tail, 0) } else { (least, idle + 1) };
+        (least, idle) = if tail < least / 2.0 || tail > 1e-4 || (is_square && window.pointwise_tail() > ROUGH) {
+            (tail, 0)
+        } else {
+            (least, idle + 1)
+        };
         let bases = next_bases(&local, &window, reachable);
-        let is_last = bases == window.arrays.bases || idle > PATIENCE || round == MOST_ROUNDS;
+        let is_last = bases == window.arrays.bases || idle > PATIENCE || round == MOST_ROUNDS[0];
+        if is_stride && round == MOST_ROUNDS[1] {
+            return Err(Setback::Stuck(None, diagnose::diverged(&system.statement, field)));
+        }
         // An ill-posed problem may never look resolved, so it is also checked while refining goes nowhere.
-        if before.is_none() && (is_last || round % 6 == 5) {
+        if before.is_none() && !is_stride && (is_last || (round % 6 == 5 && !is_square)) {
             window.amplification = check_uniqueness(local, &window)?;
             context.amplification = if system.march.is_none() { window.amplification } else { 1.0 };
         }
@@ -142,11 +193,18 @@ pub fn adapt(
     unreachable!("the last round returns")
 }
 
+/// Whether a failing iteration is soon given up. With no guess to respect, a long search may end at any solution,
+/// while a continuation ends at the usual one, and with the tau method is cheap.
+fn is_brief(context: &Context) -> bool {
+    context.path.is_some() || (context.square.is_some() && !context.system.is_guided())
+}
+
 /// Solves just accurately enough to read the tails, which are `expected` to be about so large.
-pub fn settle(local: &mut Local, target: f64, expected: f64) -> (Window, Stop) {
+fn settle(local: &mut Local, target: f64, expected: f64) -> (Window, Stop) {
     let marches = local.context.system.march.is_some();
-    // A march has a cheaper remedy than patience: a shorter window.
-    let patience = if marches { 0 } else { 25 };
+    let patience = if marches { 0 } else { SLOW_STEPS[usize::from(is_brief(local.context))] };
+    // Direct steps are as dear at any accuracy.
+    let expected = if local.context.square.is_some() { target } else { expected };
     let (mut accuracy, mut last_tail) = (SOLVER_SHARE * expected.max(target), f64::INFINITY);
     loop {
         let stop = local.solve(accuracy, patience);
@@ -172,7 +230,7 @@ fn next_bases(local: &Local, window: &Window, target: f64) -> Vec<Basis> {
         old.iter().enumerate().map(next).collect()
     };
     // A least-squares fit that cannot hold a layer is smooth and wrong, so its tails point nowhere.
-    if system.march.is_none() && window.imbalances.iter().any(|&imbalance| imbalance > GROSS_IMBALANCE) {
+    if system.march.is_none() && window.square.is_none() && window.is_gross() {
         let symbols = local.symbols();
         let layered = each_axis(&|axis, refiner| match symbols.layer(axis) {
             Some(width) if !system.problem.axes[axis].periodic => refiner.with_layers(&old[axis], width),

@@ -1,7 +1,8 @@
 //! What one solve learns for the next.
 
+use super::Path;
 use super::strategy::Strategy;
-use crate::form::grid::system::System;
+use crate::form::grid::system::{Square, System};
 use crate::loss::grid::Arrays;
 use crate::policy::Control;
 
@@ -26,6 +27,10 @@ pub struct Context<'a> {
     /// Whether an earlier window or pass has looked for missing conditions.
     pub is_checked: bool,
     pub strategy: Strategy,
+    /// Set while the steps are those of the tau method.
+    pub square: Option<Square>,
+    /// Set during a continuation.
+    pub path: Option<Path>,
 }
 
 impl<'a> Context<'a> {
@@ -44,6 +49,8 @@ impl<'a> Context<'a> {
             has_doubted: false,
             is_checked: false,
             strategy: Strategy::default(),
+            square: system.square,
+            path: None,
         }
     }
 }

@@ -8,13 +8,27 @@ use crate::optimize::cg::{ConjugateGradients, Normal};
 use crate::policy::Weakest;
 
 const MOST_ITERATIONS: usize = 1500;
+/// The tau method's factors measure an amplification up to this. Rounding left those of resonances above 1e14.
+const TAU_SINGULAR: f64 = 1e13;
+/// One draw of noise in ten has under an eighth of its usual share of the weakest function.
+const DRAWS: usize = 4;
 
 impl Local<'_, '_> {
-    /// The function that the linearised problem sees least. It is one step of inverse iteration from noise, solved to
-    /// this relative accuracy.
+    /// The function that the linearised problem sees least. It is what noise causes, to this relative accuracy.
     pub fn weakest(&mut self, accuracy: f64) -> Option<Weakest> {
         self.loss.linearize(&self.arrays.values);
         let mut random = fastrand::Rng::with_seed(0);
+        if self.tau.is_some() {
+            self.factor()?;
+            let (tau, symbols) = (self.tau.as_ref()?, self.symbols());
+            let draw = |_| {
+                let noise = tau.noise(&self.loss, &self.scales, |row| symbols.size(row, &self.scales), &mut random);
+                tau.correction(&self.loss, &noise, None)
+            };
+            let largest =
+                (0..DRAWS).map(draw).max_by(|a, b| self.measure(a).abs().total_cmp(&self.measure(b).abs()))?;
+            return Some(self.judged(self.measure(&largest), largest, TAU_SINGULAR));
+        }
         let noise = self.metric.iter().map(|factor| factor * (random.f64() - 0.5)).collect();
         let (mut weakest, mut first) = (self.arrays.clone(), None);
         let is_done = |remaining: f64, _| remaining <= accuracy * *first.get_or_insert(remaining);
@@ -22,9 +36,33 @@ impl Local<'_, '_> {
         weakest.values = null.unwrap_or(weakest.values);
         self.spaces.join(&self.arrays, &mut weakest.values);
         let residual = linalg::norm(self.loss.tangent(&weakest.values));
-        let amplification = self.measure(&weakest.values) / residual;
+        Some(self.judged(self.measure(&weakest.values) / residual, weakest.values, SINGULAR / 10.0))
+    }
+
+    fn judged(&self, amplification: f64, values: Vec<f64>, singular: f64) -> Weakest {
+        let mut weakest = self.arrays.clone();
+        weakest.values = values;
         let field = (0..weakest.fields()).argmax(|&field| weakest.size(field) / self.scales[field]).unwrap_or(0);
-        Some(Weakest { amplification, is_null: amplification.is_nan() || amplification > SINGULAR / 10.0, field })
+        Weakest { amplification, is_null: amplification.is_nan() || amplification > singular, field }
+    }
+
+    /// Brings the tau method's factors up to date, if it has any; `None` if the solve must stop.
+    pub(super) fn factor(&mut self) -> Option<()> {
+        let Context { system, control, .. } = *self.context;
+        if let Some(tau) = self.tau.as_mut().filter(|tau| !(system.is_linear && tau.is_factored())) {
+            tau.factor(&mut self.loss, &self.scales, &|| control.stopped());
+        }
+        (!control.stopped()).then_some(())
+    }
+
+    /// The change that cancels a weighted residual, to a few digits, by the Jacobian of the last step.
+    pub(super) fn cancel(&mut self, residual: &[f64], change: &mut [f64]) -> Option<()> {
+        if let Some(tau) = &self.tau {
+            change.copy_from_slice(&tau.correction(&self.loss, residual, None));
+            return Some(());
+        }
+        let descent = self.loss.transposed(residual).iter().map(|slope| -slope).collect();
+        self.invert(descent, change, |error, size| error <= 1e-2 * size).map(drop)
     }
 
     /// Solves `JᵀJ·solution = right` until `is_done(error, size)`. Returns the error, and a null vector if one

@@ -1,5 +1,6 @@
-//! The least-squares problem on one mesh.
+//! The problem on one mesh. Its steps are those of least squares, or of `tau` or `sampling`.
 
+mod arc;
 mod context;
 mod growth;
 mod linear;
@@ -8,20 +9,22 @@ mod residual;
 mod sampling;
 mod step;
 mod strategy;
+mod tau;
 mod weights;
 mod window;
 
+pub use arc::Path;
 pub use context::Context;
 pub use growth::Growth;
 pub use strategy::Experience;
-pub use window::{SAFE_SHARE, Window};
+pub use window::{ROUGH, SAFE_SHARE, Window};
 
 use super::system::{Role, Row};
-use crate::linalg;
 use crate::loss::grid::{Arrays, Block, GridLoss, Spaces};
 use crate::optimize::newton::{Stop, newton};
 use growth::MOST_GROWTH_TIMES;
 use std::iter::once;
+use tau::Tau;
 use weights::{MISJUDGED, Symbols};
 
 /// Beyond this ratio of a direction to its residual, the direction is a null vector.
@@ -40,8 +43,9 @@ pub struct Local<'a, 'c> {
     spaces: Spaces,
     /// What each coefficient is multiplied by in a relative root mean square.
     metric: Vec<f64>,
-    /// Subtracted from the residual, during a continuation.
-    pub offset: Option<Vec<f64>>,
+    tau: Option<Tau<'a>>,
+    /// The step that its factors would take from the last linearisation.
+    correction: Option<Vec<f64>>,
     /// How many times a time window magnifies an error at its start, as far as is known.
     growth: f64,
     /// The largest ratio of a direction to its residual in the last linear solve, or else what the weights suggest.
@@ -63,20 +67,26 @@ impl<'a, 'c> Local<'a, 'c> {
         };
         let rows: Vec<&Row> = system.rows.iter().filter(applies).collect();
         let has_target = |row: &Row| matches!(row.role, Role::Carried { .. });
+        let leading = |row| if context.path.is_some() { system.leading(row) } else { Vec::new() };
+        let scaled: Vec<Vec<usize>> = (0..rows.len()).map(leading).collect();
+        let blocks = rows.iter().zip(&scaled);
         let blocks: Vec<Block> =
-            rows.iter().map(|row| Block { patch: &row.patch, has_target: has_target(row) }).collect();
-        let (nodes, exact) = match system.sampling {
-            Some(sampling) => (sampling.nodes(&rows, &arrays, context.is_exact)?, None),
-            None => nodes::grids(system, &rows, &arrays, context.is_exact)?,
+            blocks.map(|(row, scaled)| Block { patch: &row.patch, has_target: has_target(row), scaled }).collect();
+        let tau = context.square.map_or(Some(None), |square| Tau::new(system, square, &arrays).map(Some))?;
+        let (nodes, exact) = match (system.sampling, context.square) {
+            (Some(sampling), _) => (sampling.nodes(&rows, &arrays, context.is_exact)?, None),
+            (_, Some(square)) => (nodes::square(system, square, &rows, &arrays, context.is_exact)?, None),
+            _ => nodes::grids(system, &rows, &arrays, context.is_exact)?,
         };
         let on = |nodes| {
             let mut loss = GridLoss::new(system.problem, &blocks, &arrays, nodes);
             loss.given.clone_from(&system.given.fields);
+            context.path.iter().for_each(|path| loss.set_factor(path.log.exp()));
             loss
         };
         let (loss, exact) = (on(nodes), exact.map(on));
         let spaces = system.spaces(&arrays);
-        let fits = context.strategy.begin(system, &loss, &arrays, &spaces);
+        let fits = tau.is_some() || context.strategy.begin(system, &loss, &arrays, &spaces);
         context.strategy.outdate();
         let mut local = Self {
             context,
@@ -87,7 +97,8 @@ impl<'a, 'c> Local<'a, 'c> {
             spaces,
             scales: Vec::new(),
             metric: Vec::new(),
-            offset: None,
+            tau,
+            correction: None,
             growth: 1.0,
             amplification: 1.0,
             last_step: f64::INFINITY,
@@ -159,6 +170,7 @@ impl<'a, 'c> Local<'a, 'c> {
 
     fn weigh(&mut self, scales: Vec<f64>) {
         self.context.strategy.rescale(&scales);
+        self.tau.iter_mut().for_each(Tau::discard);
         let symbols = self.symbols();
         let weight = |row: usize| symbols.weight(row, &scales, &self.loss, || self.mean_residual(row));
         let weights: Vec<f64> = (0..self.rows.len()).map(weight).collect();
@@ -197,25 +209,23 @@ impl<'a, 'c> Local<'a, 'c> {
         stop
     }
 
-    pub fn newton(&mut self, target: f64, patience: usize) -> Stop {
+    fn newton(&mut self, target: f64, patience: usize) -> Stop {
         let mut values = std::mem::take(&mut self.arrays.values);
         self.arrays.values = values.clone();
-        let stop = match self.context.system.sampling {
-            Some(sampling) => sampling.minimize(self, &mut values, target, patience),
-            None => newton(self, &mut values, target, patience),
+        let mut path = self.context.path.take();
+        let stop = match (&mut path, self.context.system.sampling) {
+            (Some(Path { log, secant: Some(secant) }), _) => {
+                arc::correct(self, &mut values, log, secant, target, patience)
+            }
+            (_, Some(sampling)) => sampling.minimize(self, &mut values, target, patience),
+            _ => newton(self, &mut values, target, patience),
         };
-        self.arrays.values = values;
+        (self.arrays.values, self.context.path) = (values, path);
         stop
     }
 
     /// The root mean square of a change in the coefficients, relative to the fields.
     pub fn measure(&self, change: &[f64]) -> f64 {
         change.iter().zip(&self.metric).map(|(value, factor)| (value * factor).powi(2)).sum::<f64>().sqrt()
-    }
-
-    pub fn offset_residual(&self) -> Vec<f64> {
-        let mut residual = self.loss.residual().to_vec();
-        self.offset.iter().for_each(|offset| linalg::add_scaled(&mut residual, -1.0, offset));
-        residual
     }
 }

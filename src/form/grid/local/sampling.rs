@@ -110,7 +110,7 @@ impl Empirical<'_, '_, '_> {
     fn factor(&mut self) -> Option<()> {
         let control = self.local.context.control;
         let (batch, stopped) = (self.natural.take().and_then(|it| it.batch().cloned()), || control.stopped());
-        let residual = self.local.offset_residual();
+        let residual = self.local.loss.residual().to_vec();
         let points = batch.as_ref().map_or_else(|| (0..residual.len()).collect(), |batch| batch.points.clone());
         let mut jacobian = Matrix::zeros(points.len(), self.variables.all.len());
         let mut direction = vec![0.0; self.local.arrays.values.len()];
@@ -145,14 +145,14 @@ impl LeastSquares for Empirical<'_, '_, '_> {
     fn linearize(&mut self, x: &mut [f64]) -> f64 {
         let whole = self.local.linearize(x);
         let batch = self.natural.as_ref().and_then(NaturalGradient::batch).filter(|_| whole.is_finite());
-        batch.map_or(whole, |batch| linalg::norm(&batch.gather(&self.local.offset_residual())))
+        batch.map_or(whole, |batch| linalg::norm(&batch.gather(self.local.loss.residual())))
     }
 
     fn step(&mut self, _: &dyn Fn(f64) -> f64, step: &mut [f64]) -> Option<Step> {
         if self.drift > UNCHANGED && !self.is_linear() {
             self.factor()?;
         }
-        let (control, residual) = (self.local.context.control, self.local.offset_residual());
+        let (control, residual) = (self.local.context.control, self.local.loss.residual().to_vec());
         let (direction, missed) = self.natural.as_ref()?.direction(&residual, ROUNDING, &|| control.stopped());
         step.fill(0.0);
         for (variable, (change, scale)) in direction.iter().zip(&self.scales).enumerate() {

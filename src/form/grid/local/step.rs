@@ -1,7 +1,7 @@
 //! One step of Newton's method.
 
 use super::Local;
-use crate::linalg::{self, dot};
+use crate::linalg::dot;
 use crate::optimize::newton::{LeastSquares, Step};
 
 /// A step that must move leaves at most this share of the error that it found.
@@ -14,8 +14,15 @@ impl LeastSquares for Local<'_, '_> {
         self.context.system.is_linear
     }
 
+    fn is_natural(&self) -> bool {
+        self.tau.is_some()
+    }
+
     fn linearize(&mut self, x: &mut [f64]) -> f64 {
-        self.spaces.join(&self.arrays, x);
+        // The tau method's steps close the gaps themselves, with no kink of rounding's size.
+        if self.tau.is_none() {
+            self.spaces.join(&self.arrays, x);
+        }
         if !self.is_linear() {
             self.context.strategy.outdate();
         }
@@ -24,19 +31,22 @@ impl LeastSquares for Local<'_, '_> {
         let norm = self.exact.as_mut().map_or(rough, |exact| exact.linearize(x));
         let slopes_are_finite =
             || self.loss.linearized().iter().flat_map(|each| &each.slopes).all(|s| dot(s, s) >= 0.0);
-        match self.offset {
-            _ if !self.is_linear() && !slopes_are_finite() => f64::NAN,
-            Some(_) => linalg::norm(&self.offset_residual()),
-            None => norm,
+        if !self.is_linear() && !slopes_are_finite() {
+            return f64::NAN;
         }
+        let factored = self.tau.as_ref().filter(|tau| tau.is_factored());
+        self.correction = factored.map(|tau| tau.correction(&self.loss, self.loss.residual(), Some(x)));
+        self.correction.as_ref().map_or(norm, |correction| self.measure(correction))
     }
 
     fn step(&mut self, accuracy: &dyn Fn(f64) -> f64, step: &mut [f64]) -> Option<Step> {
         self.context.evaluations += 1;
-        let half_gradient = match self.offset.is_some().then(|| self.offset_residual()) {
-            Some(residual) => self.loss.transposed(&residual),
-            None => self.exact.as_mut().unwrap_or(&mut self.loss).half_gradient(),
-        };
+        self.factor()?;
+        if let Some(tau) = &self.tau {
+            step.copy_from_slice(&tau.correction(&self.loss, self.loss.residual(), Some(self.loss.point())));
+            return Some(Step { size: self.measure(step), error: 0.0 });
+        }
+        let half_gradient = self.exact.as_mut().unwrap_or(&mut self.loss).half_gradient();
         let descent = half_gradient.iter().map(|slope| -slope).collect();
         // However good it looks, a check must not just copy what it checks, nor a window the last one's end.
         let (must_move, mut first) = (std::mem::take(&mut self.must_move), None);

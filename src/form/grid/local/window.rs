@@ -1,8 +1,8 @@
 //! A solution on one mesh, with what was measured of it.
 
 use super::{Experience, Growth, Local};
-use crate::basis::Spectrum;
-use crate::form::grid::system::March;
+use crate::basis::{Basis, Spectrum};
+use crate::form::grid::system::{March, Square};
 use crate::linalg::Extremes;
 use crate::loss::grid::Arrays;
 use crate::optimize::newton::Stop;
@@ -14,6 +14,10 @@ const TIME_SLACK: f64 = 4.0;
 const FLAT: f64 = 0.45;
 /// A window aims at this share of the longest that growth allows, so that it is not rejected at once.
 pub const SAFE_SHARE: f64 = 0.8;
+/// With a residual of this share of its terms, a fit may be missing a layer altogether.
+const GROSS_IMBALANCE: f64 = 0.05;
+/// A solution with this tail has the right shape, and Newton's method goes on safely from it.
+pub const ROUGH: f64 = 1e-3;
 
 #[derive(Clone)]
 pub struct Window {
@@ -29,6 +33,8 @@ pub struct Window {
     /// The largest known ratio of an error to its residual.
     pub amplification: f64,
     pub experience: Experience,
+    /// Set if the tau method found it.
+    pub square: Option<Square>,
     /// In a march, how fast errors may grow.
     pub growth: Growth,
     /// For each axis, where the loss gathers.
@@ -38,7 +44,12 @@ pub struct Window {
 impl Window {
     pub fn of(local: &Local, target: f64, stop: Stop) -> Self {
         let system = local.context.system;
-        let spectra = (0..local.arrays.bases.len()).map(|axis| local.arrays.spectra(&local.scales, axis)).collect();
+        // The tau method needs the shape of every layer, however little of the box it fills.
+        let least = if local.tau.is_some() { (target / ROUGH).min(1.0).powi(2) } else { 0.0 };
+        let along = |(axis, basis): (usize, &Basis)| {
+            local.arrays.spectra(&local.scales, axis).into_iter().map(|it| it.widened(least, basis.length())).collect()
+        };
+        let spectra = local.arrays.bases.iter().enumerate().map(along).collect();
         let unsolved = match stop {
             Stop::Converged => 0.0,
             Stop::Stalled(error) => error,
@@ -54,8 +65,9 @@ impl Window {
             unsolved,
             amplification: local.context.amplification,
             growth: Growth::of(local),
+            square: local.context.square,
             experience: local.context.strategy.experience(),
-            hot_spots: if system.march.is_none() || system.has_cracks() {
+            hot_spots: if (system.march.is_none() || system.has_cracks()) && local.tau.is_none() {
                 local.hot_spots(target)
             } else {
                 vec![Vec::new(); local.arrays.bases.len()]
@@ -100,6 +112,22 @@ impl Window {
             )
         };
         (0..self.scales.len()).argmax(tail).unwrap_or(0)
+    }
+
+    /// The largest tail if each piece counted as the whole axis.
+    pub fn pointwise_tail(&self) -> f64 {
+        let of_axis = |(axis, basis): (usize, &Basis)| {
+            self.arrays
+                .spectra(&self.scales, axis)
+                .into_iter()
+                .map(|it| it.widened(1.0, basis.length()).tail())
+                .collect::<Vec<_>>()
+        };
+        self.arrays.bases.iter().enumerate().flat_map(of_axis).fold(0.0, f64::max)
+    }
+
+    pub fn is_gross(&self) -> bool {
+        self.imbalances.iter().any(|&imbalance| imbalance > GROSS_IMBALANCE)
     }
 
     pub fn tail(&self) -> f64 {

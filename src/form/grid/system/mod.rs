@@ -1,10 +1,12 @@
 //! The statement's blocks as compiled patches, and what a march carries on.
 
 mod direction;
+mod pairing;
 mod start;
 mod structure;
 
 pub use direction::March;
+pub use pairing::Square;
 pub use start::Guess;
 
 use crate::basis::{Basis, Refiner};
@@ -70,6 +72,11 @@ pub struct System<'a> {
     pub given: Given,
     /// Set if the steps are empirical natural gradients.
     pub sampling: Option<Sampling>,
+    /// Set if the steps may be those of the tau method.
+    pub square: Option<Square>,
+    /// Each field's highest order, and the field that each row is the equation for.
+    pub tops: Vec<usize>,
+    pub owners: Vec<Option<FieldId>>,
 }
 
 impl<'a> System<'a> {
@@ -90,8 +97,21 @@ impl<'a> System<'a> {
         let is_sharp = nodes.iter().any(|&node| structure::is_sharp(graph, node));
         let is_linear = rows.iter().all(|row| row.patch.is_linear(&given.fields))
             && !nodes.iter().any(|&node| structure::switches_on_field(graph, node));
-        let mut system = Self { problem, statement, rows, march: None, is_linear, is_sharp, given, sampling: None };
+        let mut system = Self {
+            problem,
+            statement,
+            rows,
+            march: None,
+            is_linear,
+            is_sharp,
+            given,
+            sampling: None,
+            square: None,
+            tops: Vec::new(),
+            owners: Vec::new(),
+        };
         system.prepare_march()?;
+        system.pair();
         Ok(system)
     }
 

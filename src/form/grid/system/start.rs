@@ -18,7 +18,32 @@ pub enum Guess {
     Prescribed(f64),
 }
 
+/// A stated guess is resolved to this tail, in at most so many rounds. That shows its shape, which picks the solution.
+const GUESS_TAIL: (f64, usize) = (1e-2, 12);
+
 impl System<'_> {
+    /// The first guess of a steady problem, on a mesh that holds it.
+    pub fn start(&self) -> Result<Arrays, Diagnostic> {
+        let mut guess = self.first_guess(self.first_bases())?;
+        for _ in (0..GUESS_TAIL.1).filter(|_| self.is_guided()) {
+            let sizes: Vec<f64> = (0..guess.fields()).map(|field| guess.size(field).max(f64::MIN_POSITIVE)).collect();
+            let refined = |(axis, basis): (usize, &Basis)| {
+                self.refiner(axis, basis.pieces.len(), GUESS_TAIL.0).refined(&guess.spectra(&sizes, axis), GUESS_TAIL.0)
+            };
+            let bases: Vec<Basis> = guess.bases.iter().enumerate().map(refined).collect();
+            if bases == guess.bases {
+                break;
+            }
+            guess = self.first_guess(bases)?;
+        }
+        Ok(guess)
+    }
+
+    /// Whether the user's guess chooses among the solutions.
+    pub fn is_guided(&self) -> bool {
+        !self.is_linear && self.problem.fields.iter().any(|field| field.guess.is_some())
+    }
+
     /// A nonlinear problem starts from its conditions, which is zero if they are, and makes offsets harmless.
     pub fn first_guess(&self, bases: Vec<Basis>) -> Result<Arrays, Diagnostic> {
         self.guess(bases, if self.is_linear { Guess::Stated } else { Guess::Prescribed(0.0) })
