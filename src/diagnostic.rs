@@ -3,6 +3,16 @@
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use std::fmt;
 
+const STOPPED: &str = "the time limit or an interrupt stopped it";
+
+/// Whether a time limit or an interrupt asks for the work to end. Once true, it stays so.
+pub type Stopped<'a> = &'a (dyn Fn() -> bool + Sync);
+
+/// Ends work that has nothing to show until it is complete.
+pub fn proceed(stopped: Stopped) -> Result<(), Diagnostic> {
+    if stopped() { Err(Diagnostic::stopped()) } else { Ok(()) }
+}
+
 /// A range of bytes in the spec's text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {
@@ -33,6 +43,15 @@ pub struct Diagnostic {
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), span: None, hints: Vec::new() }
+    }
+
+    /// That of work which was given up on request. It is no fault of the problem's.
+    pub fn stopped() -> Self {
+        Self::new(STOPPED)
+    }
+
+    pub fn is_stop(&self) -> bool {
+        self.message == STOPPED
     }
 
     pub fn at(self, span: Span) -> Self {

@@ -40,31 +40,41 @@ impl Solved {
 
     /// As [`Solved::values`], but a report that is still unfinished a moment after `stopped` is missing.
     pub fn values_until(&self, stopped: Stopped) -> Vec<(String, Value)> {
-        let (problem, modes, patience) = (&self.spec.problem, &self.model.modes, Patience::new(stopped));
-        let Some(lowest) = modes.first() else { return Vec::new() };
-        let numbers =
-            problem.fields.iter().enumerate().filter(|(_, field)| field.axes.is_empty()).map(|(id, field)| {
-                let all: Vec<f64> = modes.iter().map(|mode| mode.number(id)).collect();
-                (
-                    &field.name,
-                    field.span,
-                    if field.kind == FieldKind::Eigenvalue { Value::Eigenvalues(all) } else { Value::Number(all[0]) },
-                )
-            });
-        let reports = problem.reports.iter().map(|report| {
-            let value = query::report(problem, lowest, report, patience);
-            (&report.name, report.span, value.map_or_else(Value::Missing, |it| Value::Number(it.value)))
+        self.unknowns().into_iter().chain(self.reports_until(stopped)).collect()
+    }
+
+    /// The unknown numbers and eigenvalues alone, which take no work.
+    pub fn unknowns(&self) -> Vec<(String, Value)> {
+        let (fields, modes) = (self.spec.problem.fields.iter().enumerate(), &self.model.modes);
+        let numbers = fields.filter(|(_, field)| field.axes.is_empty() && !modes.is_empty()).map(|(id, field)| {
+            let all: Vec<f64> = modes.iter().map(|mode| mode.number(id)).collect();
+            let value =
+                if field.kind == FieldKind::Eigenvalue { Value::Eigenvalues(all) } else { Value::Number(all[0]) };
+            self.if_known(&field.name, field.span, value)
         });
-        let is_unknown = |name: &str| self.model.summary.estimate.is_infinite() && self.error(name).is_none();
-        let checked = |(name, span, value): (&String, Span, Value)| match value {
-            Value::Number(_) | Value::Eigenvalues(_) if is_unknown(name) => {
-                let why =
-                    Diagnostic::new(format!("cannot compute `{name}`: the solve ended before any digit was known"));
-                (name.clone(), Value::Missing(why.at(span)))
-            }
-            value => (name.clone(), value),
-        };
-        numbers.chain(reports).map(checked).collect()
+        numbers.collect()
+    }
+
+    /// The reports alone, each computed when it is asked for.
+    pub fn reports_until<'a>(&'a self, stopped: Stopped<'a>) -> impl Iterator<Item = (String, Value)> + 'a {
+        let (problem, patience) = (&self.spec.problem, Patience::new(stopped));
+        problem.reports.iter().filter_map(move |report| {
+            let value = query::report(problem, self.model.modes.first()?, report, patience);
+            Some(self.if_known(
+                &report.name,
+                report.span,
+                value.map_or_else(Value::Missing, |it| Value::Number(it.value)),
+            ))
+        })
+    }
+
+    fn if_known(&self, name: &str, span: Span, value: Value) -> (String, Value) {
+        let is_computed = !matches!(value, Value::Missing(_));
+        if is_computed && self.model.summary.estimate.is_infinite() && self.error(name).is_none() {
+            let why = Diagnostic::new(format!("cannot compute `{name}`: the solve ended before any digit was known"));
+            return (name.into(), Value::Missing(why.at(span)));
+        }
+        (name.into(), value)
     }
 
     /// The absolute error of an unknown or a report, or of each mode's eigenvalue, if it is known.

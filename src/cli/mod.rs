@@ -12,6 +12,7 @@ mod signals;
 mod solve;
 mod streams;
 mod summary;
+mod watchdog;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use lorfsc::Error;

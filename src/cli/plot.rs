@@ -37,6 +37,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Error> {
     plot::check_format(path).map_err(writing(path))?;
     check_output(path, [&selection.model])?;
     let solved = selection.load()?;
+    selection.mode(&solved)?;
     let some = |quantities: Vec<_>, lack: &str| match quantities.len() {
         0 => Err(Error::Usage(format!("there is nothing to draw: the spec has no {lack}"))),
         _ => Ok(quantities.into_iter().map(|each| Subject { logarithmic: true, ..Subject::from(each) }).collect()),

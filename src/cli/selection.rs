@@ -41,7 +41,7 @@ impl std::str::FromStr for GridSizes {
 impl Selection {
     pub fn load(&self) -> Result<Solved, Error> {
         let solved = Solved::load(&self.model)?;
-        if let Some(obstacle) = &solved.obstacle {
+        if let Some(obstacle) = solved.obstacle.as_ref().filter(|_| !solved.model.modes.is_empty()) {
             say(&format!("warning: this model did not reach its tolerance: {obstacle}"));
         }
         Ok(solved)

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 /// Too short for anyone to notice.
-const POLL: Duration = Duration::from_millis(10);
+pub const POLL: Duration = Duration::from_millis(10);
 
 /// Ends the process by the signal that it gets, so that a shell's loop ends too, once its unfinished files are removed.
 /// The first Ctrl-C only sets `interrupt`, if there is one.

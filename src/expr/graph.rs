@@ -3,31 +3,52 @@
 use super::{AxisId, Expr, Extent, Function, Jet, Node, Real};
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Index;
+use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
-    nodes: Vec<Node>,
-    has_field: Vec<bool>,
-    extents: Vec<Extent>,
+    /// The first nodes, which copies of the graph have in common.
+    base: Arc<Layer>,
+    own: Layer,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Layer {
+    entries: Vec<Entry>,
     known: HashMap<Node, Expr>,
+}
+
+#[derive(Clone, Debug)]
+struct Entry {
+    node: Node,
+    has_field: bool,
+    extent: Extent,
 }
 
 impl Index<Expr> for Graph {
     type Output = Node;
 
     fn index(&self, expr: Expr) -> &Node {
-        &self.nodes[expr.index()]
+        &self.entry(expr).node
     }
 }
 
 impl Graph {
     pub fn size(&self) -> usize {
-        self.nodes.len()
+        self.base.entries.len() + self.own.entries.len()
     }
 
-    /// Every node, in the order of their ids.
-    pub fn nodes(&self) -> &[Node] {
-        &self.nodes
+    /// The nodes after the first `count`, in the order of their ids.
+    pub fn nodes_after(&self, count: usize) -> impl Iterator<Item = &Node> {
+        (count..self.size()).map(|index| &self[Expr(index as u32)])
+    }
+
+    /// Makes copies of the nodes so far free: every stage and every report extends a copy of the problem's graph.
+    /// Only the first call has an effect.
+    pub fn freeze(&mut self) {
+        if self.base.entries.is_empty() {
+            self.base = Arc::new(std::mem::take(&mut self.own));
+        }
     }
 
     /// Adds a node, in its normal form.
@@ -119,12 +140,12 @@ impl Graph {
 
     /// Whether a field occurs in it. An expression without one is *data*.
     pub fn has_field(&self, expr: Expr) -> bool {
-        self.has_field[expr.index()]
+        self.entry(expr).has_field
     }
 
     /// The axes that it varies along, if it is data that can be evaluated point by point.
     pub fn extent(&self, expr: Expr) -> Extent {
-        self.extents[expr.index()]
+        self.entry(expr).extent
     }
 
     /// Everything that `roots` are built from, children first.
@@ -173,19 +194,26 @@ impl Graph {
         if let [only] = all[..] { only } else { self.intern(node(all)) }
     }
 
+    fn entry(&self, expr: Expr) -> &Entry {
+        let base = &self.base.entries;
+        base.get(expr.index()).unwrap_or_else(|| &self.own.entries[expr.index() - base.len()])
+    }
+
     fn intern(&mut self, node: Node) -> Expr {
-        if let Some(&expr) = self.known.get(&node) {
+        let may_be_old = node.children().iter().all(|child| child.index() < self.base.entries.len());
+        let old = if may_be_old { self.base.known.get(&node) } else { None };
+        if let Some(&expr) = old.or_else(|| self.own.known.get(&node)) {
             return expr;
         }
-        let expr = Expr(self.nodes.len() as u32);
-        self.has_field.push(matches!(node, Node::Jet(_)) || node.children().iter().any(|&c| self.has_field(c)));
-        self.extents.push(match node {
+        let expr = Expr(self.size() as u32);
+        let has_field = matches!(node, Node::Jet(_)) || node.children().iter().any(|&child| self.has_field(child));
+        let extent = match node {
             Node::Axis(axis) => Extent::One(axis),
             Node::Jet(_) | Node::Integral(..) | Node::Maximum(_) => Extent::Many,
             _ => node.children().iter().fold(Extent::Constant, |all, &child| all.union(self.extent(child))),
-        });
-        self.known.insert(node.clone(), expr);
-        self.nodes.push(node);
+        };
+        self.own.known.insert(node.clone(), expr);
+        self.own.entries.push(Entry { node, has_field, extent });
         expr
     }
 }

@@ -20,20 +20,22 @@ pub fn format_number(value: f64) -> String {
 /// `value ± error`, down to the last decimal place that the error leaves right. The error that is shown also covers
 /// that rounding, and is rounded up to one digit.
 pub fn with_error(value: f64, error: f64) -> String {
-    let error = error.max(f64::EPSILON * value.abs());
+    if value == 0.0 && error == 0.0 {
+        return "0 ± 0".into();
+    } else if !(value.is_finite() && error.is_finite()) {
+        return "0 ± inf".into();
+    }
+    let error = error.max(f64::EPSILON * value.abs()).max(f64::MIN_POSITIVE);
     let (place, leading) = (error.log10().ceil(), value.abs().log10().floor());
     let text = match leading - place {
-        digits if digits.is_nan() || digits < 0.0 => "0".to_owned(),
+        digits if digits < 0.0 => "0".to_owned(),
         _ if (-4.0..7.0).contains(&leading) && place <= 0.0 => format!("{value:.*}", -place as usize),
         digits => format!("{value:.*e}", digits as usize),
     };
     let whole = error + (text.parse().unwrap_or(value) - value).abs();
-    let unit = 10f64.powf(whole.log10().floor());
-    if whole == 0.0 {
-        format!("{text} ± 0")
-    } else {
-        format!("{text} ± {:.0e}", (whole / unit * (1.0 - 1e-9)).ceil() * unit)
-    }
+    // A double that is a hair above a decimal, as 0.001 is, counts as that decimal.
+    let unit = 10f64.powf(whole.min(f64::MAX).log10().floor());
+    format!("{text} ± {:.0e}", (whole / unit * (1.0 - 1e-9)).ceil() * unit)
 }
 
 impl Graph {

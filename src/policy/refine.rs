@@ -34,6 +34,9 @@ pub fn refine(
     let (mut halved, mut idle, mut excess) = (f64::INFINITY, 0, f64::INFINITY);
     let (obstacle, is_last) = loop {
         let mut level = form.solve(accuracy, excess)?;
+        if best.is_none() {
+            control.keep(unfinished(form, &level, None));
+        }
         let is_final = |estimate: &Estimate, level: &Level| {
             let is_idle = estimate.demand >= halved / 2.0 && idle + 1 >= PATIENCE;
             estimate.demand <= tolerance
@@ -60,6 +63,7 @@ pub fn refine(
         let is_last =
             !level.modes.is_empty() && best.as_ref().is_none_or(|(_, old)| discredits || estimate.demand <= old.demand);
         if is_last {
+            control.keep(unfinished(form, &level, Some(&estimate)));
             best = Some((level, estimate));
         }
         if let Some(obstacle) = obstacle {
@@ -79,6 +83,14 @@ pub fn refine(
     let obstacle = (error > tolerance).then(|| doubt.map_or(obstacle, Obstacle::Cause));
     let rest = Outcome::nothing(Obstacle::Stopped);
     Ok(Outcome { modes, estimate: error, errors, residual, obstacle, evaluations: form.evaluations(), ..rest })
+}
+
+/// The outcome if the solve gets no further than this level.
+fn unfinished(form: &dyn Discretization, level: &Level, estimate: Option<&Estimate>) -> Outcome {
+    let (estimate, errors) = estimate.map_or((f64::INFINITY, Vec::new()), |it| (it.error, it.errors()));
+    let residual = if level.modes.is_empty() { f64::INFINITY } else { level.residual };
+    let (modes, evaluations) = (level.modes.clone(), form.evaluations());
+    Outcome { modes, estimate, errors, residual, evaluations, ..Outcome::nothing(Obstacle::Stopped) }
 }
 
 /// The accuracy at which the error should meet the tolerance, if it stays in proportion.

@@ -31,6 +31,10 @@ impl Source {
         let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let mut source = Self { settings, ..Self::from_text(name, text) };
+        // Parsing a long spec twice is not free, and only this word can name a file.
+        if !source.text.contains("from") {
+            return Ok(source);
+        }
         for statement in on_deep_stack(|| syntax::parse(&source.text)).statements {
             if let StatementKind::Table { path: file, .. } | StatementKind::Observe { path: file, .. } = statement.kind
                 && !source.files.contains_key(&file.text)

@@ -33,6 +33,7 @@ impl Spec {
             let (mut problem, mut scope) = (Problem::default(), Scope::default());
             scope.files.migration = migration;
             let exact = lower::spec(&statements, &source, &mut problem, &mut scope, &mut errors);
+            problem.graph.freeze();
             source.numbers = std::mem::take(&mut scope.files.numbers);
             if errors.is_empty() {
                 errors = check::whole_problem(&problem);

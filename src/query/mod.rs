@@ -163,7 +163,8 @@ fn in_parts<T: Clone + Send>(
 
 /// One of the problem's reports. Its faults point to its line.
 pub fn report(problem: &Problem, solution: &Solution, report: &Report, patience: Patience) -> Result<Measured> {
-    let number = Planner::new(problem, &problem.graph, solution, patience).number(report.value);
+    let number =
+        patience.check().and_then(|()| Planner::new(problem, &problem.graph, solution, patience).number(report.value));
     // A search that was cut short may have hidden the cause.
     let value = patience.check().and(number);
     let value =

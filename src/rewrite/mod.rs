@@ -16,6 +16,6 @@ pub use automaton::{Automaton, Edge, Step};
 pub use calculus::{hold, without_deltas};
 pub use expand::expand;
 pub use interval::{Bounds, Interval};
-pub use joins::{Flux, Joins, joins};
+pub use joins::{Flux, Joins, crossing, joins};
 pub use separate::{Action, Letter, NotSeparable, Place, Slot, Term, describe, separate};
 pub use slopes::{differentiated, slopes};

@@ -14,6 +14,7 @@ use crate::tensor::Tensor;
 
 /// Solves `problem` to the tolerance, or as far as it can.
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
+    control.keep(Outcome::nothing(Obstacle::Stopped));
     symbol::check(problem, None)?;
     let outcome = match Solver::choose(problem, options) {
         Solver::Anagram => sampled::solve(problem, options, control, |descent| {
@@ -24,7 +25,8 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
         Solver::Grid => grid::solve(problem, options, control),
         Solver::Sum => sum::solve(problem, options, control, None),
         Solver::Train => train::solve(problem, options, control),
-    }?;
+    };
+    let outcome = outcome.or_else(|fault| if fault.is_stop() { Ok(control.take_best()) } else { Err(fault) })?;
     if outcome.obstacle.is_none() {
         symbol::check(problem, Some((&outcome.modes[0], outcome.estimate)))?;
         laws::check_ranges(problem, &outcome.modes[0])?;

@@ -3,6 +3,7 @@
 
 use super::{Block, Derivative, Statement, Support};
 use crate::expr::{AxisId, FieldId};
+use std::collections::BTreeSet;
 
 /// The conditions along one axis.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,14 +22,25 @@ impl Count {
 
 impl Statement<'_> {
     pub fn count(&self, axis: AxisId) -> Count {
-        let mut given: Vec<_> =
-            self.conditions().filter(|block| self.pins(block, axis)).map(|it| it.residual).collect();
-        given.sort();
-        given.dedup();
-        // Beside a field of higher order, one of first order is a pressure, and needs none.
-        let least = if self.problem.time() == Some(axis) { 1 } else { self.order(axis).min(2) };
-        let usual = self.orders.iter().map(|orders| orders[axis]).filter(|&order| order >= least).sum();
-        Count { given: given.len(), usual: if self.problem.axes[axis].periodic { 0 } else { usual } }
+        self.counts[axis]
+    }
+
+    /// The count of each axis, in one pass over the blocks.
+    pub(super) fn counted(&self) -> Vec<Count> {
+        let mut given = vec![BTreeSet::new(); self.problem.axes.len()];
+        for block in self.conditions() {
+            let fixed = block.derivatives.iter().flat_map(|it| it.at.iter().map(|held| &held.0).chain(&it.over));
+            for &axis in BTreeSet::from_iter(fixed).into_iter().filter(|&&axis| self.pins(block, axis)) {
+                given[axis].insert(block.residual);
+            }
+        }
+        let count = |axis: AxisId| {
+            // Beside a field of higher order, one of first order is a pressure, and needs none.
+            let least = if self.problem.time() == Some(axis) { 1 } else { self.order(axis).min(2) };
+            let usual = self.orders.iter().map(|orders| orders[axis]).filter(|&order| order >= least).sum();
+            Count { given: given[axis].len(), usual: if self.problem.axes[axis].periodic { 0 } else { usual } }
+        };
+        (0..given.len()).map(count).collect()
     }
 
     /// Whether some axis has fewer conditions than usual.

@@ -11,7 +11,7 @@ pub use faces::symmetrizing_weight;
 pub use scaling::{Gains, shared_by_parts};
 
 use crate::basis::{Basis, Refiner, Space};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Stopped, proceed};
 use crate::expr::{AxisId, Expr, FieldId, Graph, Node, Real};
 use crate::problem::{self, Equation, Problem};
 use crate::project::{self, Survey};
@@ -29,17 +29,25 @@ pub struct Statement<'a> {
     pub survey: Survey,
     /// The highest derivative of each field along each axis.
     pub orders: Vec<Vec<usize>>,
-    /// For each axis and each of its breaks, how many derivatives of each field are continuous.
+    /// For each axis and each of its breaks, ascending, how many derivatives of each field are continuous.
     pub joins: Vec<Vec<(f64, Vec<usize>)>>,
     /// Whether the blocks are linear in the fields.
     pub is_linear: bool,
+    /// By axis.
+    counts: Vec<Count>,
 }
 
 impl<'a> Statement<'a> {
     /// The first bases resolve the data to `accuracy`.
     pub fn new(problem: &'a Problem, accuracy: f64) -> Result<Self, Diagnostic> {
+        Self::until(problem, accuracy, &|| false)
+    }
+
+    /// As [`Statement::new`], or [`Diagnostic::stopped`].
+    pub fn until(problem: &'a Problem, accuracy: f64, stopped: Stopped) -> Result<Self, Diagnostic> {
+        proceed(stopped)?;
         let mut graph = problem.graph.clone();
-        let survey = project::survey(&mut graph, problem, accuracy)?;
+        let survey = project::survey(&mut graph, problem, accuracy, stopped)?;
         let stated = problem.equations.iter().enumerate();
         let mut written: Vec<(usize, Support, Expr)> = stated
             .map(|(index, each)| (index, Support::of(problem, each), restricted(&mut graph, each.residual, each, None)))
@@ -47,10 +55,12 @@ impl<'a> Statement<'a> {
         let mut joins = vec![Vec::new(); problem.axes.len()];
         // An objective needs no balances: they are its natural conditions.
         for (axis, breaks) in survey.breaks.iter().enumerate().filter(|_| problem.objective.is_none()) {
-            let range = &problem.axes[axis];
+            let (range, mut crossing) = (&problem.axes[axis], None);
             let is_cut_open = range.periodic && !survey.bases[axis].pieces[0].is_periodic();
             for cut in breaks.iter().copied().chain(is_cut_open.then_some(range.high)) {
-                let found = rewrite::joins(&mut graph, problem, axis, cut)?;
+                proceed(stopped)?;
+                let crossing = crossing.get_or_insert_with(|| rewrite::crossing(problem, axis));
+                let found = rewrite::joins(&mut graph, problem, crossing, axis, cut)?;
                 let above = if cut == range.high { range.low } else { cut } + range.resolution();
                 for flux in found.fluxes {
                     let parts = [(flux.flux, above), (flux.flux, cut - range.resolution()), (flux.strength, cut)];
@@ -64,6 +74,7 @@ impl<'a> Statement<'a> {
             }
         }
 
+        proceed(stopped)?;
         // The survey has expanded what holds in the whole box.
         let known = |&(index, _, expr): &(usize, Support, Expr)| {
             (expr == problem.equations[index].residual).then(|| survey.expanded[index])
@@ -84,7 +95,9 @@ impl<'a> Statement<'a> {
             }
         }
         let is_linear = problem::is_linear(&graph, &blocks.iter().map(|block| block.residual).collect::<Vec<_>>());
-        Ok(Self { problem, graph, blocks, survey, orders, joins, is_linear })
+        let mut statement = Self { problem, graph, blocks, survey, orders, joins, is_linear, counts: Vec::new() };
+        statement.counts = statement.counted();
+        proceed(stopped).map(|()| statement)
     }
 
     /// The highest derivative of any field along an axis.
@@ -113,10 +126,11 @@ impl<'a> Statement<'a> {
 
     /// How many derivatives of a field agree at the high end of each piece. The last joins the axis's two ends.
     pub fn continuity(&self, field: FieldId, axis: AxisId, basis: &Basis, order: usize) -> Vec<usize> {
-        let at_cut = |cut: f64| match self.joins[axis].iter().find(|(known, _)| *known == cut) {
+        let joins = &self.joins[axis];
+        let at_cut = |cut: f64| match joins.get(joins.partition_point(|(known, _)| *known < cut)) {
             _ if cut == basis.high() && !self.problem.axes[axis].periodic => 0,
-            Some((_, continuity)) => continuity[field],
-            None => order,
+            Some((known, continuity)) if *known == cut => continuity[field],
+            _ => order,
         };
         basis.pieces.iter().map(|piece| at_cut(piece.high)).collect()
     }

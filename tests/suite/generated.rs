@@ -15,7 +15,7 @@ fn units_change_neither_the_cuts_nor_the_size_of_the_starting_basis() {
         let problem = Generated::new(seed);
         let [plain, scaled] = [Units::plain(2), Units::random(seed, 2, 30.0)].map(|units| {
             let problem = support::problem(&problem.text(&units));
-            project::survey(&mut problem.graph.clone(), &problem, 1e-8)
+            project::survey(&mut problem.graph.clone(), &problem, 1e-8, &|| false)
                 .unwrap_or_else(|fault| panic!("{seed}: {fault}"))
         });
         for axis in 0..problem.axes() {

@@ -8,7 +8,7 @@ const PLANE: &str = "axis x in [0, 1]\naxis y in [0, 1]\nlet k = if(x < 0.5, 1, 
 fn described(declarations: &str, statements: &str, place: f64) -> String {
     let problem = support::problem(&format!("{declarations}{statements}"));
     let mut graph = problem.graph.clone();
-    let outcome = match rewrite::joins(&mut graph, &problem, 0, place) {
+    let outcome = match rewrite::joins(&mut graph, &problem, &rewrite::crossing(&problem, 0), 0, place) {
         Err(fault) => format!("  error: {fault}\n"),
         Ok(joins) => joins.fluxes.iter().fold(format!("  continuity {:?}\n", joins.continuity), |text, join| {
             let [flux, strength] = [join.flux, join.strength].map(|expr| problem.display(&graph, expr));

@@ -29,6 +29,7 @@ mod query;
 mod readings;
 mod rewrite;
 mod solve_command;
+mod stops;
 mod sum;
 mod sum_loss;
 mod support;

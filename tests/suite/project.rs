@@ -19,7 +19,7 @@ fn projected(data: &str, piece: Piece, resolution: Resolution) -> Result<Project
 
 fn surveyed(declarations: &str, equations: &str) -> Result<Survey, Diagnostic> {
     let problem = support::problem(&format!("{declarations}{equations}"));
-    project::survey(&mut problem.graph.clone(), &problem, 1e-9)
+    project::survey(&mut problem.graph.clone(), &problem, 1e-9, &|| false)
 }
 
 /// The relative L2 error of a series on a fine uniform grid.

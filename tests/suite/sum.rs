@@ -196,7 +196,9 @@ fn ill_posed_problems_never_converge() {
 
 #[test]
 fn a_stopped_solve_returns_a_model() {
-    let control = Control { interrupt: std::sync::Arc::new(true.into()), ..Control::default() };
+    let mut control = Control::default();
+    let interrupt = control.interrupt.clone();
+    control.observer = Some(Box::new(move |_| interrupt.store(true, std::sync::atomic::Ordering::Relaxed)));
     let outcome = sum::solve(&spec(WAVE).problem, &options(1e-8), &control, None).unwrap();
     assert_eq!((outcome.obstacle, outcome.modes[0].windows.len()), (Some(Obstacle::Stopped), 1));
 }

@@ -24,7 +24,7 @@ use crate::policy::{self, Cause, Control, Discretization, Level, Outcome, Rival,
 use crate::problem::Problem;
 use adapt::{Setback, adapt};
 use local::{Context, Experience, Local, Window};
-use system::{Sampling, System};
+use system::{Given, Sampling, System};
 use verify::Verifier;
 
 /// The tail to reach, as a share of the accuracy. A march needs more room, since errors add up along it.
@@ -38,7 +38,8 @@ fn target(problem: &Problem, accuracy: f64) -> f64 {
 
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
     let tolerance = options.tolerance(problem);
-    let mut system = System::new(problem, target(problem, policy::first_accuracy(tolerance)))?;
+    let first = target(problem, policy::first_accuracy(tolerance));
+    let mut system = System::until(problem, first, Given::default(), &|| control.stopped())?;
     diagnose::missing_condition(&system.statement)?;
     system.sampling = Sampling::of(options);
     system.square = system.as_square().filter(|_| system.sampling.is_none());
@@ -77,7 +78,13 @@ impl Grid<'_> {
     /// Hands the verifier every window that it finds.
     fn search(&self, context: &mut Context, verifier: &mut Verifier, target: f64, excess: f64) -> Result<(), Setback> {
         if let Some(course) = self.system.march {
-            return march::march(context, course, target, &mut |window| verifier.accept(window));
+            let (control, is_first) = (self.control, self.last.is_none());
+            return march::march(context, course, target, &mut |window| {
+                verifier.accept(window);
+                if let Some(newest) = verifier.solutions[1].windows.last().filter(|_| is_first) {
+                    control.keep_window(newest.clone(), course.start < course.end);
+                }
+            });
         }
         context.is_checked = self.last.is_some();
         context.square = self.last.as_ref().map_or(self.system.square, |[coarse, _]| coarse.square);

@@ -31,7 +31,7 @@ pub fn solve(
     if uses_grid(problem, options) {
         return grid::solve(problem, options, control);
     }
-    let system = System::new(problem, options.tolerance(problem))?;
+    let system = System::until(problem, options.tolerance(problem), Default::default(), &|| control.stopped())?;
     let descent = Descent::new(Equations::new(&system)?, options, control);
     let mut outcome = as_sum(&descent).unwrap_or_else(|| {
         diagnose::missing_condition(&system.statement)?;

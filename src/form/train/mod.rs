@@ -45,7 +45,7 @@ const EXACT_SLACK: f64 = 2.5;
 /// Solves `problem` with tensor trains, to the tolerance or as far as it can.
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
     let tolerance = options.tolerance(problem);
-    let statement = &Statement::new(problem, tolerance)?;
+    let statement = &Statement::until(problem, tolerance, &|| control.stopped())?;
     let setup = &Setup::new(statement, options, control)?;
     if let Task::Equations(_) = setup.statement.task {
         diagnose::missing_condition(statement)?;

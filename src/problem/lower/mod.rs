@@ -236,7 +236,7 @@ impl<'a> Lowering<'a> {
 
     fn facts(&mut self, expr: Expr) -> Facts {
         let (graph, facts) = (&self.problem.graph, &mut self.scope.facts);
-        for node in &graph.nodes()[facts.len()..] {
+        for node in graph.nodes_after(facts.len()) {
             let mut own = Facts { has_maximum: matches!(node, Node::Maximum(_)), ..Facts::default() };
             for child in node.children().iter().map(|child| facts[child.index()]) {
                 own.depth = own.depth.max(child.depth + 1);

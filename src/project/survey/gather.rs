@@ -1,6 +1,6 @@
 //! The data of a problem, and the tests that make them switch.
 
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Diagnostic, Span, Stopped, proceed};
 use crate::expr::{AxisId, Expr, Extent, Function, Graph, Node};
 use crate::problem::Problem;
 use crate::rewrite;
@@ -39,7 +39,7 @@ impl SwitchKind {
     }
 }
 
-pub(super) fn gather(graph: &mut Graph, problem: &Problem) -> Result<Gathered, Diagnostic> {
+pub(super) fn gather(graph: &mut Graph, problem: &Problem, stopped: Stopped) -> Result<Gathered, Diagnostic> {
     let one = graph.number(1.0);
     let equations = problem.equations.iter().map(|e| (e.residual, e.mask.unwrap_or(one), &e.at[..], e.span));
     let statements: Vec<_> =
@@ -57,6 +57,7 @@ pub(super) fn gather(graph: &mut Graph, problem: &Problem) -> Result<Gathered, D
     let mut gatherer =
         Gatherer { graph, problem, found, seen: HashSet::new(), added: HashSet::new(), tests: HashSet::new() };
     for ((written, mask, at, span), expanded) in statements.into_iter().zip(expanded) {
+        proceed(stopped)?;
         let held = rewrite::hold(gatherer.graph, problem, expanded, at);
         // A derivative of a step is gone after expanding, and a held test is only there afterwards.
         gatherer.switches(&[written, held, mask], at, span)?;

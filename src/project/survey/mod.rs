@@ -12,10 +12,11 @@ use super::curve::{Curve, Datum};
 use super::fit::Probed;
 use super::probe::Anchors;
 use crate::basis::Basis;
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Diagnostic, Span, Stopped, proceed};
 use crate::expr::{AxisId, Expr, Graph};
 use crate::problem::Problem;
 use breaks::Breaks;
+use std::collections::HashSet;
 
 /// Data with a jump that no cut follows are only resolved far enough to be seen.
 const UNCUT_ACCURACY: f64 = 0.1;
@@ -41,11 +42,12 @@ pub struct Survey {
 }
 
 /// Bases that resolve the data in the equations, conditions and objective to about `tolerance`.
-pub fn survey(graph: &mut Graph, problem: &Problem, tolerance: f64) -> Result<Survey, Diagnostic> {
-    let found = gather::gather(graph, problem)?;
+pub fn survey(graph: &mut Graph, problem: &Problem, tolerance: f64, stopped: Stopped) -> Result<Survey, Diagnostic> {
+    let found = gather::gather(graph, problem, stopped)?;
     let mut breaks = Breaks::new(problem);
-    let (mut uncut, mut oblique) = (Vec::new(), Vec::new());
+    let (mut uncut, mut oblique) = (Vec::new(), HashSet::new());
     for switch in &found.switches {
+        proceed(stopped)?;
         let straddles = match graph.has_field(switch.test) {
             true => Vec::new(),
             false => breaks
@@ -55,7 +57,7 @@ pub fn survey(graph: &mut Graph, problem: &Problem, tolerance: f64) -> Result<Su
         if graph.has_field(switch.test) || !straddles.is_empty() {
             uncut::refuse_derivatives(graph, problem, switch, &straddles)?;
             uncut.push(switch.span);
-            oblique.push(switch.test);
+            oblique.insert(switch.test);
         }
     }
     let graph = &*graph;
@@ -65,13 +67,16 @@ pub fn survey(graph: &mut Graph, problem: &Problem, tolerance: f64) -> Result<Su
     let data: Vec<Datum> = found.data.iter().map(|&(expr, _)| Datum::new(graph, problem, expr)).collect();
     let mut goals: Vec<Vec<pieces::Goal>> = problem.axes.iter().map(|_| Vec::new()).collect();
     let mut wide_lines = vec![0; problem.axes.len()];
+    let conditions: HashSet<usize> =
+        problem.equations.iter().filter(|it| !it.at.is_empty()).map(|it| it.span.start).collect();
     for (datum, &(_, span)) in data.iter().zip(&found.data) {
+        proceed(stopped)?;
         let is_wide = datum.axes.len() > FEW_AXES;
         if is_wide && datum.axes.iter().all(|&axis| wide_lines[axis] >= WIDE_LINES) {
             continue;
         }
         let is_uncut = graph.reachable(&[datum.expr]).iter().any(|part| oblique.contains(part));
-        let is_condition = problem.equations.iter().any(|equation| equation.span == span && !equation.at.is_empty());
+        let is_condition = conditions.contains(&span.start);
         let accuracy = |axis: usize| match found.orders[axis] {
             _ if is_uncut => UNCUT_ACCURACY,
             order if order > 2 && !is_condition => tolerance / GAIN_PER_ORDER.powi(order as i32 - 2),
@@ -83,6 +88,7 @@ pub fn survey(graph: &mut Graph, problem: &Problem, tolerance: f64) -> Result<Su
             if is_wide && wide_lines[axis] > WIDE_LINES {
                 continue;
             }
+            proceed(stopped)?;
             let curve = Curve::new(datum, axis, point.clone());
             let holes = curve.holes().map_err(|fault| fault.at(span))?;
             holes.iter().filter(|_| datum.axes.len() == 1).for_each(|&hole| breaks.add(axis, hole));
@@ -92,6 +98,7 @@ pub fn survey(graph: &mut Graph, problem: &Problem, tolerance: f64) -> Result<Su
                 accuracy: accuracy(axis),
                 is_source: !is_condition && accuracy(axis) == tolerance,
                 span,
+                stopped,
             });
         }
     }

@@ -1,7 +1,7 @@
 //! The pieces and degrees of one axis.
 
 use crate::basis::{Basis, Piece};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Diagnostic, Span, Stopped, proceed};
 use crate::linalg::Extremes;
 use crate::problem::Axis;
 use crate::project::fit::Probed;
@@ -28,6 +28,7 @@ pub(super) struct Goal<'a> {
     /// Whether it is smooth data of an equation of at most second order, held to the plain tolerance.
     pub is_source: bool,
     pub span: Span,
+    pub stopped: Stopped<'a>,
 }
 
 /// A piece at the least degree that resolves every goal, or else at the highest with the first goal that fails.
@@ -107,6 +108,7 @@ fn try_degrees<'a>(axis: &Axis, shape: Piece, degrees: &[usize], goals: &'a [Goa
 
 /// The piece's share of the relative L2 error over the axis, unless that is small enough.
 fn shortfall(axis: &Axis, piece: Piece, goal: &Goal) -> Result<Option<f64>, Diagnostic> {
+    proceed(goal.stopped)?;
     let fit = goal.data.fit(piece).map_err(|fault| fault.at(goal.span))?;
     let share = (piece.width() / axis.length()).sqrt();
     Ok((!fit.resolves(goal.accuracy / share)).then_some(fit.error * share))

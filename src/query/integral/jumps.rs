@@ -148,7 +148,9 @@ fn is_called_for(planner: &mut Planner, expr: Expr, axis: AxisId, place: f64) ->
     if switches.is_empty() {
         return Ok(false);
     }
-    let Ok(joins) = rewrite::joins(&mut planner.graph, problem, axis, place) else { return Ok(false) };
+    let Ok(joins) = rewrite::joins(&mut planner.graph, problem, &rewrite::crossing(problem, axis), axis, place) else {
+        return Ok(false);
+    };
     let graph = &planner.graph;
     let is_free =
         |part: Expr| matches!(&graph[part], Node::Jet(jet) if jet.order(axis) >= joins.continuity[jet.field].max(1));

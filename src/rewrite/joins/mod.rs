@@ -33,14 +33,29 @@ pub struct Flux {
     pub strength: Expr,
 }
 
-/// The joins at one place on an axis. Either end of a periodic axis stands for the seam between the two.
-pub fn joins(graph: &mut Graph, problem: &Problem, axis: AxisId, place: f64) -> Result<Joins, Diagnostic> {
+/// The equations that run along an axis, and so across its cuts. The conditions that make those cuts do not.
+pub fn crossing(problem: &Problem, axis: AxisId) -> Vec<usize> {
+    (0..problem.equations.len())
+        .filter(|&index| problem.equations[index].at.iter().all(|held| held.0 != axis))
+        .collect()
+}
+
+/// The joins of the [`crossing`] equations at one place on an axis. Either end of a periodic axis stands for the seam
+/// between the two.
+pub fn joins(
+    graph: &mut Graph,
+    problem: &Problem,
+    crossing: &[usize],
+    axis: AxisId,
+    place: f64,
+) -> Result<Joins, Diagnostic> {
     let mut algebra = Algebra::new(graph, problem);
     let mut cut = Cut::new(problem, axis, place);
     let mut governing = Vec::new();
     let mut highest = vec![0; problem.fields.len()];
-    for (index, equation) in problem.equations.iter().enumerate() {
-        if equation.at.iter().all(|held| held.0 != axis) && cut.is_inside(&mut algebra, equation.mask) {
+    for &index in crossing {
+        let equation = &problem.equations[index];
+        if cut.is_inside(&mut algebra, equation.mask) {
             let orders = governed_orders(&mut algebra, equation, axis);
             highest.iter_mut().zip(&orders).for_each(|(highest, order)| *highest = order.unwrap_or(0).max(*highest));
             governing.extend(orders.iter().any(Option::is_some).then_some((index, orders)));

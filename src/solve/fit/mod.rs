@@ -46,7 +46,7 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
         return Err(Diagnostic::new(format!("`observe` is not supported {what}")).at(problem.observations[0].span));
     }
     let job = Job { problem, control, tolerance: options.tolerance(problem), evaluations: Cell::new(0) };
-    let system = System::new(problem, job.first_target())?;
+    let system = System::until(problem, job.first_target(), Default::default(), &|| control.stopped())?;
     let unfinished = |setback: Setback| setback.obstacle(&system, control).map(Outcome::nothing);
     let outcome = pose::plan(&job, &system).map_or_else(unfinished, |plan| {
         let parts = plan.split()?;

@@ -53,7 +53,7 @@ impl Readings {
             let mut order: Vec<usize> = (0..each.values.len()).collect();
             if let Some((axis, end)) = time {
                 order.retain(|&row| coordinate(axis, row) <= end);
-                order.sort_by(|&a, &b| coordinate(axis, a).total_cmp(&coordinate(axis, b)));
+                order.sort_by_cached_key(|&row| crate::expr::Real(coordinate(axis, row)));
             }
             let sigma = each.sigma.or(noise.map(|noise| noise * root_mean_square(&each.values)));
             let start = sets.last().map_or(0, |set| set.rows.end);

@@ -10,7 +10,7 @@ pub use pairing::Square;
 pub use start::Guess;
 
 use crate::basis::{Basis, Refiner};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Diagnostic, Span, Stopped, proceed};
 use crate::expr::{AxisId, Expr, FieldId};
 use crate::form::{Optimizer, Options};
 use crate::loss::grid::{Arrays, Patch, Spaces};
@@ -85,9 +85,15 @@ impl<'a> System<'a> {
     }
 
     pub fn with_given(problem: &'a Problem, tolerance: f64, given: Given) -> Result<Self, Diagnostic> {
-        let (mut statement, mut rows) = (Statement::new(problem, tolerance)?, Vec::new());
+        Self::until(problem, tolerance, given, &|| false)
+    }
+
+    /// As [`System::with_given`], or [`Diagnostic::stopped`].
+    pub fn until(problem: &'a Problem, tolerance: f64, given: Given, stopped: Stopped) -> Result<Self, Diagnostic> {
+        let (mut statement, mut rows) = (Statement::until(problem, tolerance, stopped)?, Vec::new());
         let Statement { graph, blocks, .. } = &mut statement;
         for &Block { residual: expr, weight, is_masked, span, .. } in blocks.iter() {
+            proceed(stopped)?;
             if graph.as_number(expr) != Some(0.0) {
                 let patch = Patch::new(problem, graph, expr).map_err(|fault| fault.at(span))?;
                 rows.push(Row { patch, expr, role: Role::Always, weight, is_masked, span });

@@ -73,7 +73,7 @@ impl<'a> Setup<'a> {
         }
         // A fixed degree cannot rise to make up for a faint kink that the equations magnify.
         let faintest = if options.degree.is_some() { tolerance.min(FAINTEST_AT_A_FIXED_DEGREE) } else { tolerance };
-        let statement = Statement::new(problem, faintest)?;
+        let statement = Statement::until(problem, faintest, &|| control.stopped())?;
         let pieces: Vec<Basis> =
             statement.survey.bases.iter().enumerate().map(|(axis, it)| pieces(problem, options, axis, it)).collect();
         // Data under a window are not periodic, although the fields are.
