@@ -111,13 +111,15 @@ impl Job<'_> {
     }
 
     fn read(&self) -> Result<Spec, Error> {
-        let (spec, path) = (self.arguments.spec.read()?, &self.arguments.spec.path);
+        let (mut spec, path) = (self.arguments.spec.read()?, &self.arguments.spec.path);
         let inputs = || spec.source.files.keys().map(|file| path.with_file_name(file)).chain([path.clone()]);
         check_output(&self.output, inputs())?;
         if let Some(picture) = &self.arguments.plot {
             lorfsc::output::plot::check_format(picture).map_err(writing(picture))?;
             check_output(picture, inputs().chain([self.output.clone()]))?;
         }
+        // Their numbers have been read, and a model saves only those.
+        spec.source.files.clear();
         Ok(spec)
     }
 

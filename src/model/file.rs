@@ -26,9 +26,13 @@ pub enum ModelError {
 impl Model {
     pub fn to_bytes(&self) -> Vec<u8> {
         let parts = (version1::Model::from(self), version2::Appendix::of(self));
-        let body = postcard::to_stdvec(&parts).expect("a vector takes any length");
-        let (length, checksum) = (body.len() as u64, crc32fast::hash(&body));
-        [&MAGIC[..], &VERSION.to_le_bytes(), &checksum.to_le_bytes(), &length.to_le_bytes(), &body].concat()
+        let mut bytes = postcard::to_extend(&parts, vec![0; HEADER_SIZE]).expect("a vector takes any length");
+        let (header, body) = bytes.split_at_mut(HEADER_SIZE);
+        let (length, checksum) = (body.len() as u64, crc32fast::hash(body));
+        header.copy_from_slice(
+            &[&MAGIC[..], &VERSION.to_le_bytes(), &checksum.to_le_bytes(), &length.to_le_bytes()].concat(),
+        );
+        bytes
     }
 
     /// Reads a model and checks all of its shapes. Memory grows with the bytes read, whatever they claim.

@@ -56,6 +56,8 @@ pub struct Emitter<'a> {
     /// All coefficients, and a direction.
     pub inputs: Pair,
     arrays: &'a Arrays,
+    /// Each field's shape and its part of the inputs, which take a pass over all pieces to find.
+    fields: Vec<(Vec<usize>, Pair)>,
     nodes: &'a [Nodes],
     names: Vec<&'a str>,
     maps: BTreeMap<Stage, Arc<AxisMap>>,
@@ -67,8 +69,10 @@ impl<'a> Emitter<'a> {
     pub fn new(arrays: &'a Arrays, nodes: &'a [Nodes], names: Vec<&'a str>) -> Self {
         let mut layout = Layout::default();
         let inputs = [(); 2].map(|()| layout.buffer(arrays.values.len()));
+        let field = |field| (arrays.shape(field), inputs.map(|input| input.part(arrays.range(field))));
+        let fields = (0..arrays.fields()).map(field).collect();
         let (routines, data, maps, probed) = Default::default();
-        Self { layout, routines, data, cost: 0, inputs, arrays, nodes, names, maps, probed }
+        Self { layout, routines, data, cost: 0, inputs, arrays, fields, nodes, names, maps, probed }
     }
 
     pub fn shape(&self, axes: &[AxisId]) -> Vec<usize> {
@@ -207,8 +211,7 @@ impl<'a> Emitter<'a> {
 
     /// A field's coefficients after these stages.
     fn staged(&mut self, field: FieldId, stages: &[Stage]) -> Pair {
-        let mut shape = self.arrays.shape(field);
-        let mut source = self.inputs.map(|input| input.part(self.arrays.range(field)));
+        let (mut shape, mut source) = self.fields[field].clone();
         for (done, &stage) in stages.iter().enumerate() {
             let key = (field, stages[..=done].to_vec());
             source = match self.probed.get(&key) {

@@ -5,7 +5,7 @@ use crate::expr::{AxisId, Expr, FieldId, Function, Graph, Node, Real};
 use crate::jit::Evaluator;
 use crate::problem::Problem;
 use crate::program::{Kernel, Op};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// What a probe does along one axis.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -149,6 +149,7 @@ pub fn evaluator(problem: &Problem, graph: &mut Graph, data: &[Expr]) -> Result<
 /// like a field, and a function that is no polynomial counts as a square.
 fn degree(problem: &Problem, graph: &Graph, nodes: &[Expr], leaves: &[Expr], axis: AxisId) -> usize {
     let mut degrees: HashMap<Expr, usize> = HashMap::new();
+    let leaves: HashSet<&Expr> = leaves.iter().collect();
     for &each in nodes {
         let children = || graph[each].children().iter().map(|child| degrees[child]);
         let degree = match &graph[each] {

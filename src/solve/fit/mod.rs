@@ -12,6 +12,7 @@ mod forward;
 mod leading;
 mod linear;
 mod multistart;
+mod neighbours;
 mod parameters;
 mod plan;
 mod point;

@@ -1,6 +1,7 @@
 //! The observations as one weighted vector, and what a misfit to them says.
 
-use crate::expr::{AxisId, FieldId, Jet};
+use super::neighbours::Neighbours;
+use crate::expr::{AxisId, FieldId, Jet, Real};
 use crate::linalg::{self, Extremes, Matrix};
 use crate::loss::grid::Arrays;
 use crate::model::{Sampler, Sites, Solution};
@@ -53,7 +54,7 @@ impl Readings {
             let mut order: Vec<usize> = (0..each.values.len()).collect();
             if let Some((axis, end)) = time {
                 order.retain(|&row| coordinate(axis, row) <= end);
-                order.sort_by_cached_key(|&row| crate::expr::Real(coordinate(axis, row)));
+                order.sort_by_cached_key(|&row| Real(coordinate(axis, row)));
             }
             let sigma = each.sigma.or(noise.map(|noise| noise * root_mean_square(&each.values)));
             let start = sets.last().map_or(0, |set| set.rows.end);
@@ -161,15 +162,9 @@ impl Readings {
         let (mut products, mut squares, mut pairs) = (0.0, 0.0, 0.0);
         for set in self.sets.iter().filter(|set| set.values.len() > 1) {
             let (own, count) = (&residual[set.rows.clone()], set.values.len());
-            let mut distances = vec![0.0; count];
+            let neighbours = Neighbours::new(&set.columns, &self.lengths);
             for one in (0..count).step_by(count.div_ceil(NEIGHBOURS)) {
-                distances.fill(0.0);
-                for (column, length) in set.columns.iter().zip(&self.lengths) {
-                    let (centre, scale) = (column[one], length.recip());
-                    distances.iter_mut().zip(column).for_each(|(sum, x)| *sum += ((x - centre) * scale).powi(2));
-                }
-                distances[one] = f64::INFINITY;
-                let nearest = (0..count).argmin(|&k| distances[k]).unwrap_or(one);
+                let nearest = neighbours.nearest(one);
                 products += own[one] * own[nearest];
                 squares += own[one].powi(2).midpoint(own[nearest].powi(2));
                 pairs += 1.0_f64;
