@@ -7,7 +7,7 @@ use crate::basis::Basis;
 /// hardest of the released examples has 1.4e3.
 pub const SUSPICIOUS: f64 = 3e3;
 /// The weakest function is resolved once a finer mesh raises its amplification by less than this.
-const SETTLED: f64 = 1.5;
+pub const SETTLED: f64 = 1.5;
 /// Each raises the degrees by a quarter, so together they resolve four times the solution's detail.
 const MOST_RAISES: usize = 6;
 /// An amplification that is still rising after so many orders has no limit.

@@ -35,6 +35,8 @@ pub struct Problem {
     pub observations: Vec<Observations>,
     pub reports: Vec<Report>,
     pub tolerance: Option<f64>,
+    /// Where the first mesh is cut although the data are smooth: around a peak that an earlier solve missed.
+    pub cuts: Vec<(AxisId, f64)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

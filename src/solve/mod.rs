@@ -2,6 +2,7 @@
 
 mod fit;
 mod laws;
+mod resonance;
 
 pub use crate::form::{Ends, Form, Optimizer, Options, Program};
 pub use crate::policy::{Control, Obstacle, Outcome, Progress};
@@ -16,17 +17,19 @@ use crate::tensor::Tensor;
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
     control.keep(Outcome::nothing(Obstacle::Stopped));
     symbol::check(problem, None)?;
-    let outcome = match Solver::choose(problem, options) {
-        Solver::Anagram => sampled::solve(problem, options, control, |descent| {
-            let is_sum = options.form != Some(Form::Train) && sum::supports(problem, options);
-            is_sum.then(|| sum::solve(problem, options, control, Some(descent)))
-        }),
-        Solver::Fit => fit::solve(problem, options, control),
-        Solver::Grid => grid::solve(problem, options, control),
-        Solver::Sum => sum::solve(problem, options, control, None),
-        Solver::Train => train::solve(problem, options, control),
-    };
-    let outcome = outcome.or_else(|fault| if fault.is_stop() { Ok(control.take_best()) } else { Err(fault) })?;
+    let outcome = resonance::guarded(problem, options.tolerance(problem), control, |problem| {
+        let outcome = match Solver::choose(problem, options) {
+            Solver::Anagram => sampled::solve(problem, options, control, |descent| {
+                let is_sum = options.form != Some(Form::Train) && sum::supports(problem, options);
+                is_sum.then(|| sum::solve(problem, options, control, Some(descent)))
+            }),
+            Solver::Fit => fit::solve(problem, options, control),
+            Solver::Grid => grid::solve(problem, options, control),
+            Solver::Sum => sum::solve(problem, options, control, None),
+            Solver::Train => train::solve(problem, options, control),
+        };
+        outcome.or_else(|fault| if fault.is_stop() { Ok(control.take_best()) } else { Err(fault) })
+    })?;
     if outcome.obstacle.is_none() {
         symbol::check(problem, Some((&outcome.modes[0], outcome.estimate)))?;
         laws::check_ranges(problem, &outcome.modes[0])?;

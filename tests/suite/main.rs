@@ -27,6 +27,7 @@ mod posed;
 mod project;
 mod query;
 mod readings;
+mod resonance;
 mod rewrite;
 mod solve_command;
 mod stops;

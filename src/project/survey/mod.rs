@@ -103,7 +103,12 @@ pub fn survey(graph: &mut Graph, problem: &Problem, tolerance: f64, stopped: Sto
         }
     }
     let breaks = breaks.places;
-    let basis = |axis: usize| pieces::choose(&problem.axes[axis], &breaks[axis], &mut goals[axis]);
+    let basis = |axis: usize| {
+        let mut cuts = breaks[axis].clone();
+        cuts.extend(problem.cuts.iter().filter(|cut| cut.0 == axis).map(|cut| cut.1));
+        cuts.sort_by(f64::total_cmp);
+        pieces::choose(&problem.axes[axis], &cuts, &mut goals[axis])
+    };
     let bases: Vec<Basis> = (0..problem.axes.len()).map(basis).collect::<Result<_, _>>()?;
     let mut quadratic = Vec::new();
     for (id, axis) in problem.axes.iter().enumerate().filter(|(id, axis)| found.orders[*id] == 0 && !axis.periodic) {
