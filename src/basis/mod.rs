@@ -68,6 +68,22 @@ impl Basis {
         Self { pieces: self.pieces.iter().map(raise).collect() }
     }
 
+    /// The same or finer, with a coefficient for every `spacing` of its length.
+    pub fn spaced(&self, spacing: f64) -> Self {
+        /// High enough to converge fast, and low enough to leave room for raising.
+        const DEGREE: usize = 10;
+        let finer = |piece: &Piece| {
+            let degree = (piece.width() / spacing / 2.0).ceil() as usize;
+            if piece.is_periodic() || degree <= DEGREE.max(piece.degree) {
+                return vec![piece.with_degree(degree.max(piece.degree))];
+            }
+            let parts = degree.div_ceil(DEGREE);
+            let end = |part: usize| piece.global(2.0 * part as f64 / parts as f64 - 1.0);
+            (0..parts).map(|part| Piece::arc(end(part), end(part + 1), DEGREE)).collect()
+        };
+        Self { pieces: self.pieces.iter().flat_map(finer).collect() }
+    }
+
     /// The coefficients of the constant 1.
     pub fn one(&self) -> Vec<f64> {
         self.pieces.iter().flat_map(|piece| (0..piece.size()).map(|k| f64::from(k == 0))).collect()

@@ -66,7 +66,10 @@ impl Refiner<'_> {
         let (uncut, most) = self.cut_degrees;
         let refine = |spectrum: &Spectrum| {
             let (piece, needed) = (spectrum.piece, spectrum.degree_for(self.target / 2.0));
-            let raised = vec![piece.with_degree(needed.clamp(piece.degree + 1, (2 * piece.degree).max(3)))];
+            // Where nothing is cut yet, a step that falls short costs a whole solve.
+            let spare = if piece.degree < uncut { [piece.degree / 4, 2] } else { [0; 2] };
+            let raised =
+                vec![piece.with_degree(needed.clamp(piece.degree + 1 + spare[0], 2 * piece.degree + spare[1]))];
             let graded = self.graded_degree(spectrum);
             match self.singular_ends(spectrum) {
                 _ if spectrum.tail() <= threshold => vec![piece],
@@ -145,7 +148,10 @@ impl Refiner<'_> {
             .collect();
         match ends.len() {
             2 => vec![*piece],
-            _ => ends.windows(2).map(|ends| Piece::arc(ends[0], ends[1], degree.max(self.least()))).collect(),
+            _ => ends
+                .windows(2)
+                .map(|ends| Piece::arc(ends[0], ends[1], degree.max(self.least()).max(self.cut_degrees.0 / 2)))
+                .collect(),
         }
     }
 }

@@ -162,6 +162,10 @@ pub(super) fn shortfall(
             say(&|name| format!("the data for {name} need a higher rank or degree than is within reach"))
                 .hint("fast waves, kinks and jumps that are oblique to the axes have no low rank")
         }
+        (Cause::Feature, _) => {
+            say(&|name| format!("a function of {name} has a feature too narrow for any mesh within reach"))
+                .hint("widen it, or solve for a variable in which it is smooth, such as the integral of that function")
+        }
         (_, Some(&span)) => Diagnostic::new(format!(
             "this jump does not lie along an axis, so no mesh resolves `{}` there",
             problem.fields[estimate.field].name

@@ -1,7 +1,7 @@
 //! The error of each field, unknown, eigenvalue and report of a level.
 
 use super::uniqueness::SUSPICIOUS;
-use super::{Cause, Control, Level};
+use super::{Cause, Control, Level, Weakest};
 use crate::diagnostic::Diagnostic;
 use crate::expr::FieldId;
 use crate::linalg::Extremes;
@@ -11,6 +11,8 @@ use crate::statement::Statement;
 
 /// A probe of few terms, or at sampled points, underrates the amplification by up to this.
 const BOUND_SAFETY: f64 = 2.0;
+/// With parameters many functions are nearly as weak as the weakest, and the residual may have a share in each.
+const SHARE_SAFETY: f64 = 10.0;
 /// Rounding error in a residual is rough, so a bound under the first of these may overrate it by the second.
 const ROUGH_BOUND: (f64, f64) = (1e-10, 100.0);
 /// A change this many times the accuracy of both solutions is not their discretisation's.
@@ -92,12 +94,12 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// `probed` is the amplification that the policy has found, if the level does not know its own.
+    /// `weakest` is what the policy has found, if the level does not know its own amplification.
     pub fn new(
         statement: &Statement,
         level: &Level,
         comparison: &Comparison,
-        probed: Option<f64>,
+        weakest: Option<&Weakest>,
         tolerance: f64,
     ) -> Self {
         let Distance { fields, numbers, variation } = comparison.distance.clone().unwrap_or_default();
@@ -105,7 +107,7 @@ impl Estimate {
         let change = worst.map_or(0.0, |gap| gap.relative(tolerance));
         let field = worst.and_then(|gap| statement.problem.fields.iter().position(|field| field.name == gap.name));
 
-        let mut terms = level.shared.clone();
+        let (mut terms, probed) = (level.shared.clone(), weakest.map(|weakest| weakest.amplification));
         terms.push((Cause::Rounding, f64::EPSILON * level.amplification.or(probed).unwrap_or(1.0).max(1.0)));
         let (mut truncation, mut share_of_change) = (level.truncation, 1.0);
         if level.rivals.is_empty() {
@@ -118,7 +120,8 @@ impl Estimate {
             terms.push((Cause::Change, bound));
         } else {
             // An iteration need not find what the equations barely see, so there a small change proves nothing.
-            let hidden = probed.filter(|amplification| *amplification > SUSPICIOUS).unwrap_or(0.0) * level.residual;
+            let weak = weakest.filter(|weakest| weakest.amplification > SUSPICIOUS);
+            let hidden = weak.map_or(0.0, |it| it.amplification * level.residual * (SHARE_SAFETY * it.share).min(1.0));
             terms.extend([(Cause::Change, change.max(truncation)), (Cause::Rounding, hidden)]);
         }
         terms.iter_mut().filter(|(_, size)| size.is_nan()).for_each(|(_, size)| *size = f64::INFINITY);

@@ -20,6 +20,9 @@ pub trait Discretization {
     /// Calls of the compiled routines so far.
     fn evaluations(&self) -> usize;
 
+    /// Asks that the next level have at least these bases, if the form can follow them.
+    fn hold(&mut self, _bases: &[Basis]) {}
+
     /// What else speaks against the last level, once its error is as small as it will get.
     fn doubt(&mut self, _error: f64) -> Result<Option<Diagnostic>, Diagnostic> {
         Ok(None)
@@ -89,6 +92,8 @@ pub enum Cause {
     Residual(Span),
     /// Rounding errors, as the problem magnifies them.
     Rounding,
+    /// A narrow feature in a function of a field, between the nodes.
+    Feature,
     /// Nothing confirms the level.
     Unchecked,
 }
@@ -100,6 +105,8 @@ pub struct Weakest {
     pub amplification: f64,
     /// Whether the form's own rounding errors may hide a larger one.
     pub is_null: bool,
+    /// The share of the level's residual that this function would remove, or 1 if that is not known.
+    pub share: f64,
     /// The field that has most of the function.
     pub field: FieldId,
 }

@@ -7,6 +7,7 @@ mod control;
 pub mod diagnose;
 mod estimate;
 mod level;
+mod oblique;
 mod outcome;
 mod refine;
 pub mod uniqueness;

@@ -2,8 +2,9 @@
 
 use super::estimate::{Comparison, Estimate};
 use super::uniqueness::{self, SUSPICIOUS};
-use super::{Cause, Control, Discretization, Level, Obstacle, Outcome, Progress, Weakest, diagnose};
+use super::{Cause, Control, Discretization, Level, Obstacle, Outcome, Progress, Weakest, diagnose, oblique};
 use crate::diagnostic::Diagnostic;
+use crate::query::{self, Unseen};
 use crate::statement::Statement;
 
 /// The finest accuracy to ask for: a series' own error floor is a third of it.
@@ -18,6 +19,12 @@ const CAUTIOUS_STRIDE: f64 = 0.1;
 /// How many levels in a row may fail to halve the estimate. Trains have recovered after two.
 const PATIENCE: usize = 3;
 
+/// The most coefficients that a narrow feature may ask for along a lone axis, and along one of several. They leave
+/// every form room to refine.
+const MOST_SPACED: [f64; 2] = [800.0, 250.0];
+/// A mesh that leaves such tails in the solution may not hold the weakest function at all.
+const SHAPELESS: f64 = 1e-3;
+
 pub fn first_accuracy(tolerance: f64) -> f64 {
     (AIMS[0] * tolerance).max(FINEST)
 }
@@ -29,16 +36,16 @@ pub fn refine(
     tolerance: f64,
     control: &Control,
 ) -> Result<Outcome, Diagnostic> {
-    let mut judge = Judge { statement, tolerance, control, last: None, weakest: None };
+    let mut judge = Judge { statement, tolerance, control, last: None, weakest: None, probed_at: 0.0 };
     let (mut accuracy, mut best) = (first_accuracy(tolerance), None::<(Level, Estimate)>);
-    let (mut halved, mut idle, mut excess) = (f64::INFINITY, 0, f64::INFINITY);
+    let (mut pace, mut excess) = (Pace { demand: f64::INFINITY, residual: f64::INFINITY, idle: 0 }, f64::INFINITY);
     let (obstacle, is_last) = loop {
         let mut level = form.solve(accuracy, excess)?;
         if best.is_none() {
             control.keep(unfinished(form, &level, None));
         }
         let is_final = |estimate: &Estimate, level: &Level| {
-            let is_idle = estimate.demand >= halved / 2.0 && idle + 1 >= PATIENCE;
+            let is_idle = pace.after(estimate, level).idle >= if estimate.error <= tolerance { 1 } else { PATIENCE };
             estimate.demand <= tolerance
                 || level.end.is_some()
                 || level.is_finest
@@ -55,9 +62,12 @@ pub fn refine(
             }
             _ => None,
         };
-        (halved, idle) = if estimate.demand < halved / 2.0 { (estimate.demand, 0) } else { (halved, idle + 1) };
+        pace = pace.after(&estimate, &level);
+        // In a steady problem, an error of the solution's own size says nothing of the accuracy that it needs.
+        let is_shapeless = statement.origin().is_none() && estimate.part(Cause::Change) > SHAPELESS.sqrt();
+        let is_cautious = pace.idle > 0 || is_shapeless || matches!(estimate.cause(), Cause::Residual(_));
         (accuracy, excess) =
-            (next_accuracy(accuracy, &level, &estimate, tolerance, idle > 0), estimate.demand / tolerance);
+            (next_accuracy(accuracy, &level, &estimate, tolerance, is_cautious), estimate.demand / tolerance);
         // A residual that stays, or an amplification that has come to light, also discredits the earlier levels.
         let discredits = matches!(estimate.cause(), Cause::Residual(_) | Cause::Rounding) && !control.stopped();
         let is_last =
@@ -94,13 +104,35 @@ fn unfinished(form: &dyn Discretization, level: &Level, estimate: Option<&Estima
 }
 
 /// The accuracy at which the error should meet the tolerance, if it stays in proportion.
-fn next_accuracy(asked: f64, level: &Level, estimate: &Estimate, tolerance: f64, is_idle: bool) -> f64 {
+fn next_accuracy(asked: f64, level: &Level, estimate: &Estimate, tolerance: f64, is_cautious: bool) -> f64 {
     let measured = level.rivals.first().map_or(level.accuracy, |rival| rival.accuracy);
     let wanted = Some(AIMS[1] * tolerance * measured / estimate.demand).filter(|wanted| wanted.is_normal());
-    let is_cautious = is_idle || matches!(estimate.cause(), Cause::Residual(_));
     let finest = asked * if is_cautious { CAUTIOUS_STRIDE } else { STRIDES.0 };
     let wanted = wanted.unwrap_or(asked).max(finest).min(first_accuracy(tolerance));
     wanted.min(STRIDES.1 * level.accuracy).max(FINEST)
+}
+
+/// The last level that made progress, and how many have followed it.
+#[derive(Clone, Copy)]
+struct Pace {
+    demand: f64,
+    residual: f64,
+    idle: usize,
+}
+
+impl Pace {
+    /// Progress halves the estimate. Or it gains a digit in the residual, as a mesh does that at last holds a wave,
+    /// when its change from the one before is at its largest.
+    fn after(self, estimate: &Estimate, level: &Level) -> Self {
+        match estimate.demand < self.demand / 2.0
+            || (level.residual < self.residual / 10.0 && self.residual > 1e3 * FINEST)
+        {
+            true => {
+                Self { demand: estimate.demand.min(self.demand), residual: level.residual.min(self.residual), idle: 0 }
+            }
+            false => Self { idle: self.idle + 1, ..self },
+        }
+    }
 }
 
 /// Estimates one level after another.
@@ -110,6 +142,8 @@ struct Judge<'a> {
     control: &'a Control,
     last: Option<Comparison>,
     weakest: Option<Weakest>,
+    /// The accuracy of the level that it was found at.
+    probed_at: f64,
 }
 
 impl Judge<'_> {
@@ -124,7 +158,7 @@ impl Judge<'_> {
         let Self { statement, tolerance, control, .. } = *self;
         let comparison = Comparison::new(statement, level, self.last.take(), tolerance, control)?;
         let with = |level: &Level, weakest: &Option<Weakest>| {
-            Estimate::new(statement, level, &comparison, weakest.as_ref().map(|it| it.amplification), tolerance)
+            Estimate::new(statement, level, &comparison, weakest.as_ref(), tolerance)
         };
         let mut estimate = with(level, &self.weakest);
         let is_bound = level.rivals.is_empty();
@@ -132,7 +166,8 @@ impl Judge<'_> {
             _ if level.amplification.is_some() || !level.is_checked() || control.stopped() => false,
             None => statement.is_linear || is_bound || is_final(&estimate, level),
             Some(known) => {
-                let may_change = !statement.is_linear || is_bound || known.amplification > SUSPICIOUS;
+                let may_change =
+                    !statement.is_linear || is_bound || known.amplification > SUSPICIOUS || self.probed_at > SHAPELESS;
                 known.is_null || (may_change && is_final(&estimate, level))
             }
         };
@@ -140,6 +175,7 @@ impl Judge<'_> {
             let bases = &level.modes[0].windows[0].bases;
             let is_thorough = is_bound || statement.may_lack_conditions();
             self.weakest = uniqueness::weakest(bases, is_thorough, |bases| form.weakest(bases));
+            self.probed_at = level.accuracy;
             // The linearisation at an early iterate says nothing of the solution.
             let is_settled = statement.is_linear || level.residual <= tolerance || level.end.is_some();
             if let Some(null) = self.weakest.as_ref().filter(|weakest| weakest.is_null && is_settled) {
@@ -148,11 +184,35 @@ impl Judge<'_> {
             }
             estimate = with(level, &self.weakest);
         }
+        if (is_final(&estimate, level) || !statement.survey.uncut.is_empty()) && level.is_checked() {
+            self.look_closer(form, level)?;
+            estimate = with(level, &self.weakest);
+        }
         if level.amplification.is_none() && self.weakest.is_none() && estimate.error <= tolerance {
             level.shared.push((Cause::Unchecked, f64::INFINITY));
             estimate = with(level, &None);
         }
         self.last = Some(comparison);
         Ok(estimate)
+    }
+
+    /// Adds the errors that are too dear to seek at every level.
+    fn look_closer(&self, form: &mut dyn Discretization, level: &mut Level) -> Result<(), Diagnostic> {
+        let (problem, solution) = (self.statement.problem, &level.modes[0]);
+        let probed = self.weakest.as_ref().map(|weakest| weakest.amplification);
+        // Data that nearly cancel leave rounding errors far above those of the solution's own terms.
+        if let Some(amplification) = level.amplification.or(probed).filter(|it| *it > SUSPICIOUS) {
+            level.shared.push((Cause::Rounding, f64::EPSILON * amplification * query::forcing(problem, solution)?));
+        }
+        let last = &solution.windows[solution.windows.len() - 1];
+        level.shared.push((Cause::Resolution, oblique::counting_error(self.statement, &last.bases)?));
+        if let Some(Unseen { axis, width, error }) = query::unseen(problem, solution, &|| self.control.stopped()) {
+            level.shared.push((Cause::Feature, error));
+            let mut bases = solution.windows[0].bases.clone();
+            let most = MOST_SPACED[usize::from(bases.len() > 1)];
+            bases[axis] = bases[axis].spaced(width.max(bases[axis].length() / most));
+            (error > self.tolerance).then(|| form.hold(&bases));
+        }
+        Ok(())
     }
 }

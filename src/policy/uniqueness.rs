@@ -34,5 +34,5 @@ pub fn weakest(
             _ => return Some(found),
         }
     }
-    Some(Weakest { is_null: found.is_null || found.amplification > UNBOUNDED * first, ..found })
+    Some(Weakest { is_null: found.is_null || found.amplification > UNBOUNDED * first, share: 1.0, ..found })
 }

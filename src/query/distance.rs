@@ -1,7 +1,7 @@
 //! How far apart two solutions of one problem are, whatever their pieces, degrees, forms and windows.
 
 use super::scale::Scales;
-use super::{Patience, Result, Stopped, mesh, report, solved_range};
+use super::{Patience, Result, Stopped, anchor, mesh, report, solved_range};
 use crate::basis::{Basis, Rule};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, FieldId, Jet};
@@ -124,12 +124,33 @@ pub fn distance(problem: &Problem, first: &[Solution], second: &[Solution], stop
         if !(old.is_nan() && new.is_nan()) || patience.is_over() {
             let (name, size, natural) = (each.name.clone(), new.abs(), scales.of(each.value));
             let (sensitivity, noise) = (scales.sensitivity(each.value, size), noise.max(f64::EPSILON * natural));
-            distance.numbers.push(Gap { name, size, difference: (new - old).abs(), natural, sensitivity, noise });
+            let slowness = if new == old { 1.0 } else { anchor::slowness(problem, each.value, [a, b], patience) };
+            distance.numbers.push(Gap {
+                name,
+                size,
+                difference: slowness * (new - old).abs(),
+                natural,
+                sensitivity,
+                noise,
+            });
         }
     }
     let is_faint = |gap: &Gap| gap.size < NEARLY_ZERO.sqrt() * gap.natural;
     distance.variation = if distance.numbers.iter().any(is_faint) { variation(problem, b)? } else { 1.0 };
     Ok(distance)
+}
+
+/// The root mean square of each real field.
+pub(super) fn sizes(problem: &Problem, solution: &Solution) -> Result<Vec<f64>> {
+    Ok(norms(problem, solution, solution)?.into_iter().map(|[size, ..]| size).collect())
+}
+
+/// How many times the equations' data exceed the terms that they would balance in the longest waves. At least 1.
+pub fn forcing(problem: &Problem, solution: &Solution) -> Result<f64> {
+    let mut scales = Scales::new(problem, sizes(problem, solution)?);
+    scales.wavenumbers.iter_mut().for_each(|wavenumber| *wavenumber *= std::f64::consts::PI);
+    let inside = problem.equations.iter().filter(|equation| equation.at.is_empty());
+    Ok(inside.map(|equation| scales.data_over_terms(equation.residual)).filter(|it| it.is_finite()).fold(1.0, f64::max))
 }
 
 /// The least share of its size by which a field differs from its value at the start of the box.

@@ -1,5 +1,6 @@
 //! Expressions of a solution: reports, derivatives, integrals, extremes, and the distance between two.
 
+mod anchor;
 mod distance;
 mod integral;
 mod maximum;
@@ -11,13 +12,15 @@ mod plan;
 mod quantity;
 mod range;
 mod scale;
+mod unseen;
 
-pub use distance::{Distance, Gap, distance};
+pub use distance::{Distance, Gap, distance, forcing};
 pub use measure::Measured;
 pub use patience::{Patience, Stopped};
 pub use quantity::Quantity;
 pub use range::{admit, solved_range};
 pub(crate) use scale::Scales;
+pub use unseen::{Unseen, unseen};
 
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr, Graph, format_number};

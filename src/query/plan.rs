@@ -94,7 +94,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Rewrites only derivatives and integrals of `delta`: multiplying out `(u - g)^2` would lose half the digits.
-    fn expanded(&mut self, root: Expr) -> Result<Expr> {
+    pub fn expanded(&mut self, root: Expr) -> Result<Expr> {
         let graph = &self.graph;
         let needs_calculus = |expr: Expr| match graph[expr] {
             Node::Diff(..) => true,

@@ -29,6 +29,12 @@ impl<'a> Scales<'a> {
         Some(self.size(root, &self.fields)).filter(|size| size.is_finite()).unwrap_or(0.0)
     }
 
+    /// The size of an expression's data over that of its terms in the fields.
+    pub fn data_over_terms(&self, root: Expr) -> f64 {
+        let data = self.size(root, &vec![0.0; self.fields.len()]);
+        data / (self.size(root, &self.fields) - data)
+    }
+
     /// How far an expression of this `size` may move when the fields change by their own size. Where its terms are
     /// all products, such as the squares in a variance, only one factor of each changes at first order.
     pub fn sensitivity(&self, root: Expr, size: f64) -> f64 {

@@ -101,7 +101,8 @@ fn oscillations_are_followed_through_many_windows() {
 #[test]
 fn false_minima_are_left() {
     let step = |t: f64, c: f64| 0.2 * (((t - c) / 0.2).tanh() + (c / 0.2).tanh());
-    let cases: [(&str, &dyn Fn(f64) -> f64, f64); 3] = [
+    type Curve<'a> = &'a dyn Fn(f64) -> f64;
+    let cases: [(&str, Curve, f64); 3] = [
         ("unknown c; y_t = 1 + sech((t - c)/0.2)^2", &|t| t + step(t, 7.3), 7.3),
         (
             "unknown c, d; y_t = 1 + 2*sech((t - c)/0.2)^2 - sech((t - d)/0.2)^2",

@@ -30,6 +30,7 @@ mod readings;
 mod resonance;
 mod rewrite;
 mod solve_command;
+mod spectrum;
 mod stops;
 mod sum;
 mod sum_loss;

@@ -1,116 +1,69 @@
-//! Problems on which two meshes can agree and both be wrong.
+//! One suite for every form: the specs in `tests/traps/`, most of which can fool a comparison or a small residual.
+//!
+//! Each must give the right answer: its `exact`, and each `# name = value` within its own error. A line
+//! `# cause: words` lets a solve end with that cause instead, and `# cause (train, sum): words` lets only those forms.
 
-use crate::kinds::holds;
 use crate::support;
-use lorfsc::Options;
+use lorfsc::solve::{Ends, Form, Optimizer};
+use lorfsc::{Faults, Options, Solved, Value};
+use std::path::Path;
 
 #[test]
-fn a_solution_decays_below_the_tolerance_and_returns() {
-    holds("time t in [0, 20]\nfield u\nu_t = (t - 10)*u\nu = 1 at t = 0\nexact u = exp(t^2/2 - 10*t)");
+fn the_grid_falls_into_no_trap() {
+    run_all("grid", &Options::default());
 }
 
 #[test]
-fn an_unstable_mode_starts_below_the_tolerance() {
-    holds(
-        "axis x in [0, 1]
-        time t in [0, 1]
-        field u
-        u_t = u_xx + 30*u
-        u = sin(2*pi*x) + 1e-6*sin(pi*x) at t = 0
-        u = 0 on boundary
-        exact u = sin(2*pi*x)*exp((30 - 4*pi^2)*t) + 1e-6*sin(pi*x)*exp((30 - pi^2)*t)
-        tolerance 1e-2",
-    );
+fn the_train_falls_into_no_trap() {
+    run_all("train", &Options { form: Some(Form::Train), ..Options::default() });
 }
 
 #[test]
-fn the_check_does_not_inherit_what_a_disturbance_grew_into() {
-    let text = "axis x in [0, 1]
-        time t in [0, 3]
-        field u
-        u_t = u_xx + 30*u
-        u = sin(2*pi*x) + 1e-12*sin(pi*x) at t = 0
-        u = 0 on boundary
-        exact u = sin(2*pi*x)*exp((30 - 4*pi^2)*t) + 1e-12*sin(pi*x)*exp((30 - pi^2)*t)
-        tolerance 1e-2";
-    let solved = lorfsc::solve(support::spec(text), &Options::default()).unwrap();
-    assert!(!solved.converged() || solved.true_errors().unwrap()[0].rrmse < 1e-2);
+fn the_plain_sum_falls_into_no_trap() {
+    run_all("sum", &Options { form: Some(Form::Sum), ends: Some(Ends::Torus), ..Options::default() });
 }
 
 #[test]
-fn a_short_wave_that_higher_derivatives_make_unstable_starts_below_the_tolerance() {
-    holds(
-        "axis x in [0, 2*pi] periodic
-        time t in [0, 18]
-        field u
-        u_t = -2*u_xx/400 - u_xxxx/160000
-        u = 1 + 1e-8*cos(20*x) at t = 0
-        exact u = 1 + 1e-8*cos(20*x)*exp(t)
-        tolerance 1e-4",
-    );
+fn the_natural_gradient_falls_into_no_trap() {
+    run_all("anagram", &Options { optimizer: Some(Optimizer::Anagram), ..Options::default() });
 }
 
-#[test]
-fn growth_from_below_the_tolerance_is_seen_beside_transport_and_through_negative_damping() {
-    holds(
-        "axis x in [0, 2*pi] periodic
-        time t in [0, 80]
-        field u
-        u_t + u*u_x = 0.01*u_xx + 0.2*(u - 1)
-        u = 1 + 1e-9 at t = 0
-        exact u = 1 + 1e-9*exp(0.2*t)
-        tolerance 1e-5",
-    );
-    holds(
-        "time t in [0, 80]
-        field u
-        u_tt = 0.4*u_t - 25*(u - 1)
-        u = 1 + 1e-9 at t = 0
-        u_t = 2e-10 at t = 0
-        exact u = 1 + 1e-9*exp(0.2*t)*cos(sqrt(24.96)*t)
-        tolerance 1e-5",
-    );
+fn run_all(form: &str, options: &Options) {
+    let files = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/traps")).unwrap();
+    let paths: Vec<_> = files.map(|file| file.unwrap().path()).collect();
+    let fault = |path: &Path| run(&std::fs::read_to_string(path).unwrap(), form, options).err();
+    let faults: Vec<String> =
+        paths.iter().filter_map(|path| Some(format!("{}: {}", path.display(), fault(path)?))).collect();
+    assert!(paths.len() > 20 && faults.is_empty(), "{}", faults.join("\n"));
 }
 
-#[test]
-fn a_load_on_the_seam_of_a_periodic_axis_is_not_dropped() {
-    let spec = support::spec("axis x in [0, 1] periodic\nfield u\n-u_xx + u = delta(x)");
-    let fault = lorfsc::solve(spec, &Options::default()).unwrap_err();
-    assert!(fault.to_string().contains("shift the range"), "{fault}");
+fn run(text: &str, form: &str, options: &Options) -> Result<(), String> {
+    let said = match lorfsc::solve(support::spec(text), options) {
+        Ok(solved) if solved.converged() => return is_right(text, &solved),
+        Ok(solved) => Faults::new(&Default::default(), solved.obstacle).to_string(),
+        Err(error) => error.to_string(),
+    };
+    let causes = text.lines().filter_map(|line| line.strip_prefix("# cause")?.split_once(": "));
+    let mut allowed = causes.filter(|(forms, _)| forms.is_empty() || forms.contains(form));
+    if allowed.any(|(_, words)| said.contains(words)) { Ok(()) } else { Err(said) }
 }
 
-#[test]
-fn a_faint_fast_wave_is_not_lost() {
-    holds(
-        "time t in [0, 1]
-        field u
-        u_tt + 250000*u = 250000*t
-        u = 1e-4 at t = 0
-        u_t = 1 at t = 0
-        exact u = t + 1e-4*cos(500*t)
-        tolerance 1e-5",
-    );
-}
-
-#[test]
-fn a_narrow_peak_of_latent_heat_is_not_stepped_over() {
-    // The peak takes 20 of the 100 units of heat.
-    let text = "time t in [0, 100]
-        field T
-        (1 + 20*exp(-((T - 37)/0.1)^2)/(0.1*sqrt(pi)))*T_t = 1
-        T = 0 at t = 0
-        report last = T(t = 100)";
-    let solved = lorfsc::solve(support::spec(text), &Options::default()).unwrap();
-    let last = solved.evaluate("T", &lorfsc::Sites::point(&[100.0])).unwrap()[0];
-    assert!(solved.converged() && (last - 80.0).abs() < 1e-6, "{last}");
-}
-
-#[test]
-fn a_source_between_the_nodes_is_not_called_solved() {
-    let text = "axis x, y in [-1, 1]
-        field u
-        -lap(u) = if((x - 0.3)^2 + (y - 0.17)^2 < 1e-4, 1e4, 0) + 1
-        u = 0 on boundary
-        tolerance 1e-3";
-    assert!(!lorfsc::solve(support::spec(text), &Options::default()).unwrap().converged());
+fn is_right(text: &str, solved: &Solved) -> Result<(), String> {
+    let (summary, fields, values) = (&solved.model.summary, solved.true_errors().unwrap(), solved.values());
+    if fields.is_empty() && values.is_empty() {
+        return Err("it converged, but has no solution to converge to".into());
+    }
+    if let Some(wrong) = fields.iter().find(|it| it.rrmse > summary.tolerance.min(10.0 * summary.estimate + 1e-12)) {
+        return Err(format!("{wrong:?}, estimated {:e}", summary.estimate));
+    }
+    for (name, value) in values {
+        let truth: f64 =
+            text.lines().find_map(|line| line.strip_prefix(&format!("# {name} = "))).unwrap().parse().unwrap();
+        let error = solved.error(&name).unwrap()[0];
+        let allowed = if truth == 0.0 { 10.0 * error } else { (10.0 * error).min(summary.tolerance * truth.abs()) };
+        if !matches!(value, Value::Number(value) if (value - truth).abs() <= allowed) {
+            return Err(format!("`{name}` is {value:?} ± {error:e}, not {truth}"));
+        }
+    }
+    Ok(())
 }

@@ -9,7 +9,6 @@ pub(crate) mod adapt;
 mod breakdown;
 pub(crate) mod local;
 pub(crate) mod march;
-mod oblique;
 mod program;
 pub(crate) mod system;
 pub(crate) mod verify;
@@ -121,7 +120,6 @@ impl Discretization for Grid<'_> {
         };
 
         let mut shared = verifier.shared(self.tolerance);
-        shared.push((Cause::Resolution, oblique::counting_error(system, &fine.arrays.bases)?));
         shared.extend((end.is_some() || verifier.has_failed).then_some((Cause::Unchecked, f64::INFINITY)));
         let (contraction, residual, has_rival) = (verifier.contraction(), verifier.residual(), !verifier.has_failed);
         if system.march.is_some_and(|march| march.start > march.end) {
@@ -129,14 +127,15 @@ impl Discretization for Grid<'_> {
         }
         let [first, second] = verifier.solutions;
         let accuracy = accuracy * coarse.target / target;
-        let accuracy = accuracy.min(coarse.target / TAIL_SHARES[1]);
+        // A mesh may be far better than was asked, and then only a target below its tails changes it.
+        let accuracy = accuracy.min(coarse.target.min(verifier.coarse_tail.max(100.0 * TARGETS.0)) / TAIL_SHARES[1]);
         let level = Level {
             unknowns: fine.arrays.values.len() * second.windows.len(),
             modes: vec![second],
             accuracy,
             rivals: Vec::from_iter(has_rival.then(|| Rival::coarser(vec![first], accuracy, contraction))),
             shared,
-            truncation: verify::compression(coarse.target),
+            truncation: verifier.compression,
             residual,
             amplification: Some(context.amplification),
             is_finest: coarse.target == TARGETS.0,
@@ -152,6 +151,12 @@ impl Discretization for Grid<'_> {
         let weakest = Local::new(&mut context, fine.arrays.transferred(bases), None)?.weakest(1e-5);
         self.evaluations += context.evaluations;
         weakest
+    }
+
+    fn hold(&mut self, bases: &[Basis]) {
+        for window in self.last.iter_mut().flatten().filter(|_| self.system.march.is_none()) {
+            window.arrays = window.arrays.transferred(bases);
+        }
     }
 
     fn evaluations(&self) -> usize {

@@ -17,11 +17,6 @@ const COMPRESSION: f64 = 1e-3;
 /// A residual under this may be rounding in a high derivative, so it is no conflict even if it stays.
 const LEAST_CONFLICT: f64 = 1e-9;
 
-/// The relative error of a solution's low-rank form.
-pub fn compression(target: f64) -> f64 {
-    (COMPRESSION * target).clamp(f64::EPSILON, 1e-10)
-}
-
 pub struct Verifier<'a> {
     pub context: Context<'a>,
     /// The first solution and the finer one.
@@ -34,6 +29,10 @@ pub struct Verifier<'a> {
     pub has_failed: bool,
     /// The finer solution's tails and unsolved errors, as a root mean square over time.
     pub tail: f64,
+    /// The first solution's largest tail.
+    pub coarse_tail: f64,
+    /// The relative error of the solutions' low-rank forms.
+    pub compression: f64,
     /// The two solutions' tails in space, over the targets.
     space_tails: [f64; 2],
     /// For each row of the system, its imbalance in the two solutions, as a mean of roots over time.
@@ -50,6 +49,8 @@ impl<'a> Verifier<'a> {
             coarse: None,
             has_failed: false,
             tail: 0.0,
+            coarse_tail: 0.0,
+            compression: 0.0,
             space_tails: [0.0; 2],
             imbalances,
         }
@@ -79,8 +80,12 @@ impl<'a> Verifier<'a> {
                 *sum += window.imbalances[index].sqrt() * if row.role == Role::Initial { 1.0 } else { share };
             }
         }
+        // A report may be a faint part of its field.
+        let tail = if system.problem.reports.is_empty() { coarse.target } else { coarse.target.min(coarse.tail()) };
+        let compression = (COMPRESSION * tail).clamp(f64::EPSILON, 1e-10);
+        (self.coarse_tail, self.compression) = (self.coarse_tail.max(coarse.tail()), self.compression.max(compression));
         for (solution, window) in self.solutions.iter_mut().zip([&coarse, &fine]) {
-            solution.windows.push(window.arrays.compressed(compression(coarse.target)));
+            solution.windows.push(window.arrays.compressed(compression));
         }
         (self.last, self.coarse) = (Some(fine), Some(coarse));
     }

@@ -58,8 +58,11 @@ struct Sums<'a> {
 impl Discretization for Sums<'_> {
     fn solve(&mut self, accuracy: f64, _: f64) -> Result<Level, Diagnostic> {
         let Setup { statement, options, .. } = self.search.meter.setup;
-        let enough = if self.last.is_none() { FIRST_RESIDUAL } else { 0.0 };
-        let is_reached = self.search.run(accuracy, enough)?;
+        // Until the amplification is known, a residual is taken for half of the error.
+        let is_reached = match self.last {
+            None => self.search.run(accuracy / 2.0, FIRST_RESIDUAL)?,
+            Some(_) => self.search.run(1.5 * accuracy, 3.0 * accuracy)?,
+        };
         let mut fit = self.search.best.clone();
         (self.last, self.probe) = (Some(fit.clone()), None);
         let mut shared =

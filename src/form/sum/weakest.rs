@@ -78,7 +78,7 @@ pub fn weakest(meter: &Meter, fit: &Fit, bases: &[Basis], probe: &mut Option<Fit
     *probe = Some(found);
     let is_null = square.sqrt() < NULL * least_size;
     let amplification = setup.reference / square.sqrt().max(NULL * least_size);
-    (!meter.control.stopped()).then_some(Weakest { amplification, is_null, field })
+    (!meter.control.stopped()).then_some(Weakest { share: 1.0, amplification, is_null, field })
 }
 
 /// The size that each field's error is relative to.

@@ -27,6 +27,7 @@ pub use program::compile;
 use super::Options;
 use crate::basis::{Basis, Spectrum};
 use crate::diagnostic::Diagnostic;
+use crate::policy::uniqueness::SUSPICIOUS;
 use crate::policy::{self, Cause, Control, Discretization, Obstacle, Outcome, Rival, Weakest, diagnose};
 use crate::problem::Problem;
 use crate::statement::Statement;
@@ -40,7 +41,7 @@ const LARGEST_RANK: usize = 400;
 const LARGEST_STRIDE: f64 = 1e-4;
 /// Where only the fields are approximated, their error was a third to a half of the truncation, so that may be this
 /// much coarser.
-const EXACT_SLACK: f64 = 2.5;
+const EXACT_SLACK: f64 = 2.0;
 
 /// Solves `problem` with tensor trains, to the tolerance or as far as it can.
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
@@ -53,7 +54,18 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
     let energy = if let Task::Energy(energy) = &setup.statement.task { Some(energy) } else { setup.energy.as_ref() };
     // At a coarse level, the basis itself can hold a front in place that the objective leaves free.
     let sought = if energy.is_some_and(|it| !it.is_quadratic) { tolerance.min(FIRST_ACCURACY) } else { tolerance };
-    let mut trains = Trains { statement, options, control, setup, energy, tolerance, last: None, evaluations: 0 };
+    let mut trains = Trains {
+        statement,
+        options,
+        control,
+        setup,
+        energy,
+        tolerance,
+        last: None,
+        is_soft: false,
+        held: None,
+        evaluations: 0,
+    };
     let outcome = policy::refine(&mut trains, statement, sought, control)?;
     Ok(Outcome { obstacle: outcome.obstacle.filter(|_| outcome.estimate > tolerance), ..outcome })
 }
@@ -67,6 +79,10 @@ struct Trains<'a> {
     energy: Option<&'a Energy>,
     tolerance: f64,
     last: Option<Stage<'a>>,
+    /// Whether a nonlinear objective had next to no curvature along some direction, when that was last measured.
+    is_soft: bool,
+    /// The bases that the policy has asked for.
+    held: Option<Vec<Basis>>,
     evaluations: usize,
 }
 
@@ -95,7 +111,8 @@ impl<'a> Trains<'a> {
                 let reached = last.tail().max(last.level.accuracy.min(last.found.residual));
                 let wanted = Some(reached * LARGEST_STRIDE).filter(|&wanted| wanted > 50.0 * goal).unwrap_or(goal);
                 let accuracy = wanted.min(last.level.accuracy / 2.0).max(policy::FINEST);
-                (last.found.waves.held(&self.refined(last, accuracy)), accuracy)
+                let asked = self.held.take().filter(|bases| *bases != last.bases());
+                (last.found.waves.held(&asked.unwrap_or_else(|| self.refined(last, accuracy))), accuracy)
             }
         };
         let (rank, magnification) =
@@ -103,6 +120,7 @@ impl<'a> Trains<'a> {
         let level = Level::magnifying(&self.setup.statement, &bases, [accuracy, magnification], rank, self.control)?;
         let stage = self.stage(level, last)?;
         self.evaluations += stage.level.evaluations;
+        self.is_soft = stage.found.curvature.map_or(self.is_soft, |least| least.abs() * SUSPICIOUS < 1.0);
         Ok(stage)
     }
 
@@ -126,14 +144,20 @@ impl<'a> Trains<'a> {
         shared
     }
 
+    fn flat(&self) -> Diagnostic {
+        let message =
+            |name: &str| format!("the objective is flat at its minimum, or too nearly so to determine {name}");
+        diagnose::about(self.statement, 0, message)
+            .hint("a constant may be free, or a symmetry may move the solution; fix it by a condition")
+    }
+
     /// What no finer level would mend.
     fn end(&self, stage: &Stage) -> Option<Obstacle> {
         let say = |message: &dyn Fn(&str) -> String| diagnose::about(self.statement, 0, message);
         let cause = if self.control.stopped() {
             return Some(Obstacle::Stopped);
         } else if stage.found.is_flat {
-            say(&|name| format!("the objective is flat at its minimum, so it does not determine {name}"))
-                .hint("a constant may be free, or a symmetry may move the solution; fix it by a condition")
+            self.flat()
         } else if self.setup.eigenvalue.is_some() && stage.is_stuck {
             say(&|name| format!("the lowest eigenvalues of {name} are not real"))
         } else {
@@ -202,10 +226,14 @@ impl Discretization for Trains<'_> {
         equations::weakest(other.as_mut().unwrap_or(&mut last.level), equations, fields, &mut self.evaluations)
     }
 
+    fn hold(&mut self, bases: &[Basis]) {
+        self.held = Some(bases.to_vec()).filter(|_| self.options.degree.is_none());
+    }
+
     /// A coarser basis may have hidden that the minimum is flat.
-    fn doubt(&mut self, _: f64) -> Result<Option<Diagnostic>, Diagnostic> {
-        let end = self.last.as_ref().filter(|last| last.found.is_flat).and_then(|last| self.end(last));
-        Ok(if let Some(Obstacle::Cause(cause)) = end { Some(cause) } else { None })
+    fn doubt(&mut self, error: f64) -> Result<Option<Diagnostic>, Diagnostic> {
+        let is_flat = self.last.as_ref().is_some_and(|last| last.found.is_flat);
+        Ok((is_flat || (error > self.tolerance.min(FIRST_ACCURACY) && self.is_soft)).then(|| self.flat()))
     }
 
     fn evaluations(&self) -> usize {

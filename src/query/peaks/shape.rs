@@ -25,6 +25,11 @@ pub struct Peak {
 }
 
 impl Peak {
+    /// Its half width as a share of an axis, if that bounds it.
+    pub fn width(&self, axis: AxisId) -> Option<f64> {
+        self.widths.iter().find(|(along, _)| *along == axis).map(|(_, width)| *width)
+    }
+
     pub fn narrow_axes(&self) -> usize {
         self.widths.iter().filter(|&&(_, width)| width <= NARROW).count()
     }
@@ -34,7 +39,7 @@ impl Peak {
 pub fn graded(panels: &[Panel], axis: AxisId, peaks: &[Peak], widest: f64) -> Vec<Panel> {
     let (mut cuts, length) = (Vec::<(f64, f64)>::new(), panels[panels.len() - 1].high - panels[0].low);
     for peak in peaks {
-        let width = peak.widths.iter().find(|&&(along, width)| along == axis && width <= widest).map(|it| it.1);
+        let width = peak.width(axis).filter(|&width| width <= widest);
         let reaches = std::iter::successors(width, |reach| Some(reach * GRADING).filter(|next| next * GRADING < 1.0));
         let both = |reach: f64| [-reach, reach].map(|shift| (peak.point[axis] + shift * length, reach * length));
         cuts.extend(reaches.flat_map(both));

@@ -80,12 +80,14 @@ impl<'a> Search<'a> {
         search
     }
 
-    /// Searches on for about this residual, and pauses there or at `enough`. Returns whether it got that far.
-    pub fn run(&mut self, residual: f64, enough: f64) -> Result<bool, Diagnostic> {
+    /// Minimises towards `target`, and pauses once the residual is `enough`. Returns whether it got that far.
+    pub fn run(&mut self, target: f64, enough: f64) -> Result<bool, Diagnostic> {
         let floor = self.setup.options.projection_degree.map_or(0.0, |_| BELOW_DATA * self.best.mesh.data_error());
-        self.target = (residual / 2.0).max(floor);
-        self.pause = (3.0 * self.target).max(10.0 * ROUNDING).max(enough);
-        let mut is_paused = self.best.residual <= enough;
+        // A minimiser that stopped above its target had no more to gain.
+        let mut is_minimized = self.fit.residual > self.target;
+        let is_first = self.target == 0.0;
+        (self.target, self.pause) = (target.max(floor), enough.max(3.0 * floor).max(10.0 * ROUNDING));
+        let mut is_paused = is_first && self.best.residual <= enough;
         while !is_paused {
             let is_held_by_data = self.best.residual <= floor;
             if self.meter.control.stopped() || self.poor_rounds >= PATIENCE || is_held_by_data {
@@ -93,7 +95,7 @@ impl<'a> Search<'a> {
             }
             let mut fit = self.fit.clone();
             match self.unsettled.take() {
-                Some(scope) => self.settle(&mut fit, scope)?,
+                Some(scope) => self.settle_from(&mut fit, scope, std::mem::take(&mut is_minimized))?,
                 None if self.seeding.is_some() => self.seed(&mut fit)?,
                 None => self.improve(&mut fit)?,
             }
@@ -151,13 +153,19 @@ impl<'a> Search<'a> {
 
     /// Minimises, and raises the degrees of the axes in scope until they no longer hold the fit back.
     fn settle(&mut self, fit: &mut Fit, scope: Scope) -> Result<(), Diagnostic> {
+        self.settle_from(fit, scope, false)
+    }
+
+    fn settle_from(&mut self, fit: &mut Fit, scope: Scope, mut is_minimized: bool) -> Result<(), Diagnostic> {
         let (mut before_refining, mut futile) = (f64::INFINITY, 0);
         loop {
-            self.minimize(fit, &scope, usize::MAX);
-            self.prune(fit);
-            if self.record(fit) {
-                self.unsettled = Some(scope);
-                return Ok(());
+            if !std::mem::take(&mut is_minimized) {
+                self.minimize(fit, &scope, usize::MAX);
+                self.prune(fit);
+                if self.record(fit) {
+                    self.unsettled = Some(scope);
+                    return Ok(());
+                }
             }
             // On the plateau where a fit has not yet caught on, a finer mesh may gain little and still be needed.
             futile = if fit.residual > 0.96 * before_refining { futile + 1 } else { 0 };

@@ -47,6 +47,7 @@ impl Newton<'_, '_> {
                 break;
             }
             let (least, direction) = self.flattest(!found.waves.is_empty())?;
+            found.curvature = (is_settled && !self.energy.is_quadratic).then_some(least).or(found.curvature);
             let is_slender =
                 self.energy.is_quadratic && (FLAT_UNDER_LOAD..=FLAT).contains(&least) && self.is_loaded(&direction)?;
             if control.stopped() || (is_settled && (least > FLAT || is_slender) && !was_shifted) {

@@ -4,7 +4,9 @@ use super::{JACOBIAN_ACCURACY, Linearization};
 use crate::form::train::forms::Equation;
 use crate::form::train::level::{self, Level};
 use crate::form::train::sweep::{Goal, Sweeper};
+use crate::loss::train::Block;
 use crate::policy::Weakest;
+use crate::policy::uniqueness::SUSPICIOUS;
 use crate::tensor::Train;
 
 /// The sweeps square the operator, so they cannot tell a singular value under this from zero.
@@ -18,22 +20,43 @@ pub fn weakest(
     fields: &[Train],
     evaluations: &mut usize,
 ) -> Option<Weakest> {
-    let Linearization { mut blocks, sizes, .. } =
-        Linearization::new(level, equations, fields, JACOBIAN_ACCURACY / 10.0).ok()?;
-    blocks.iter_mut().flat_map(|block| &mut block.parts).for_each(|part| part.operator.scale(sizes[part.field]));
-    let mut sweeper = Sweeper::new(blocks, &[level.probes()], true, level.control);
-    let mut goal = Goal::new(sizes.len(), 1e-2, 1, level.control);
-    let mut least = f64::INFINITY;
+    let mut linear = Linearization::new(level, equations, fields, JACOBIAN_ACCURACY / 10.0).ok()?;
+    linear
+        .blocks
+        .iter_mut()
+        .flat_map(|block| &mut block.parts)
+        .for_each(|part| part.operator.scale(linear.sizes[part.field]));
+    let mut sweeper = Sweeper::new(linear.blocks.clone(), &[level.probes()], true, level.control);
+    let mut goal = Goal::new(fields.len(), 1e-2, 1, level.control);
+    let (mut least, mut is_settled) = (f64::INFINITY, false);
     for sweep in 0..SWEEPS {
-        let last = std::mem::replace(&mut least, sweeper.sweep(&goal).misfit);
+        let pass = sweeper.sweep(&goal);
+        let last = std::mem::replace(&mut least, pass.misfit);
         if level.control.stopped() {
             return None;
         }
         if least < 1e-4 * NULL || (least > 0.7 * last && (sweep > 2 || least > 1e-2)) {
+            is_settled = pass.discarded == 0.0 && level.assembly.exact;
             break;
         }
-        (goal.accuracy, goal.largest_rank) = ((least * 1e-3).min(1e-2), (goal.largest_rank + 1).min(LARGEST_RANK));
+        // What truncation drops is rough, so it must be far below the singular value.
+        goal.accuracy = (1e-3 * least * least.min(1.0)).clamp(1e-14, 1e-2);
+        goal.largest_rank = (goal.largest_rank + 1).min(LARGEST_RANK);
     }
     *evaluations += sweeper.evaluations;
-    Some(Weakest { amplification: least.recip(), is_null: least < NULL, field: level::largest(&sweeper.fields(0)) })
+    let (function, mut share) = (sweeper.fields(0), 1.0);
+    if is_settled && least * SUSPICIOUS < 1.0 {
+        let residuals = super::residuals(level, equations, fields).ok()?;
+        linear.complete(level, &residuals, None);
+        let overlap = |block: &Block| Some(block.known.as_ref()?.dot(&block.apply(&function)?));
+        share = linear.blocks.iter().filter_map(overlap).sum::<f64>().abs()
+            / least
+            / linear.misfit(&super::norms(&residuals));
+    }
+    Some(Weakest {
+        amplification: least.recip(),
+        is_null: least < NULL,
+        share: share.min(1.0),
+        field: level::largest(&function),
+    })
 }

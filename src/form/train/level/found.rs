@@ -27,6 +27,8 @@ pub struct Found {
     pub is_exact: bool,
     /// The objective has no curvature along some direction.
     pub is_flat: bool,
+    /// A nonlinear objective's least curvature where the steps settled, over that of a smooth function.
+    pub curvature: Option<f64>,
     /// What the next level must hold to test the objective's curvature.
     pub waves: Unstable,
     /// The relative size of what a limit on rank cut off.

@@ -37,6 +37,16 @@ impl Level<'_> {
         if driven.is_empty() {
             return Ok(None);
         }
+        // A faint flux beside a large offset may decide the solution, so each condition is kept to its own accuracy.
+        let parts = driven.iter().flat_map(|&axis| {
+            let size = move |(i, target): (usize, &Option<Train>)| {
+                Some(target.as_ref()?.norm() * frames[axis].smooth_lift.col(i).norm_l2())
+            };
+            targets[axis].iter().enumerate().filter_map(size)
+        });
+        let (least, most) =
+            parts.filter(|size| size.is_normal()).fold((f64::INFINITY, 0.0), |(a, b), size| (size.min(a), size.max(b)));
+        let (loosest, accuracy) = (accuracy, (accuracy * (least / most).min(1.0)).max(super::ROUNDING));
         let impose = |lift: Train, axis: AxisId, lifts: &Matrix| {
             let size = lifts.nrows();
             let clearing = Matrix::identity(size, size) - multiply(lifts.as_ref(), frames[axis].conditions.transpose());
@@ -66,14 +76,14 @@ impl Level<'_> {
             }
             lift = impose(lift, axis, &frames[axis].least_lift).rounded(accuracy);
             if let Some(which) =
-                violations(&lift, axis).iter().position(|&left| left > CONFLICT.max(1e3 * accuracy) * size)
+                violations(&lift, axis).iter().position(|&left| left > CONFLICT.max(1e3 * loosest) * size)
             {
                 let fault = Diagnostic::new("the problem has no solution: this condition conflicts with another");
                 return Err(fault.at(self.conditions(field, axis)[which].span));
             }
         }
         let lift = idle.iter().fold(lift, |lift, &axis| impose(lift, axis, &frames[axis].least_lift));
-        self.disagreement = self.disagreement.max(lift.minus(&smooth).norm() / size);
+        self.disagreement = self.disagreement.max(lift.minus(&smooth).norm() / size.min(least));
         Ok(Some(lift))
     }
 }

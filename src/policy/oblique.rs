@@ -1,32 +1,35 @@
 //! Jumps in the data that do not lie along an axis. No cut follows them, so only the nodes tell where they are.
 
-use super::system::System;
 use crate::basis::Basis;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Extent, Function, Node};
 use crate::linalg::Extremes;
 use crate::loss::grid::{evaluator, spread};
 use crate::rewrite::Interval;
+use crate::statement::Statement;
 use std::collections::BTreeMap;
 
 /// The relative error in the size of a region, as nodes count it, is about this over their number to the ¾.
 const COUNTING_ERROR: f64 = 0.5;
 /// A step that is under this share of its largest where it switches is a kink.
 const KINK: f64 = 0.1;
+/// More nodes are those of many axes, where cross approximation starts from every region and measures its own error.
+const MOST_NODES: f64 = 4e6;
 /// Seeded points look for regions between jumps that the nodes miss.
 const SCOUTS: usize = 100_000;
 
 /// The relative error that counting nodes makes in such data. It is 1 if they miss a region altogether.
-pub fn counting_error(system: &System, bases: &[Basis]) -> Result<f64, Diagnostic> {
-    if system.statement.survey.uncut.is_empty() {
+pub fn counting_error(statement: &Statement, bases: &[Basis]) -> Result<f64, Diagnostic> {
+    let count = bases.iter().map(|basis| basis.size() as f64).product::<f64>();
+    if statement.survey.uncut.is_empty() || count > MOST_NODES {
         return Ok(0.0);
     }
-    let (problem, mut graph) = (system.problem, system.statement.graph.clone());
+    let (problem, mut graph) = (statement.problem, statement.graph.clone());
     let shape = |of: &[AxisId]| -> Vec<usize> {
         bases.iter().enumerate().map(|(axis, basis)| if of.contains(&axis) { basis.size() } else { 1 }).collect()
     };
     let mut sides = Vec::new();
-    for expr in graph.reachable(&system.rows.iter().map(|row| row.expr).collect::<Vec<_>>()) {
+    for expr in graph.reachable(&statement.blocks.iter().map(|block| block.residual).collect::<Vec<_>>()) {
         let is_oblique = |test| !graph.has_field(test) && graph.extent(test) == Extent::Many;
         match graph[expr] {
             Node::Call(Function::Floor, test) if is_oblique(test) => sides.push(expr),
