@@ -1,7 +1,7 @@
 //! The one loop of every solve: ask for a level, estimate its error, and ask for a finer one or give up.
 
 use super::estimate::{Comparison, Estimate};
-use super::uniqueness::{self, SUSPICIOUS};
+use super::uniqueness::{self, SETTLED, SUSPICIOUS};
 use super::{Cause, Control, Discretization, Level, Obstacle, Outcome, Progress, Weakest, diagnose, oblique};
 use crate::diagnostic::Diagnostic;
 use crate::query::{self, Unseen};
@@ -24,6 +24,9 @@ const PATIENCE: usize = 3;
 const MOST_SPACED: [f64; 2] = [800.0, 250.0];
 /// A mesh that leaves such tails in the solution may not hold the weakest function at all.
 const SHAPELESS: f64 = 1e-3;
+/// A march crawls near rounding error, so a look for a faint number ends at the first of these and asks for no more
+/// than the second.
+const CLOSEST_MARCH: [f64; 2] = [1e-10, 1e-11];
 
 pub fn first_accuracy(tolerance: f64) -> f64 {
     (AIMS[0] * tolerance).max(FINEST)
@@ -38,19 +41,22 @@ pub fn refine(
 ) -> Result<Outcome, Diagnostic> {
     let mut judge = Judge { statement, tolerance, control, last: None, weakest: None, probed_at: 0.0 };
     let (mut accuracy, mut best) = (first_accuracy(tolerance), None::<(Level, Estimate)>);
-    let (mut pace, mut excess) = (Pace { demand: f64::INFINITY, residual: f64::INFINITY, idle: 0 }, f64::INFINITY);
+    let (mut pace, mut excess) = (Pace::START, f64::INFINITY);
     let (obstacle, is_last) = loop {
         let mut level = form.solve(accuracy, excess)?;
         if best.is_none() {
             control.keep(unfinished(form, &level, None));
         }
+        let is_optional_march = |estimate: &Estimate| statement.origin().is_some() && estimate.error <= tolerance;
         let is_final = |estimate: &Estimate, level: &Level| {
-            let is_idle = pace.after(estimate, level).idle >= if estimate.error <= tolerance { 1 } else { PATIENCE };
+            let patience = if estimate.error <= tolerance || accuracy <= FINEST { 1 } else { PATIENCE };
+            let is_idle = pace.after(estimate, level).idle >= patience;
             estimate.demand <= tolerance
                 || level.end.is_some()
                 || level.is_finest
                 || level.accuracy <= FINEST
                 || is_idle
+                || (is_optional_march(estimate) && level.accuracy <= CLOSEST_MARCH[0])
         };
         let estimate = judge.estimate(form, &mut level, is_final)?;
         control.report(Progress { stage: "checking", time: None, estimate: Some(estimate.error) });
@@ -68,10 +74,13 @@ pub fn refine(
         let is_cautious = pace.idle > 0 || is_shapeless || matches!(estimate.cause(), Cause::Residual(_));
         (accuracy, excess) =
             (next_accuracy(accuracy, &level, &estimate, tolerance, is_cautious), estimate.demand / tolerance);
+        if is_optional_march(&estimate) {
+            accuracy = accuracy.max(CLOSEST_MARCH[1]);
+        }
         // A residual that stays, or an amplification that has come to light, also discredits the earlier levels.
         let discredits = matches!(estimate.cause(), Cause::Residual(_) | Cause::Rounding) && !control.stopped();
-        let is_last =
-            !level.modes.is_empty() && best.as_ref().is_none_or(|(_, old)| discredits || estimate.demand <= old.demand);
+        let beats = |old: &Estimate| discredits || estimate.demand <= old.demand || estimate.error < old.error / 2.0;
+        let is_last = !level.modes.is_empty() && best.as_ref().is_none_or(|(_, old)| beats(old));
         if is_last {
             control.keep(unfinished(form, &level, Some(&estimate)));
             best = Some((level, estimate));
@@ -116,22 +125,23 @@ fn next_accuracy(asked: f64, level: &Level, estimate: &Estimate, tolerance: f64,
 #[derive(Clone, Copy)]
 struct Pace {
     demand: f64,
+    error: f64,
     residual: f64,
     idle: usize,
 }
 
 impl Pace {
+    const START: Self = Self { demand: f64::INFINITY, error: f64::INFINITY, residual: f64::INFINITY, idle: 0 };
+
     /// Progress halves the estimate. Or it gains a digit in the residual, as a mesh does that at last holds a wave,
     /// when its change from the one before is at its largest.
     fn after(self, estimate: &Estimate, level: &Level) -> Self {
-        match estimate.demand < self.demand / 2.0
-            || (level.residual < self.residual / 10.0 && self.residual > 1e3 * FINEST)
-        {
-            true => {
-                Self { demand: estimate.demand.min(self.demand), residual: level.residual.min(self.residual), idle: 0 }
-            }
-            false => Self { idle: self.idle + 1, ..self },
+        let is_halved = estimate.demand < self.demand / 2.0 || estimate.error < self.error / 2.0;
+        if !(is_halved || (level.residual < self.residual / 10.0 && self.residual > 1e3 * FINEST)) {
+            return Self { idle: self.idle + 1, ..self };
         }
+        let (demand, error) = (estimate.demand.min(self.demand), estimate.error.min(self.error));
+        Self { demand, error, residual: level.residual.min(self.residual), idle: 0 }
     }
 }
 
@@ -142,7 +152,7 @@ struct Judge<'a> {
     control: &'a Control,
     last: Option<Comparison>,
     weakest: Option<Weakest>,
-    /// The accuracy of the level that it was found at.
+    /// The accuracy or the residual, whichever is worse, of the level that it was found at.
     probed_at: f64,
 }
 
@@ -168,14 +178,23 @@ impl Judge<'_> {
             Some(known) => {
                 let may_change =
                     !statement.is_linear || is_bound || known.amplification > SUSPICIOUS || self.probed_at > SHAPELESS;
-                known.is_null || (may_change && is_final(&estimate, level))
+                // The residual's share in it belongs to the level that it was found at.
+                let fresh = || with(level, &Some(Weakest { share: 0.0, ..known.clone() }));
+                known.is_null || (may_change && (is_final(&estimate, level) || is_final(&fresh(), level)))
             }
         };
         if is_due {
             let bases = &level.modes[0].windows[0].bases;
             let is_thorough = is_bound || statement.may_lack_conditions();
-            self.weakest = uniqueness::weakest(bases, is_thorough, |bases| form.weakest(bases));
-            self.probed_at = level.accuracy;
+            let found = uniqueness::weakest(bases, is_thorough, |bases| form.weakest(bases));
+            self.weakest = match (found, self.weakest.take()) {
+                // It is the same function, and this time its share could not be measured.
+                (Some(new), Some(old)) if new.share == 1.0 && new.amplification < SETTLED * old.amplification => {
+                    Some(Weakest { share: old.share, ..new })
+                }
+                (found, _) => found,
+            };
+            self.probed_at = level.accuracy.max(level.residual);
             // The linearisation at an early iterate says nothing of the solution.
             let is_settled = statement.is_linear || level.residual <= tolerance || level.end.is_some();
             if let Some(null) = self.weakest.as_ref().filter(|weakest| weakest.is_null && is_settled) {

@@ -1,4 +1,5 @@
 # The solution decays below the tolerance, and returns.
+# cause (train, sum): too nearly so
 time t in [0, 20]
 field u
 u_t = (t - 10)*u

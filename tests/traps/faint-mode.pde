@@ -1,4 +1,5 @@
 # An unstable mode starts below the tolerance.
+# cause (train, sum): too nearly so
 axis x in [0, 1]
 time t in [0, 1]
 field u

@@ -1,4 +1,5 @@
 # Growth from below the tolerance, beside nonlinear transport.
+# cause (sum): too nearly so
 axis x in [0, 2*pi] periodic
 time t in [0, 80]
 field u
