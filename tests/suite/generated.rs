@@ -37,12 +37,21 @@ fn evaluations(seed: u64, case: &Case) -> usize {
 
 /// Quick problems that between them have every family, method and kind of report.
 const SAMPLE: [u64; 23] =
-    [5, 9, 14, 17, 18, 28, 47, 49, 50, 52, 54, 59, 62, 63, 77, 84, 85, 90, 103, 105, 115, 118, 144];
+    [5, 9, 14, 17, 18, 28, 47, 49, 50, 52, 54, 59, 62, 63, 77, 84, 85, 90, 103, 105, 115, 118, 193];
 
 #[test]
 fn a_sample_converges_to_its_tolerance() {
     for seed in SAMPLE {
         assert!(evaluations(seed, &generator::numbered(seed)) > 0);
+    }
+}
+
+#[test]
+fn a_flux_that_needs_thirteen_digits_of_its_field_is_right_or_put_down_to_rounding() {
+    match generator::numbered(144).judge(None) {
+        Verdict::Right(_) => {}
+        Verdict::Unconverged(cause) => assert!(cause.contains("`far_flux`") && cause.contains("rounding"), "{cause}"),
+        Verdict::Wrong(cause) | Verdict::Refused(cause) => panic!("{cause}"),
     }
 }
 
