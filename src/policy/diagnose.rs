@@ -176,7 +176,8 @@ pub(super) fn shortfall(
             say(&|name| format!("{name} could not be checked: a finer mesh is too large, or its solve failed"))
         }
         (Cause::Iteration, _) if of_fields > 1e-11 => diverged(statement, estimate.field),
-        (Cause::Rounding, _) if of_fields > 1e-11 => {
+        // Refinement that chases magnified rounding errors makes the solution look rough.
+        (cause, _) if of_fields > 1e-11 && (cause == Cause::Rounding || estimate.part(Cause::Rounding) > tolerance) => {
             say(&|name| format!("the equations magnify small errors in {name} beyond the tolerance"))
                 .hint("it may grow very fast, or be near a resonance")
         }

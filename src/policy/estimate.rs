@@ -116,7 +116,7 @@ impl Estimate {
                 bound = (2.0 * change).clamp(bound / ROUGH_BOUND.1, bound);
             }
             // A number is taken to follow the fields as it did from the witness, with a digit to spare.
-            (truncation, share_of_change) = (bound, (10.0 * bound / change).min(1.0));
+            (truncation, share_of_change) = (bound.max(level.residual), (10.0 * bound / change).min(1.0));
             terms.push((Cause::Change, bound));
         } else {
             // An iteration need not find what the equations barely see, so there a small change proves nothing.
@@ -128,9 +128,13 @@ impl Estimate {
         let of_fields = terms.iter().map(|(_, size)| *size).fold(0.0, f64::max);
         let is_shared = |(cause, _): &&(Cause, f64)| !matches!(cause, Cause::Change | Cause::Unchecked);
         let shared = terms.iter().filter(is_shared).map(|(_, size)| *size).fold(0.0, f64::max);
+        let rounding = terms.iter().filter(|it| it.0 == Cause::Rounding).map(|it| it.1).fold(0.0, f64::max);
 
         let with_error = |gap: Gap| {
-            let parts = [share_of_change * gap.difference, shared * gap.size, truncation * gap.sensitivity, gap.noise];
+            // Rounding errors are in proportion to a field's offset too, which the number may not have.
+            let offset = rounding * (gap.size / variation).min(gap.sensitivity);
+            let change = share_of_change * gap.difference;
+            let parts = [change, shared * gap.size, offset, truncation * gap.sensitivity, gap.noise];
             let error =
                 parts.into_iter().map(|part| if part.is_nan() { f64::INFINITY } else { part }).fold(0.0, f64::max);
             Gap { difference: error, ..gap }

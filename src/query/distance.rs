@@ -40,7 +40,7 @@ pub struct Distance {
     /// The unknown numbers, each mode's eigenvalue, and the reports. A report that neither solution gives a value,
     /// as when they stop short in time, is left out: that is a fault for [`report`] to name, and no measure of error.
     pub numbers: Vec<Gap>,
-    /// The least share of its size by which any field varies, if some number may be zero. An offset makes it small.
+    /// The least share of its size by which any field varies, if there are numbers. An offset makes it small.
     pub variation: f64,
 }
 
@@ -135,8 +135,7 @@ pub fn distance(problem: &Problem, first: &[Solution], second: &[Solution], stop
             });
         }
     }
-    let is_faint = |gap: &Gap| gap.size < NEARLY_ZERO.sqrt() * gap.natural;
-    distance.variation = if distance.numbers.iter().any(is_faint) { variation(problem, b)? } else { 1.0 };
+    distance.variation = if distance.numbers.is_empty() { 1.0 } else { variation(problem, b)? };
     Ok(distance)
 }
 
@@ -145,12 +144,20 @@ pub(super) fn sizes(problem: &Problem, solution: &Solution) -> Result<Vec<f64>> 
     Ok(norms(problem, solution, solution)?.into_iter().map(|[size, ..]| size).collect())
 }
 
-/// How many times the equations' data exceed the terms that they would balance in the longest waves. At least 1.
+/// The error of a formula for data, in units of the last place. A generated problem has shown 2.4.
+const DATA_ROUNDINGS: f64 = 4.0;
+
+/// How many times the rounding errors of the equations' data exceed those of their terms in the longest waves.
 pub fn forcing(problem: &Problem, solution: &Solution) -> Result<f64> {
-    let mut scales = Scales::new(problem, sizes(problem, solution)?);
-    scales.wavenumbers.iter_mut().for_each(|wavenumber| *wavenumber *= std::f64::consts::PI);
     let inside = problem.equations.iter().filter(|equation| equation.at.is_empty());
-    Ok(inside.map(|equation| scales.data_over_terms(equation.residual)).filter(|it| it.is_finite()).fold(1.0, f64::max))
+    let (inside, mut expanded) = (Vec::from_iter(inside.map(|equation| equation.residual)), problem.clone());
+    // Data can be measured only once their derivatives are worked out.
+    let inside = crate::rewrite::expand(&mut expanded.graph, problem, &inside).unwrap_or(inside);
+    let mut scales = Scales::new(&expanded, sizes(problem, solution)?);
+    scales.wavenumbers.iter_mut().for_each(|wavenumber| *wavenumber *= std::f64::consts::PI);
+    let ratios = inside.into_iter().map(|residual| scales.data_over_terms(residual)).filter(|it| it.is_finite());
+    // What exceeds the terms must cancel, and a formula rounds several times.
+    Ok(1.0 + DATA_ROUNDINGS * (ratios.fold(1.0, f64::max) - 1.0))
 }
 
 /// The least share of its size by which a field differs from its value at the start of the box.

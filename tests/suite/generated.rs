@@ -56,6 +56,18 @@ fn a_flux_that_needs_thirteen_digits_of_its_field_is_right_or_put_down_to_roundi
 }
 
 #[test]
+fn rounding_that_data_or_an_offset_magnify_is_not_understated() {
+    // Data that nearly cancel beside weak damping; an offset near a resonance; a zero flux of a plain sum with an offset.
+    for seed in [20, 160, 284] {
+        match generator::numbered(seed).judge(None) {
+            Verdict::Right(_) => {}
+            Verdict::Unconverged(cause) => assert!(cause.contains("magnify") || cause.contains("rounding"), "{cause}"),
+            Verdict::Wrong(cause) | Verdict::Refused(cause) => panic!("{seed}: {cause}"),
+        }
+    }
+}
+
+#[test]
 fn units_change_neither_the_accuracy_nor_much_the_work() {
     for seed in [47, 53, 63, 87, 130, 143] {
         let problem = Generated::new(seed);
