@@ -139,7 +139,7 @@ impl Estimate {
                 parts.into_iter().map(|part| if part.is_nan() { f64::INFINITY } else { part }).fold(0.0, f64::max);
             Gap { difference: error, ..gap }
         };
-        let numbers: Vec<Gap> = numbers.into_iter().map(with_error).collect();
+        let mut numbers: Vec<Gap> = numbers.into_iter().map(with_error).collect();
         let closer = [if level.unknowns > CHEAP { CLOSER[0] * variation } else { 0.0 }, CLOSER[1] * variation];
         let [demand, error] = [0, 1].map(|lenience| {
             let relative = |number: &Gap| {
@@ -150,6 +150,10 @@ impl Estimate {
             };
             numbers.iter().map(relative).fold(of_fields, f64::max)
         });
+        // The change in a number that is down to rounding is one random draw; that in its fields is a mean of many.
+        for number in numbers.iter_mut().filter(|number| number.over(number.size) > tolerance) {
+            number.difference = number.difference.max(change.min(ROUNDING[1]) * number.natural);
+        }
         Self { terms, field: field.unwrap_or(0), numbers, error, demand }
     }
 
@@ -158,6 +162,12 @@ impl Estimate {
         let persists = self.terms.iter().filter(|(cause, _)| matches!(cause, Cause::Residual(_))).argmax(|it| it.1);
         let unchecked = self.terms.iter().find(|(cause, _)| *cause == Cause::Unchecked);
         unchecked.or(persists).or(self.terms.iter().argmax(|(_, size)| *size)).map_or(Cause::Unchecked, |it| it.0)
+    }
+
+    /// Whether some number has moved since an earlier level by over twice the error that it had there.
+    pub fn contradicts(&self, earlier: &Self) -> bool {
+        let mut pairs = self.numbers.iter().zip(&earlier.numbers);
+        pairs.any(|(new, old)| new.name == old.name && (new.size - old.size).abs() > 2.0 * old.difference)
     }
 
     /// The largest part of the fields' error that has this cause.

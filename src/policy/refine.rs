@@ -79,7 +79,10 @@ pub fn refine(
         }
         // A residual that stays, or an amplification that has come to light, also discredits the earlier levels.
         let discredits = matches!(estimate.cause(), Cause::Residual(_) | Cause::Rounding) && !control.stopped();
-        let beats = |old: &Estimate| discredits || estimate.demand <= old.demand || estimate.error < old.error / 2.0;
+        // So does a finer level that contradicts one within the tolerance: its small change was luck.
+        let refutes = |old: &Estimate| old.error <= tolerance && level.is_checked() && estimate.contradicts(old);
+        let is_better = |old: &Estimate| estimate.demand <= old.demand || estimate.error < old.error / 2.0;
+        let beats = |old: &Estimate| discredits || is_better(old) || (refutes(old) && !control.stopped());
         let is_last = !level.modes.is_empty() && best.as_ref().is_none_or(|(_, old)| beats(old));
         if is_last {
             control.keep(unfinished(form, &level, Some(&estimate)));

@@ -58,7 +58,8 @@ fn a_flux_that_needs_thirteen_digits_of_its_field_is_right_or_put_down_to_roundi
 #[test]
 fn rounding_that_data_or_an_offset_magnify_is_not_understated() {
     // Data that nearly cancel beside weak damping; an offset near a resonance; a zero flux of a plain sum with an offset.
-    for seed in [20, 160, 284] {
+    // In the last two, the change in a number is small by luck.
+    for seed in [20, 160, 284, 511, 742] {
         match generator::numbered(seed).judge(None) {
             Verdict::Right(_) => {}
             Verdict::Unconverged(cause) => assert!(cause.contains("magnify") || cause.contains("rounding"), "{cause}"),
