@@ -84,6 +84,31 @@ impl Basis {
         Self { pieces: self.pieces.iter().flat_map(finer).collect() }
     }
 
+    /// The coarsest basis that holds each of these about exactly. They cover one interval.
+    pub fn common<'a>(bases: impl Iterator<Item = &'a Basis>) -> Self {
+        let mut all: Vec<&Basis> = bases.collect();
+        all.dedup();
+        let mut ends: Vec<f64> = all.iter().flat_map(|it| &it.pieces).flat_map(|it| [it.low, it.high]).collect();
+        ends.sort_by(f64::total_cmp);
+        ends.dedup();
+        let piece = |ends: &[f64]| {
+            let holders = all.iter().map(|basis| basis.pieces[basis.locate(ends[0])]);
+            let finest = holders.clone().max_by_key(|piece| piece.degree).expect("there is a basis");
+            let is_whole = holders.clone().all(|piece| piece.is_periodic() == finest.is_periodic());
+            match (finest.low, finest.high) == (ends[0], ends[1]) && is_whole {
+                true => finest,
+                false => {
+                    // An arc needs about twice the coefficients of a periodic series for the same waves.
+                    let share = |piece: &Piece| 2.0 * (ends[1] - ends[0]) / piece.width();
+                    let waves = |piece: Piece| 8 + (share(&piece) * piece.degree as f64) as usize;
+                    let degrees = holders.map(|piece| if piece.is_periodic() { waves(piece) } else { piece.degree });
+                    Piece::arc(ends[0], ends[1], degrees.max().unwrap_or(0))
+                }
+            }
+        };
+        Self { pieces: ends.windows(2).map(piece).collect() }
+    }
+
     /// The coefficients of the constant 1.
     pub fn one(&self) -> Vec<f64> {
         self.pieces.iter().flat_map(|piece| (0..piece.size()).map(|k| f64::from(k == 0))).collect()

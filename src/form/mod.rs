@@ -4,6 +4,7 @@ pub mod grid;
 mod options;
 mod program;
 pub mod sampled;
+pub mod stepped;
 pub mod sum;
 pub mod train;
 

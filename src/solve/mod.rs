@@ -8,7 +8,7 @@ pub use crate::form::{Ends, Form, Optimizer, Options, Program};
 pub use crate::policy::{Control, Obstacle, Outcome, Progress};
 
 use crate::diagnostic::Diagnostic;
-use crate::form::{grid, sampled, sum, train};
+use crate::form::{grid, sampled, stepped, sum, train};
 use crate::problem::{AxisKind, Problem};
 use crate::symbol;
 use crate::tensor::Tensor;
@@ -24,7 +24,9 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
                 is_sum.then(|| sum::solve(problem, options, control, Some(descent)))
             }),
             Solver::Fit => fit::solve(problem, options, control),
-            Solver::Grid => grid::solve(problem, options, control),
+            Solver::Grid => grid::statement(problem, options, control).and_then(|statement| {
+                stepped::solve(&statement, options, control).unwrap_or_else(|| grid::solve(statement, options, control))
+            }),
             Solver::Sum => sum::solve(problem, options, control, None),
             Solver::Train => train::solve(problem, options, control),
         };

@@ -2,11 +2,13 @@
 
 mod block;
 mod conditions;
+mod evolution;
 mod faces;
 mod scaling;
 
 pub use block::{Block, Derivative, Support};
 pub use conditions::Count;
+pub use evolution::{Evolution, Initial, Leg};
 pub use faces::symmetrizing_weight;
 pub use scaling::{Gains, shared_by_parts};
 

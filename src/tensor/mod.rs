@@ -42,6 +42,11 @@ impl Tensor {
         Train::from_dense(values, sizes, tolerance).into()
     }
 
+    /// The same array to within an absolute error in the norm of its entries.
+    pub fn within(values: Vec<f64>, sizes: &[usize], error: f64) -> Self {
+        Self::from_dense(&values, sizes, (error / linalg::norm(&values)).min(1.0))
+    }
+
     /// Every entry, with the first axis fastest.
     pub fn to_dense(&self) -> Vec<f64> {
         self.to_train().to_dense()

@@ -21,6 +21,7 @@ use crate::diagnostic::Diagnostic;
 use crate::loss::grid::Arrays;
 use crate::policy::{self, Cause, Control, Discretization, Level, Outcome, Rival, Weakest, diagnose};
 use crate::problem::Problem;
+use crate::statement::Statement;
 use adapt::{Setback, adapt};
 use local::{Context, Experience, Local, Window};
 use system::{Given, Sampling, System};
@@ -35,11 +36,16 @@ fn target(problem: &Problem, accuracy: f64) -> f64 {
     (accuracy * TAIL_SHARES[usize::from(problem.time().is_some())]).clamp(TARGETS.0, TARGETS.1)
 }
 
-pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
-    let tolerance = options.tolerance(problem);
-    let first = target(problem, policy::first_accuracy(tolerance));
-    let mut system = System::until(problem, first, Given::default(), &|| control.stopped())?;
-    diagnose::missing_condition(&system.statement)?;
+/// The problem with its data resolved for the first level.
+pub fn statement<'a>(problem: &'a Problem, options: &Options, control: &Control) -> Result<Statement<'a>, Diagnostic> {
+    let first = target(problem, policy::first_accuracy(options.tolerance(problem)));
+    let statement = Statement::until(problem, first, &|| control.stopped())?;
+    diagnose::missing_condition(&statement).map(|()| statement)
+}
+
+pub fn solve(statement: Statement, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
+    let tolerance = options.tolerance(statement.problem);
+    let mut system = System::of(statement, Given::default(), &|| control.stopped())?;
     system.sampling = Sampling::of(options);
     system.square = system.as_square().filter(|_| system.sampling.is_none());
     let mut grid = Grid {

@@ -29,7 +29,7 @@ pub fn solve(
 ) -> Result<Outcome, Diagnostic> {
     refuse_other_kinds(problem, options)?;
     if uses_grid(problem, options) {
-        return grid::solve(problem, options, control);
+        return grid::solve(grid::statement(problem, options, control)?, options, control);
     }
     let system = System::until(problem, options.tolerance(problem), Default::default(), &|| control.stopped())?;
     let descent = Descent::new(Equations::new(&system)?, options, control);

@@ -42,10 +42,17 @@ impl Arrays {
             .collect()
     }
 
+    /// Where each field's coefficients are.
+    pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        self.axes.iter().scan(0, |end, axes| {
+            let start = *end;
+            *end += axes.iter().map(|&axis| self.bases[axis].size()).product::<usize>();
+            Some(start..*end)
+        })
+    }
+
     pub fn range(&self, field: FieldId) -> Range<usize> {
-        let size = |field: FieldId| self.axes[field].iter().map(|&axis| self.bases[axis].size()).product::<usize>();
-        let start = (0..field).map(size).sum();
-        start..start + size(field)
+        self.ranges().nth(field).expect("it is a field")
     }
 
     pub fn field(&self, field: FieldId) -> &[f64] {
@@ -86,10 +93,10 @@ impl Arrays {
 
     fn mapped(&self, axis: AxisId, map: &AxisMap, basis: Basis) -> Self {
         let mut values = Vec::new();
-        for field in 0..self.fields() {
+        for (field, range) in self.ranges().enumerate() {
             match self.has(field, axis) {
-                true => values.extend(map.along(axis, &mut self.shape(field), self.field(field))),
-                false => values.extend(self.field(field)),
+                true => values.extend(map.along(axis, &mut self.shape(field), &self.values[range])),
+                false => values.extend(&self.values[range]),
             }
         }
         let mut bases = self.bases.clone();

@@ -90,7 +90,11 @@ impl<'a> System<'a> {
 
     /// As [`System::with_given`], or [`Diagnostic::stopped`].
     pub fn until(problem: &'a Problem, tolerance: f64, given: Given, stopped: Stopped) -> Result<Self, Diagnostic> {
-        let (mut statement, mut rows) = (Statement::until(problem, tolerance, stopped)?, Vec::new());
+        Self::of(Statement::until(problem, tolerance, stopped)?, given, stopped)
+    }
+
+    pub fn of(mut statement: Statement<'a>, given: Given, stopped: Stopped) -> Result<Self, Diagnostic> {
+        let (problem, mut rows) = (statement.problem, Vec::new());
         let Statement { graph, blocks, .. } = &mut statement;
         for &Block { residual: expr, weight, is_masked, span, .. } in blocks.iter() {
             proceed(stopped)?;
