@@ -42,6 +42,6 @@ mod threads;
 pub use api::*;
 pub use diagnostic::Diagnostic;
 pub use model::Sites;
-pub use problem::Spec;
+pub use problem::{Setting, Spec};
 pub use query::Quantity;
 pub use solve::{Control, Options};

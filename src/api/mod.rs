@@ -13,13 +13,20 @@ pub use solved::Solved;
 pub use solving::Solving;
 pub use values::{TrueError, Value};
 
-use crate::problem::{Source, Spec};
+use crate::problem::{Setting, Source, Spec};
 use crate::solve::{Control, Options};
 use std::path::Path;
 
 /// Reads and checks a spec and its data files. `settings` override its constants.
 pub fn read(path: impl AsRef<Path>, settings: &[(String, f64)]) -> Result<Spec, Error> {
     checked(Source::read(path, settings.to_vec())?)
+}
+
+/// As [`read`], with settings that may be lists or matrices.
+pub fn read_with(path: impl AsRef<Path>, settings: &[(String, Setting)]) -> Result<Spec, Error> {
+    let mut source = Source::read(path, Vec::new())?;
+    settings.iter().for_each(|(name, value)| source.set(name, value.clone()));
+    checked(source)
 }
 
 /// Checks the text of a spec that names no data files.

@@ -28,9 +28,21 @@ impl<'a> Mode<'a> {
     /// Compiles any expression in the spec's names.
     pub fn quantity(&self, expression: &str) -> Result<Quantity<'a>, Error> {
         let mut spec = self.spec.clone();
-        let faults = |diagnostics| Faults::new(&Source::from_text("expression", expression), diagnostics);
-        let parts = spec.expression(expression).map_err(faults)?;
+        let parts = spec.expression(expression).map_err(|diagnostics| faults(expression, diagnostics))?;
         self.compiled(expression.trim(), &spec.problem.graph, &parts)
+    }
+
+    /// As [`Mode::quantity`], but a family, a vector or a matrix gives one for each entry.
+    pub fn quantities(&self, expression: &str) -> Result<Vec<Quantity<'a>>, Error> {
+        let (mut spec, name) = (self.spec.clone(), expression.trim());
+        let entries = spec.entries(expression).map_err(|diagnostics| faults(expression, diagnostics))?;
+        let is_plain = name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+        let quantity = |(indices, parts): (String, Vec<Expr>)| {
+            let name =
+                if is_plain || indices.is_empty() { format!("{name}{indices}") } else { format!("({name}){indices}") };
+            self.compiled(&name, &spec.problem.graph, &parts)
+        };
+        entries.into_iter().map(quantity).collect()
     }
 
     /// Each field that is a function; or, if none is, each unknown number.
@@ -98,4 +110,8 @@ impl<'a> Mode<'a> {
         let named = |fault: Diagnostic| Diagnostic { message: format!("cannot compute `{name}`: {fault}"), ..fault };
         Ok(Quantity::new(name, self.problem(), graph, self.solution, parts).map_err(named)?)
     }
+}
+
+fn faults(expression: &str, diagnostics: Vec<Diagnostic>) -> Faults {
+    Faults::new(&Source::from_text("expression", expression), diagnostics)
 }

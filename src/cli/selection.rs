@@ -1,6 +1,6 @@
 //! The arguments that choose a model, what to compute from it, and where.
 
-use super::settings::count;
+use super::settings::{count, split_outside_brackets};
 use super::streams::say;
 use lorfsc::output::Region;
 use lorfsc::{Diagnostic, Error, Mode, Quantity, Solved};
@@ -52,7 +52,11 @@ impl Selection {
     }
 
     pub fn quantities<'a>(&self, mode: Mode<'a>) -> Result<Vec<Quantity<'a>>, Error> {
-        if self.expr.is_empty() { mode.fields() } else { self.expr.iter().map(|text| mode.quantity(text)).collect() }
+        if self.expr.is_empty() {
+            return mode.fields();
+        }
+        let all = self.expr.iter().map(|text| mode.quantities(text)).collect::<Result<Vec<_>, _>>()?;
+        Ok(all.into_iter().flatten().collect())
     }
 
     /// A member of a family overrides the family, in either order.
@@ -90,12 +94,4 @@ impl Selection {
         }
         Ok(region)
     }
-}
-
-fn split_outside_brackets(list: &str) -> impl Iterator<Item = &str> {
-    let mut depth = 0;
-    list.split(move |character| {
-        depth += i32::from(character == '(') - i32::from(character == ')');
-        character == ',' && depth == 0
-    })
 }

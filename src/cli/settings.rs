@@ -3,7 +3,7 @@
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use lorfsc::solve::{Ends, Form, Optimizer};
-use lorfsc::{Error, Options, Spec};
+use lorfsc::{Error, Options, Setting, Spec};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
@@ -12,14 +12,16 @@ const METHOD: &str = "Method (the solver chooses whatever is not given)";
 const MOST_RANK: u64 = 2000;
 const MOST_DEGREE: u64 = 4000;
 
+type Settings = Vec<(String, Setting)>;
+
 #[derive(Args)]
 pub struct SpecArguments {
     /// The problem: a .pde file
     #[arg(value_name = "SPEC", value_hint = clap::ValueHint::FilePath)]
     pub path: PathBuf,
-    /// Override a constant; may be repeated
-    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting, value_delimiter = ',')]
-    settings: Vec<(String, f64)>,
+    /// Override a constant with a number or a list, as in nu=0.1 or k=[1,2]; may be repeated
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = settings)]
+    settings: Vec<Settings>,
 }
 
 #[derive(Args)]
@@ -64,7 +66,7 @@ pub struct MethodArguments {
 
 impl SpecArguments {
     pub fn read(&self) -> Result<Spec, Error> {
-        lorfsc::read(&self.path, &self.settings)
+        lorfsc::read_with(&self.path, &self.settings.concat())
     }
 }
 
@@ -101,7 +103,18 @@ pub fn within(range: RangeInclusive<f64>, wanted: &'static str) -> impl Fn(&str)
     }
 }
 
-fn setting(text: &str) -> Result<(String, f64), String> {
-    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE, such as nu=0.01")?;
-    Ok((name.trim().into(), within(f64::MIN..=f64::MAX, "after the `=`")(value)?))
+fn settings(list: &str) -> Result<Settings, &'static str> {
+    let setting = |text: &str| {
+        let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE, such as nu=0.01")?;
+        Ok((name.replace(char::is_whitespace, "").replace(',', "]["), value.parse()?))
+    };
+    split_outside_brackets(list).map(setting).collect()
+}
+
+pub fn split_outside_brackets(list: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    list.split(move |character| {
+        depth += i32::from("([".contains(character)) - i32::from(")]".contains(character));
+        character == ',' && depth == 0
+    })
 }

@@ -80,7 +80,7 @@ fn decode(version: u64, body: &[u8]) -> Result<Model, &'static str> {
     } else {
         let appendix: version2::Appendix;
         (appendix, rest) = postcard::take_from_bytes(rest).map_err(|_| UNREADABLE)?;
-        appendix.add_to(&mut model);
+        appendix.add_to(&mut model)?;
     }
     if rest.is_empty() { Ok(model) } else { Err(UNREADABLE) }
 }

@@ -27,12 +27,8 @@ impl Problem {
 
     /// The names of some axes, with neighbours in a family as `x[1..9]`.
     pub fn axis_list(&self, axes: &[AxisId]) -> String {
-        let family = |axis: AxisId| self.axes[axis].name.split_once('[');
-        let runs = axes.chunk_by(|&a, &b| b == a + 1 && family(a).is_some() && self.axes[a].span == self.axes[b].span);
-        let name = |run: &[AxisId]| match (&self.axes[run[0]].name, family(run[run.len() - 1])) {
-            (first, Some((_, last))) if run.len() > 1 => format!("{}..{last}", first.trim_end_matches(']')),
-            (only, _) => only.clone(),
-        };
+        let runs = axes.chunk_by(|&a, &b| b == a + 1 && self.axes[a].span == self.axes[b].span);
+        let name = |run: &[AxisId]| family_name(&self.axes[run[0]].name, &self.axes[run[run.len() - 1]].name);
         runs.map(name).collect::<Vec<_>>().join(", ")
     }
 
@@ -62,8 +58,9 @@ impl Problem {
             let periodic = if axis.periodic { " periodic" } else { "" };
             writeln!(f, "{keyword} {} in [{low}, {high}]{periodic}", self.axis_list(family))?;
         }
-        for field in &self.fields {
-            let (name, axes) = (&field.name, self.axis_list(&field.axes));
+        for family in self.fields.chunk_by(|a, b| a.span == b.span) {
+            let field = &family[0];
+            let (name, axes) = (family_name(&field.name, &family[family.len() - 1].name), self.axis_list(&field.axes));
             match field.kind {
                 FieldKind::Real => writeln!(f, "field {name}({axes})")?,
                 FieldKind::RealPart => writeln!(f, "complex field {name}({axes})")?,
@@ -88,6 +85,15 @@ impl Problem {
         }
         writeln!(f)
     }
+}
+
+/// `c[1..9]`, from the names of the first member and the last.
+fn family_name(first: &str, last: &str) -> String {
+    let part = |(first, last): (&str, &str)| match first == last {
+        true => first.to_owned(),
+        false => format!("{}..{last}", first.trim_end_matches(']')),
+    };
+    first.split('[').zip(last.split('[')).map(part).collect::<Vec<_>>().join("[")
 }
 
 impl fmt::Display for Problem {

@@ -11,6 +11,8 @@ pub const AXES: usize = 1000;
 pub const FIELDS: usize = 1000;
 /// Real equations, after faces and families are written out.
 pub const EQUATIONS: usize = 20_000;
+/// Real numbers to report. A spec of the greatest length that names each one has fewer.
+pub const REPORTS: usize = 200_000;
 /// The total order of a derivative.
 pub const ORDER: usize = 16;
 /// Levels of an expression after every `let` is written out.

@@ -5,11 +5,13 @@ mod check;
 mod display;
 pub mod limits;
 mod lower;
+mod setting;
 mod source;
 mod spec;
 mod types;
 
 pub use analysis::is_linear;
+pub use setting::Setting;
 pub use source::ReadError;
 pub use spec::Spec;
 pub use types::*;

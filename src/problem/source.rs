@@ -1,7 +1,7 @@
 //! Gathers a spec and its data files: the only place where a problem meets the file system.
 
 use super::spec::on_deep_stack;
-use super::{Source, limits};
+use super::{Setting, Source, limits};
 use crate::diagnostic::{self, Diagnostic};
 use crate::syntax::{self, StatementKind};
 use std::fs::File;
@@ -45,6 +45,16 @@ impl Source {
             }
         }
         Ok(source)
+    }
+
+    /// Overrides a constant, or one entry of it, in place of any earlier setting of that name.
+    pub fn set(&mut self, name: &str, value: Setting) {
+        self.settings.retain(|(earlier, _)| earlier != name);
+        self.lists.remove(name);
+        match value {
+            Setting::Number(number) => self.settings.push((name.into(), number)),
+            list => drop(self.lists.insert(name.into(), list)),
+        }
     }
 
     /// Faults in this spec as plain text, each with its line.

@@ -52,12 +52,22 @@ impl Spec {
     /// Adds an expression in the spec's names to the problem's graph. A complex one gives its real and
     /// imaginary parts. The spans of its faults are in `text`.
     pub fn expression(&mut self, text: &str) -> Result<Vec<Expr>, Vec<Diagnostic>> {
+        Ok(self.lowered(text, false)?.remove(0).1)
+    }
+
+    /// As [`Spec::expression`] for each entry of a vector or a matrix, with its indices, such as `[2]`. A scalar is
+    /// one entry with none.
+    pub fn entries(&mut self, text: &str) -> Result<Vec<(String, Vec<Expr>)>, Vec<Diagnostic>> {
+        self.lowered(text, true)
+    }
+
+    fn lowered(&mut self, text: &str, may_be_array: bool) -> Result<Vec<(String, Vec<Expr>)>, Vec<Diagnostic>> {
         limits::check(text.len(), limits::SPEC_BYTES, "bytes in the expression").map_err(|error| vec![error])?;
         // Names are visible after their declarations, so the expression is placed after the spec.
         let offset = self.source.text.len();
         let lowered = on_deep_stack(|| {
             let tree = syntax::parse_expression(text, offset)?;
-            lower::expression(&tree, text, &self.source, &mut self.problem, &mut self.scope)
+            lower::expression(&tree, text, may_be_array, &self.source, &mut self.problem, &mut self.scope)
         });
         lowered.map_err(|error| {
             let span = error.span.filter(|span| span.start >= offset);

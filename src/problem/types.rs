@@ -1,5 +1,6 @@
 //! What a checked spec states. Every expression is real and lives in [`Problem::graph`].
 
+use super::Setting;
 use crate::data::{Numbers, Table};
 use crate::diagnostic::Span;
 use crate::expr::{AxisId, Expr, FieldId, Graph, format_number};
@@ -18,8 +19,10 @@ pub struct Source {
     pub files: BTreeMap<String, Vec<u8>>,
     /// What was read from each file, by its path and the names of the columns. A saved model has these and no `files`.
     pub numbers: BTreeMap<(String, Vec<String>), Arc<Numbers>>,
-    /// Overrides of constants.
+    /// Numbers that override constants, or single entries of them such as `k[2]`.
     pub settings: Vec<(String, f64)>,
+    /// Lists that override constants.
+    pub lists: BTreeMap<String, Setting>,
 }
 
 /// All that the solver may know. It has no `exact`.
@@ -53,7 +56,7 @@ pub struct Axis {
 /// A real unknown function. An unknown number is a field with no axes.
 #[derive(Clone, Debug)]
 pub struct Field {
-    /// As declared. Both parts of a complex field have the same name.
+    /// As declared, or `c[3]` in a family. Both parts of a complex field have the same name.
     pub name: String,
     pub kind: FieldKind,
     /// The axes it depends on, sorted.

@@ -1,103 +1,30 @@
-//! pest's pairs to the tree.
+//! pest's pairs to the tree of an expression.
 
 use super::tree::*;
 use super::{MAX_NESTING, Rule, too_deep};
 use crate::diagnostic::{Diagnostic, Span};
 
 pub type Pair<'a> = pest::iterators::Pair<'a, Rule>;
-type Built<T> = Result<T, Diagnostic>;
+pub type Built<T> = Result<T, Diagnostic>;
 
 pub struct Builder {
     /// Where the parsed text starts in the spec.
     pub offset: usize,
 }
 
-fn all<'a>(pair: &Pair<'a>, rule: Rule) -> impl Iterator<Item = Pair<'a>> + use<'a> {
+pub fn all<'a>(pair: &Pair<'a>, rule: Rule) -> impl Iterator<Item = Pair<'a>> + use<'a> {
     pair.clone().into_inner().filter(move |inner| inner.as_rule() == rule)
 }
 
-fn optional<'a>(pair: &Pair<'a>, rule: Rule) -> Option<Pair<'a>> {
+pub fn optional<'a>(pair: &Pair<'a>, rule: Rule) -> Option<Pair<'a>> {
     all(pair, rule).next()
 }
 
-fn one<'a>(pair: &Pair<'a>, rule: Rule) -> Pair<'a> {
+pub fn one<'a>(pair: &Pair<'a>, rule: Rule) -> Pair<'a> {
     optional(pair, rule).expect("the grammar requires this part")
 }
 
 impl Builder {
-    pub fn statement(&self, pair: Pair) -> Built<Statement> {
-        let sum = || self.tree(one(&pair, Rule::sum), 0);
-        let name = || self.name(&one(&pair, Rule::name));
-        let kind = match pair.as_rule() {
-            Rule::constants => StatementKind::Constants(self.bindings(&pair)?),
-            Rule::axes => StatementKind::Axes(self.axes(&pair)?),
-            Rule::fields => {
-                let field = |field| Ok((self.name(&one(&field, Rule::name)), self.dependence(&field)?));
-                let fields = all(&pair, Rule::field).map(field).collect::<Built<_>>()?;
-                StatementKind::Fields { complex: optional(&pair, Rule::complex).is_some(), fields }
-            }
-            Rule::unknowns => StatementKind::Unknowns(self.names(&pair)),
-            Rule::eigenvalue => StatementKind::Eigenvalue(name()),
-            Rule::definition => StatementKind::Let(Definition {
-                name: name(),
-                parameters: optional(&pair, Rule::parameters).map(|list| self.names(&list)).unwrap_or_default(),
-                body: self.tree(one(&pair, Rule::expression), 0)?,
-            }),
-            Rule::table => {
-                StatementKind::Table { name: name(), arguments: self.dependence(&pair)?, path: self.path(&pair) }
-            }
-            Rule::observe => StatementKind::Observe {
-                fields: self.names(&pair),
-                path: self.path(&pair),
-                sigma: self.trees(&pair, Rule::sum, 0)?.pop(),
-            },
-            Rule::guess => StatementKind::Guess(self.bindings(&pair)?),
-            Rule::exact => StatementKind::Exact(self.bindings(&pair)?),
-            Rule::report => StatementKind::Report(self.bindings(&pair)?),
-            Rule::tolerance => StatementKind::Tolerance(sum()?),
-            Rule::minimize => StatementKind::Minimize(sum()?),
-            _ => StatementKind::Equation(Box::new(self.equation(&pair)?)),
-        };
-        Ok(Statement { kind, span: self.span(&pair) })
-    }
-
-    fn axes(&self, pair: &Pair) -> Built<Axes> {
-        let kind = match (optional(pair, Rule::time_word), optional(pair, Rule::parameter_word)) {
-            (Some(_), _) => AxisKind::Time,
-            (_, Some(_)) => AxisKind::Parameter,
-            _ => AxisKind::Space,
-        };
-        let axis = |axis| {
-            let range = optional(&axis, Rule::range).map(|range| self.two_sums(&range, 0)).transpose()?;
-            Ok((self.name(&one(&axis, Rule::name)), range))
-        };
-        let names = all(pair, Rule::axis).map(axis).collect::<Built<_>>()?;
-        Ok(Axes { kind, names, ends: self.two_sums(pair, 0)?, periodic: optional(pair, Rule::periodic).is_some() })
-    }
-
-    fn equation(&self, pair: &Pair) -> Built<Equation> {
-        let coordinate = |pair| {
-            Ok(Coordinate {
-                axis: self.tree(one(&pair, Rule::postfix), 0)?,
-                value: self.tree(one(&pair, Rule::sum), 0)?,
-            })
-        };
-        let place = |place| all(&place, Rule::coordinate).map(coordinate).collect();
-        let location = match (optional(pair, Rule::places), optional(pair, Rule::boundary)) {
-            (Some(places), _) => Location::Places(all(&places, Rule::place).map(place).collect::<Built<_>>()?),
-            (_, Some(boundary)) => Location::Boundary(self.span(&boundary)),
-            _ => Location::Everywhere,
-        };
-        let clause = |clause, rule| optional(pair, clause).map(|clause| self.tree(one(&clause, rule), 0)).transpose();
-        Ok(Equation {
-            sides: self.two_sums(pair, 0)?,
-            location,
-            region: clause(Rule::region, Rule::expression)?,
-            loops: self.loops(pair, 0)?,
-            weight: clause(Rule::weight, Rule::sum)?,
-        })
-    }
-
     pub fn tree(&self, pair: Pair, depth: usize) -> Built<Tree> {
         let span = self.span(&pair);
         if depth > MAX_NESTING {
@@ -111,7 +38,10 @@ impl Builder {
             Rule::number => TreeKind::Number(pair.as_str().replace('−', "-").parse().expect("the grammar checked it")),
             Rule::name => TreeKind::Name(self.name(&pair)),
             Rule::group => self.tree(one(&pair, Rule::expression), depth + 1)?.kind,
-            Rule::vector => TreeKind::Vector(self.trees(&pair, Rule::expression, depth + 1)?),
+            Rule::vector => match (self.trees(&pair, Rule::expression, depth + 1)?, self.loops(&pair, depth + 1)?) {
+                (entries, loops) if loops.is_empty() => TreeKind::Vector(entries),
+                (mut body, loops) => TreeKind::Comprehension(Box::new(body.remove(0)), loops),
+            },
             Rule::expression => TreeKind::Or(self.trees(&pair, Rule::conjunction, depth)?),
             Rule::conjunction => TreeKind::And(self.trees(&pair, Rule::comparison, depth)?),
             Rule::comparison => {
@@ -163,7 +93,16 @@ impl Builder {
         for suffix in parts {
             let span = tree.span.to(self.span(&suffix));
             let kind = match suffix.as_rule() {
-                Rule::index => TreeKind::Index(Box::new([tree, self.tree(one(&suffix, Rule::sum), depth)?])),
+                Rule::index => match (tree.kind, self.trees(&suffix, Rule::sum, depth)?) {
+                    (TreeKind::Index(base, earlier), indices) => {
+                        TreeKind::Index(base, earlier.into_iter().chain(indices).collect())
+                    }
+                    (kind, indices) => TreeKind::Index(Box::new(Tree { kind, span: tree.span }), indices),
+                },
+                Rule::subscript => TreeKind::Subscript(
+                    Box::new(tree),
+                    Name { text: suffix.as_str()[1..].into(), span: self.span(&suffix) },
+                ),
                 _ => self.call(tree, &suffix, depth)?,
             };
             tree = Tree { kind, span };
@@ -197,7 +136,7 @@ impl Builder {
         }
     }
 
-    fn loops(&self, pair: &Pair, depth: usize) -> Built<Vec<Counter>> {
+    pub fn loops(&self, pair: &Pair, depth: usize) -> Built<Vec<Counter>> {
         let counter = |(level, pair)| {
             let range = self.two_sums(&one(&pair, Rule::range), depth + level)?;
             Ok(Counter { name: self.name(&one(&pair, Rule::name)), range })
@@ -205,39 +144,19 @@ impl Builder {
         all(pair, Rule::loops).flat_map(|loops| all(&loops, Rule::counter)).enumerate().map(counter).collect()
     }
 
-    fn bindings(&self, pair: &Pair) -> Built<Vec<Binding>> {
-        let binding = |pair| {
-            Ok(Binding { name: self.name(&one(&pair, Rule::name)), value: self.tree(one(&pair, Rule::expression), 0)? })
-        };
-        all(pair, Rule::binding).map(binding).collect()
-    }
-
-    fn dependence(&self, pair: &Pair) -> Built<Vec<Tree>> {
-        optional(pair, Rule::dependence).map_or(Ok(Vec::new()), |list| self.trees(&list, Rule::sum, 0))
-    }
-
-    fn trees(&self, pair: &Pair, rule: Rule, depth: usize) -> Built<Vec<Tree>> {
+    pub fn trees(&self, pair: &Pair, rule: Rule, depth: usize) -> Built<Vec<Tree>> {
         all(pair, rule).map(|inner| self.tree(inner, depth)).collect()
     }
 
-    fn two_sums(&self, pair: &Pair, depth: usize) -> Built<[Tree; 2]> {
+    pub fn two_sums(&self, pair: &Pair, depth: usize) -> Built<[Tree; 2]> {
         Ok(self.trees(pair, Rule::sum, depth)?.try_into().expect("the grammar requires two"))
     }
 
-    fn names(&self, pair: &Pair) -> Vec<Name> {
-        all(pair, Rule::name).map(|name| self.name(&name)).collect()
-    }
-
-    fn name(&self, pair: &Pair) -> Name {
+    pub fn name(&self, pair: &Pair) -> Name {
         Name { text: pair.as_str().into(), span: self.span(pair) }
     }
 
-    fn path(&self, pair: &Pair) -> Name {
-        let path = one(pair, Rule::path);
-        Name { text: path.as_str().trim_matches('"').into(), span: self.span(&path) }
-    }
-
-    fn span(&self, pair: &Pair) -> Span {
+    pub fn span(&self, pair: &Pair) -> Span {
         let start = self.offset + pair.as_span().start();
         Span { start, end: start + pair.as_str().trim_end().len() }
     }

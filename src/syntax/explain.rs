@@ -5,13 +5,14 @@ use crate::diagnostic::{Diagnostic, Span, closest};
 use crate::expr::Function;
 use pest::error::{Error, ErrorVariant, InputLocation};
 
-const KEYWORDS: [&str; 16] = [
+const KEYWORDS: [&str; 17] = [
     "const",
     "axis",
     "time",
     "parameter",
     "field",
     "complex",
+    "vector",
     "unknown",
     "eigenvalue",
     "let",

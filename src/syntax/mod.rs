@@ -3,6 +3,7 @@
 mod build;
 mod explain;
 mod split;
+mod statement;
 mod tree;
 
 pub use explain::leibniz_spelling;
@@ -31,8 +32,8 @@ pub struct Parsed {
 }
 
 pub fn parse(text: &str) -> Parsed {
-    const DECLARING: [&str; 10] =
-        ["const", "axis", "time", "parameter", "field", "complex", "unknown", "eigenvalue", "let", "table"];
+    const DECLARING: [&str; 11] =
+        ["const", "axis", "time", "parameter", "field", "complex", "vector", "unknown", "eigenvalue", "let", "table"];
     let text = split::blank_comments(text);
     let mut parsed = Parsed::default();
     for (span, brackets) in split::statements(&text) {

@@ -21,9 +21,11 @@ pub enum StatementKind {
     /// Each field with the axes that it is restricted to, if any.
     Fields {
         complex: bool,
-        fields: Vec<(Name, Vec<Tree>)>,
+        /// Whether each has a component for each space axis.
+        vector: bool,
+        fields: Vec<(Family, Vec<Tree>)>,
     },
-    Unknowns(Vec<Name>),
+    Unknowns(Vec<Family>),
     Eigenvalue(Name),
     Let(Definition),
     Table {
@@ -32,12 +34,12 @@ pub enum StatementKind {
         path: Name,
     },
     Observe {
-        fields: Vec<Name>,
+        fields: Vec<Member>,
         path: Name,
         sigma: Option<Tree>,
     },
-    Guess(Vec<Binding>),
-    Exact(Vec<Binding>),
+    Guess(Vec<Assignment>),
+    Exact(Vec<Assignment>),
     Report(Vec<Binding>),
     Tolerance(Tree),
     Minimize(Tree),
@@ -50,11 +52,32 @@ pub struct Binding {
     pub value: Tree,
 }
 
+/// `c[i] = e for i in 1..n`, where `c` is declared already.
+#[derive(Clone, Debug)]
+pub struct Assignment {
+    pub target: Member,
+    pub value: Tree,
+    pub loops: Vec<Counter>,
+}
+
+/// A name being declared, with its range of indices if it has one: `c[1..n]`.
+#[derive(Clone, Debug)]
+pub struct Family {
+    pub name: Name,
+    pub range: Option<[Tree; 2]>,
+}
+
+/// `u` or `c[i]`.
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub name: Name,
+    pub indices: Vec<Tree>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Axes {
     pub kind: AxisKind,
-    /// Each name with its range of indices, if it is a family.
-    pub names: Vec<(Name, Option<[Tree; 2]>)>,
+    pub names: Vec<Family>,
     pub ends: [Tree; 2],
     pub periodic: bool,
 }
@@ -115,7 +138,14 @@ pub enum TreeKind {
     Number(f64),
     Name(Name),
     Vector(Vec<Tree>),
-    Index(Box<[Tree; 2]>),
+    /// `[e for i in 1..n]`.
+    Comprehension(Box<Tree>, Vec<Counter>),
+    /// The value of `k[i] = e for i in 0..n`: an index for each counter, over that counter's range.
+    Tabulation(Box<Tree>, Vec<Counter>),
+    /// `C[i][j]` or `C[i, j]`.
+    Index(Box<Tree>, Vec<Tree>),
+    /// `c[i]_xx`. The name is what follows the `_`.
+    Subscript(Box<Tree>, Name),
     Call(Name, Vec<Tree>),
     /// `sum(e for i in 1..d)`.
     Fold(Name, Box<Tree>, Vec<Counter>),

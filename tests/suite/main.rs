@@ -7,6 +7,7 @@ mod cross;
 mod data;
 mod diagnoses;
 mod errors;
+mod families;
 mod files;
 mod fit;
 mod generated;

@@ -2,12 +2,12 @@
 
 use super::complex::{angle, by_sign};
 use super::{Complex, Lowered, Lowering, Value, fault, fault_with};
-use crate::diagnostic::Span;
-use crate::expr::{Expr, Function, Node};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::expr::{Expr, Function, Graph, Node};
 use crate::syntax::{Name, Tree};
 
 /// How each is called, for those that are not a plain [`Function`].
-const USAGES: [&str; 25] = [
+const USAGES: [&str; 35] = [
     "sqrt(e)",
     "abs(e)",
     "sign(e)",
@@ -24,6 +24,16 @@ const USAGES: [&str; 25] = [
     "grad(e)",
     "div(v)",
     "dot(v, w)",
+    "inner(A, B)",
+    "cross(v, w)",
+    "curl(v)",
+    "transpose(M)",
+    "sym(M)",
+    "trace(M)",
+    "det(M)",
+    "inverse(M)",
+    "identity(n)",
+    "size(v)",
     "dn(e)",
     "integral(e, x)",
     "maximum(e)",
@@ -72,19 +82,23 @@ impl Lowering<'_> {
                 let (y, x) = (self.real(y)?, self.real(x)?);
                 angle(self.graph(), y, x).into()
             }
-            ("min" | "max", [first, rest @ ..]) if !rest.is_empty() => {
-                self.extreme(first, rest, name.text == "max")?.into()
+            ("min" | "max", [_, _, ..]) => {
+                let items = self.items(arguments)?;
+                self.reduce(name, &items)?
             }
-            ("min" | "max", [_]) => {
-                let message = format!("`{}` compares two or more values", name.text);
-                return fault_with(span, message, format!("over the box, write `{}imum(e)`", name.text));
-            }
+            ("min" | "max" | "sum" | "prod", [e]) => self.over_entries(name, e, span)?,
             ("if", [_, _, _]) => self.choose(arguments.try_into().expect("there are three"))?,
-            ("dot", [v, w]) => {
-                let pair = [(Value::Vector(self.vector(v)?), v.span), (Value::Vector(self.vector(w)?), w.span)];
-                let products = self.componentwise(&pair, |this, pair| Complex::product(this.graph(), pair))?;
-                Value::Scalar(Complex::sum(self.graph(), products.components()))
-            }
+            ("dot", [v, w]) => self.dot(v, w)?,
+            ("inner", [a, b]) => self.inner(a, b)?,
+            ("cross", [v, w]) => self.cross(v, w)?,
+            ("transpose", [m]) => self.transpose(m)?,
+            ("sym", [m]) => self.symmetric_part(m)?,
+            ("trace", [m]) => self.trace(m)?,
+            ("det", [m]) => self.determinant(m)?,
+            ("inverse", [m]) => self.inverse(m)?,
+            ("identity", [n]) => self.integer(n).and_then(|size| self.identity(size, span))?,
+            ("size", [v]) => self.array(v).map(|array| self.graph().number(array.shape()[0].count as f64))?.into(),
+            ("curl", [v]) => self.curl(v, span)?,
             ("diff", [e, rest @ ..]) if !rest.is_empty() => self.diff(e, rest)?,
             ("lap", [e]) => self.laplacian(e, span)?,
             ("grad", [e]) => self.gradient(e, span)?,
@@ -98,9 +112,7 @@ impl Lowering<'_> {
             ("delta", [e]) => self.delta(e)?.into(),
             (other, _) => {
                 return match usage(other) {
-                    Some(usage) => {
-                        fault_with(span, format!("wrong arguments for `{other}`"), format!("write `{usage}`"))
-                    }
+                    Some(usage) => Err(wrong_arguments(other, &usage, span)),
                     None => Err(self.unknown_function(name, arguments)),
                 };
             }
@@ -110,7 +122,7 @@ impl Lowering<'_> {
     fn abs(&mut self, tree: &Tree) -> Lowered<Expr> {
         Ok(match self.value(tree)? {
             Value::Scalar(z) => z.abs(self.graph()),
-            Value::Vector(components) => {
+            Value::Array(_, components) => {
                 let square = Complex::squared_length(self.graph(), &components);
                 self.graph().power(square, 0.5)
             }
@@ -134,15 +146,35 @@ impl Lowering<'_> {
         Ok(graph.difference(a, whole))
     }
 
-    fn extreme(&mut self, first: &Tree, rest: &[Tree], largest: bool) -> Lowered<Expr> {
-        let first = self.real(first)?;
-        rest.iter().try_fold(first, |best, next| {
-            let next = self.real(next)?;
-            if largest {
-                return Ok(self.graph().larger(best, next));
+    /// `sum(v)`, `prod(v)`, `min(v)` or `max(v)`.
+    fn over_entries(&mut self, name: &Name, tree: &Tree, span: Span) -> Lowered<Value> {
+        match (self.value(tree)?, name.text.as_str()) {
+            (Value::Array(_, entries), _) => {
+                self.reduce(name, &entries.iter().map(|&z| (Value::Scalar(z), tree.span)).collect::<Vec<_>>())
             }
-            let test = self.graph().difference(best, next);
-            Ok(self.graph().add(Node::Branch([test, best, best, next])))
-        })
+            (_, name @ ("min" | "max")) => {
+                let message = format!("`{name}` compares two or more values");
+                fault_with(span, message, format!("over the box, write `{name}imum(e)`"))
+            }
+            (_, name) => Err(wrong_arguments(name, &format!("{name}(e for i in 1..d)"), span)),
+        }
     }
+}
+
+fn wrong_arguments(name: &str, usage: &str, span: Span) -> Diagnostic {
+    Diagnostic::new(format!("wrong arguments for `{name}`")).at(span).hint(format!("write `{usage}`"))
+}
+
+/// The largest or the smallest of some values, by halves, so that many do not nest deeply.
+pub(super) fn extreme(graph: &mut Graph, values: &[Expr], largest: bool) -> Expr {
+    if let [only] = values {
+        return *only;
+    }
+    let (left, right) = values.split_at(values.len().div_ceil(2));
+    let [left, right] = [left, right].map(|half| extreme(graph, half, largest));
+    if largest {
+        return graph.larger(left, right);
+    }
+    let test = graph.difference(left, right);
+    graph.add(Node::Branch([test, left, left, right]))
 }

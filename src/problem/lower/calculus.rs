@@ -1,6 +1,6 @@
 //! Derivatives, integrals and values at a place. No product rule is applied: a flux keeps its form.
 
-use super::{Complex, Lowered, Lowering, Value, fault, fault_with, limits};
+use super::{Complex, Indices, Lowered, Lowering, Normal, Value, fault, fault_with, limits};
 use crate::diagnostic::Span;
 use crate::expr::{AxisId, Expr, Node, Real};
 use crate::problem::AxisKind;
@@ -19,6 +19,10 @@ impl Lowering<'_> {
             Node::Axis(own) => graph.number(if own == axis { 1.0 } else { 0.0 }),
             _ => graph.add(Node::Diff(part, axis)),
         })
+    }
+
+    pub(super) fn differentiated(&mut self, value: &Value, axes: &[AxisId]) -> Value {
+        value.map(|z| axes.iter().fold(z, |z, &axis| self.derivative(z, axis)))
     }
 
     /// `diff(e, x)`, `diff(e, x, 2)` or `diff(e, x, y)`.
@@ -65,28 +69,63 @@ impl Lowering<'_> {
         }))
     }
 
+    /// The axis is the last index.
     pub(super) fn gradient(&mut self, tree: &Tree, span: Span) -> Lowered<Value> {
-        let z = self.scalar(tree)?;
-        Ok(Value::Vector(self.space_axes(span)?.into_iter().map(|axis| self.derivative(z, axis)).collect()))
+        let (value, axes) = (self.value(tree)?, self.space_axes(span)?);
+        self.spend(value.components().len() * axes.len(), span)?;
+        let pairs = value.components().iter().flat_map(|&z| axes.iter().map(move |&axis| (z, axis)));
+        let entries = pairs.map(|(z, axis)| self.derivative(z, axis)).collect();
+        Ok(Value::new(&[value.shape(), &[Indices::from_one(axes.len())]].concat(), entries))
     }
 
+    /// Of each row, if there are several.
     pub(super) fn divergence(&mut self, tree: &Tree, span: Span) -> Lowered<Value> {
-        let (components, axes) = (self.vector(tree)?, self.space_axes(span)?);
-        if components.len() != axes.len() {
-            let message =
-                format!("`div` needs a component for each space axis: {}, not {}", axes.len(), components.len());
+        let (array, axes) = (self.array(tree)?, self.space_axes(span)?);
+        let (last, rows) = array.shape().split_last().expect("an array has an index");
+        if last.count != axes.len() {
+            let part = if rows.is_empty() { "component" } else { "column" };
+            let message = format!("`div` needs a {part} for each space axis: {}, not {}", axes.len(), last.count);
             return fault(tree.span, message);
         }
-        let terms: Vec<Complex> = components.into_iter().zip(axes).map(|(z, axis)| self.derivative(z, axis)).collect();
-        Ok(Value::Scalar(Complex::sum(self.graph(), &terms)))
+        let of_row = |row: &[Complex]| {
+            let terms: Vec<Complex> = row.iter().zip(&axes).map(|(&z, &axis)| self.derivative(z, axis)).collect();
+            Complex::sum(self.graph(), &terms)
+        };
+        Ok(Value::new(rows, array.components().chunks(axes.len()).map(of_row).collect()))
+    }
+
+    /// In a plane, a scalar stands for a vector normal to it.
+    pub(super) fn curl(&mut self, tree: &Tree, span: Span) -> Lowered<Value> {
+        let (value, axes) = (self.value(tree)?, self.space_axes(span)?);
+        match (value.shape(), value.components(), &axes[..]) {
+            ([], &[z], &[x, y]) => {
+                Ok(Value::vector(vec![self.derivative(z, y), self.derivative(z, x).scaled(self.graph(), -1.0)]))
+            }
+            ([_], v, [_, _] | [_, _, _]) if v.len() == axes.len() => {
+                Ok(self.wedge(v.len(), |this, i, j| this.derivative(v[j], axes[i])))
+            }
+            (_, _, [_, _] | [_, _, _]) => {
+                fault(tree.span, format!("`curl` takes a vector of {} here, not {}", axes.len(), value.kind()))
+            }
+            _ => fault(span, format!("`curl` needs two or three space axes, not {}", axes.len())),
+        }
+    }
+
+    fn face(&mut self, what: &str, span: Span) -> Lowered<Normal> {
+        self.normal_uses += 1;
+        let hint = "use it with `on boundary`, or with `at` one end of one space axis";
+        self.normal.map_or_else(|| fault_with(span, format!("`{what}` needs a single face to be normal to"), hint), Ok)
+    }
+
+    pub(super) fn normal_vector(&mut self, span: Span) -> Lowered<Value> {
+        let (normal, axes) = (self.face("normal", span)?, self.space_axes(span)?);
+        let sign = if normal.is_upper { 1.0 } else { -1.0 };
+        let component = |axis| self.graph().number(if axis == normal.axis { sign } else { 0.0 }).into();
+        Ok(Value::vector(axes.into_iter().map(component).collect()))
     }
 
     pub(super) fn normal_derivative(&mut self, tree: &Tree, span: Span) -> Lowered<Value> {
-        let Some(normal) = self.normal else {
-            let hint = "use it with `on boundary`, or with `at` one end of one space axis";
-            return fault_with(span, "`dn` needs a single face to be normal to", hint);
-        };
-        self.normal_uses += 1;
+        let normal = self.face("dn", span)?;
         let sign = if normal.is_upper { 1.0 } else { -1.0 };
         Ok(self.value(tree)?.map(|z| self.derivative(z, normal.axis).scaled(self.graph(), sign)))
     }

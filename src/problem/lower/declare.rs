@@ -1,10 +1,11 @@
 //! Statements that introduce names.
 
-use super::{Lowered, Lowering, Meaning, Symbol, fault, fault_with, limits};
-use crate::diagnostic::{Diagnostic, Span, closest};
+use super::value::entry_names;
+use super::{Indices, Lowered, Lowering, Meaning, Symbol, Value, fault, fault_with, limits};
+use crate::diagnostic::Span;
 use crate::expr::format_number;
 use crate::problem::{Axis, AxisKind, Field, FieldKind};
-use crate::syntax::{Axes, Binding, Definition, Name, Statement, StatementKind, Tree};
+use crate::syntax::{Axes, Definition, Family, Name, Statement, StatementKind, Tree};
 use std::sync::Arc;
 
 impl Lowering<'_> {
@@ -16,21 +17,26 @@ impl Lowering<'_> {
                 .map(|binding| self.bind(&binding.name, binding.value.span.end, |this| this.new_constant(binding)))
                 .collect(),
             StatementKind::Axes(axes) => (axes.names.iter())
-                .map(|(name, indices)| self.bind(name, end, |this| this.new_axes(name, indices.as_ref(), axes)))
+                .map(|family| self.bind(&family.name, end, |this| this.new_axes(family, axes)))
                 .collect(),
-            StatementKind::Fields { complex, fields } => {
+            StatementKind::Fields { complex, vector, fields } => {
                 let kinds: &[_] =
                     if *complex { &[FieldKind::RealPart, FieldKind::ImaginaryPart] } else { &[FieldKind::Real] };
                 fields
                     .iter()
-                    .map(|(name, axes)| self.bind(name, end, |this| this.new_field(name, kinds, axes)))
+                    .map(|(family, axes)| {
+                        self.bind(&family.name, end, |this| this.new_fields(family, *vector, kinds, axes))
+                    })
                     .collect()
             }
             StatementKind::Unknowns(names) => (names.iter())
-                .map(|name| self.bind(name, end, |this| this.new_field(name, &[FieldKind::Unknown], &[])))
+                .map(|family| {
+                    self.bind(&family.name, end, |this| this.new_fields(family, false, &[FieldKind::Unknown], &[]))
+                })
                 .collect(),
             StatementKind::Eigenvalue(name) => {
-                vec![self.bind(name, end, |this| this.new_field(name, &[FieldKind::Eigenvalue], &[]))]
+                let family = Family { name: name.clone(), range: None };
+                vec![self.bind(name, end, |this| this.new_fields(&family, false, &[FieldKind::Eigenvalue], &[]))]
             }
             StatementKind::Let(definition) => vec![self.bind(&definition.name, end, |_| new_let(definition))],
             StatementKind::Table { name, arguments, path } => {
@@ -40,31 +46,22 @@ impl Lowering<'_> {
         }
     }
 
-    /// Gives every axis to the fields that named none, and checks that each setting found its constant.
-    pub(super) fn finish_declarations(&mut self) -> Lowered<()> {
+    /// Gives every axis to the fields that named none, and checks what had to wait for the last declaration.
+    pub(super) fn finish_declarations(&mut self, statements: &[Statement]) -> Lowered<()> {
         for field in &mut self.problem.fields {
             if field.axes.is_empty() && !matches!(field.kind, FieldKind::Unknown | FieldKind::Eigenvalue) {
                 field.axes = (0..self.problem.axes.len()).collect();
             }
         }
         self.expansions.clear();
-        let is_constant = |symbol: &Symbol| matches!(symbol.meaning, Meaning::Constant(_) | Meaning::Faulty(_));
-        let constants: Vec<&str> = self
-            .scope
-            .symbols
-            .iter()
-            .filter(|(_, symbol)| is_constant(symbol))
-            .map(|(name, _)| name.as_str())
-            .collect();
-        let Some((name, _)) = self.source.settings.iter().find(|(name, _)| !constants.contains(&name.as_str())) else {
-            return Ok(());
-        };
-        let hint = match closest(name, constants.iter().copied()) {
-            Some(similar) => format!("did you mean `{similar}`?"),
-            None if constants.is_empty() => "the spec has no `const`".into(),
-            None => format!("its constants are {}", constants.join(", ")),
-        };
-        Err(Diagnostic::new(format!("cannot set `{name}`: it is not a constant of the spec")).hint(hint))
+        self.invariants.clear();
+        let vector = statements.iter().find(|each| matches!(each.kind, StatementKind::Fields { vector: true, .. }));
+        let is_late =
+            |axis: &&Axis| axis.kind == AxisKind::Space && vector.is_some_and(|it| it.span.end < axis.span.start);
+        match self.problem.axes.iter().find(is_late) {
+            Some(axis) => fault(axis.span, "every space axis must be declared above the first `vector field`"),
+            None => self.check_settings(),
+        }
     }
 
     fn bind(&mut self, name: &Name, visible: usize, make: impl FnOnce(&mut Self) -> Lowered<Meaning>) -> Lowered<()> {
@@ -80,47 +77,34 @@ impl Lowering<'_> {
         made.map(drop)
     }
 
-    fn new_constant(&mut self, Binding { name, value: tree }: &Binding) -> Lowered<Meaning> {
-        match self.source.settings.iter().rfind(|(set, _)| *set == name.text) {
-            Some(&(_, value)) if value.is_finite() => return Ok(Meaning::Constant(self.graph().number(value).into())),
-            Some((_, value)) => {
-                return fault(name.span, format!("`{}` is set to {value}, which is not finite", name.text));
-            }
-            None => {}
-        }
-        let value = self.scalar(tree)?;
-        if value.parts().any(|part| self.problem.graph.as_number(part).is_none()) {
-            return fault_with(
-                tree.span,
-                "a `const` must be a plain number",
-                format!("write `let {} = ...`", name.text),
-            );
-        }
-        Ok(Meaning::Constant(value))
-    }
-
-    fn new_axes(&mut self, name: &Name, indices: Option<&[Tree; 2]>, axes: &Axes) -> Lowered<Meaning> {
+    fn new_axes(&mut self, Family { name, range }: &Family, axes: &Axes) -> Lowered<Meaning> {
         let (low, high) = self.interval(&axes.ends)?;
-        if axes.kind == AxisKind::Time && (indices.is_some() || self.problem.time().is_some()) {
+        if axes.kind == AxisKind::Time && (range.is_some() || self.problem.time().is_some()) {
             return fault_with(name.span, "there can be only one time axis", "declare the others with `axis`");
         }
         let start = self.problem.axes.len();
         let room_for =
             |count: usize, span: Span| limits::check(start + count, limits::AXES, "axes").map_err(|e| e.at(span));
         let axis = |text| Axis { name: text, kind: axes.kind, low, high, periodic: axes.periodic, span: name.span };
-        let Some([first, last]) = indices else {
+        let Some(range) = range else {
             room_for(1, name.span)?;
             self.problem.axes.push(axis(name.text.clone()));
             return Ok(Meaning::Axis(start));
         };
+        let (indices, span) = self.members(name, range)?;
+        room_for(indices.count, span)?;
+        self.problem.axes.extend(entry_names(&name.text, &[indices]).into_iter().map(axis));
+        Ok(Meaning::Family { first_index: indices.first, axes: start..self.problem.axes.len() })
+    }
+
+    /// The indices of a family, and where they are written.
+    fn members(&mut self, name: &Name, [first, last]: &[Tree; 2]) -> Lowered<(Indices, Span)> {
         let span = first.span.to(last.span);
         let (first, last) = (self.integer(first)?, self.integer(last)?);
         if last < first {
             return fault(span, format!("the family `{}[{first}..{last}]` has no members", name.text));
         }
-        room_for((last - first + 1) as usize, span)?;
-        self.problem.axes.extend((first..=last).map(|index| axis(format!("{}[{index}]", name.text))));
-        Ok(Meaning::Family { first_index: first, axes: start..self.problem.axes.len() })
+        Ok((Indices { first, count: (last - first + 1) as usize }, span))
     }
 
     fn interval(&mut self, [low, high]: &[Tree; 2]) -> Lowered<(f64, f64)> {
@@ -141,17 +125,32 @@ impl Lowering<'_> {
         Ok((low, high))
     }
 
-    fn new_field(&mut self, name: &Name, kinds: &[FieldKind], axes: &[Tree]) -> Lowered<Meaning> {
-        let axes = self.axes(axes)?;
-        let fields = &mut self.problem.fields;
-        let id = fields.len();
-        limits::check(id + kinds.len(), limits::FIELDS, "fields and unknowns").map_err(|error| error.at(name.span))?;
+    /// `kinds` has one for each real part.
+    fn new_fields(&mut self, family: &Family, is_vector: bool, kinds: &[FieldKind], axes: &[Tree]) -> Lowered<Meaning> {
+        let (name, axes) = (&family.name, self.axes(axes)?);
+        let members = family.range.as_ref().map(|range| self.members(name, range)).transpose()?;
+        let mut shape: Vec<Indices> = members.iter().map(|(indices, _)| *indices).collect();
+        if is_vector {
+            match self.problem.axes_of_kind(AxisKind::Space).len() {
+                0 => return fault(name.span, "a `vector field` needs a space axis declared above it"),
+                count => shape.push(Indices::from_one(count)),
+            }
+        }
+        let (fields, span) = (&mut self.problem.fields, members.map_or(name.span, |(_, span)| span));
+        let (first, count) = (fields.len(), shape.iter().map(|indices| indices.count).product::<usize>());
+        limits::check(first + count * kinds.len(), limits::FIELDS, "fields and unknowns").map_err(|e| e.at(span))?;
         if kinds == [FieldKind::Eigenvalue] && fields.iter().any(|field| field.kind == FieldKind::Eigenvalue) {
             return fault(name.span, "there can be only one eigenvalue");
         }
-        let field = |&kind| Field { name: name.text.clone(), kind, axes: axes.clone(), guess: None, span: name.span };
-        fields.extend(kinds.iter().map(field));
-        Ok(Meaning::Field(id))
+        for text in entry_names(&name.text, &shape) {
+            let field = |&kind| Field { name: text.clone(), kind, axes: axes.clone(), guess: None, span: name.span };
+            fields.extend(kinds.iter().map(field));
+        }
+        if shape.is_empty() {
+            return Ok(Meaning::Field(first));
+        }
+        let members = (0..count).map(|member| self.field(first + member * kinds.len())).collect();
+        Ok(Meaning::Fields(first, Value::new(&shape, members)))
     }
 }
 

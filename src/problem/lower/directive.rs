@@ -1,10 +1,12 @@
 //! Statements that are neither declarations nor equations.
 
-use super::{Lowered, Lowering, Meaning, Normal, fault, fault_with};
+use super::expression::{as_real, as_scalar};
+use super::value::entry_names;
+use super::{Complex, Lowered, Lowering, Meaning, Normal, Value, fault, fault_with, limits};
 use crate::diagnostic::Span;
-use crate::expr::{Expr, FieldId};
-use crate::problem::{AxisKind, FieldKind, Report};
-use crate::syntax::{Binding, Definition, Name, Statement, StatementKind, Tree};
+use crate::expr::{Expr, FieldId, Node};
+use crate::problem::{AxisKind, Report};
+use crate::syntax::{Assignment, Binding, Definition, Member, Statement, StatementKind, Tree};
 
 impl Lowering<'_> {
     /// Adds what a statement says to the problem, or to `exact`, once every name is declared.
@@ -15,21 +17,12 @@ impl Lowering<'_> {
             StatementKind::Equation(equation) => self.equation(equation, span),
             StatementKind::Let(definition) if definition.parameters.is_empty() => self.check_let(definition),
             StatementKind::Observe { fields, path, sigma } => self.observe(fields, path, sigma.as_ref(), span),
-            StatementKind::Guess(bindings) => bindings.iter().try_for_each(|binding| {
-                for (field, data) in self.data_for_field(binding, "guess")? {
-                    if self.problem.fields[field].guess.replace(data).is_some() {
-                        return fault(binding.name.span, format!("`{}` already has a guess", binding.name.text));
-                    }
-                }
-                Ok(())
+            StatementKind::Guess(all) => self.assign(all, "guess", "a guess", &mut |this, field, data| {
+                this.problem.fields[field].guess.replace(data).is_none()
             }),
-            StatementKind::Exact(bindings) => bindings.iter().try_for_each(|binding| {
-                let parts = self.data_for_field(binding, "exact")?;
-                if exact.iter().any(|(field, _)| *field == parts[0].0) {
-                    return fault(binding.name.span, format!("`{}` already has an exact value", binding.name.text));
-                }
-                exact.extend(parts);
-                Ok(())
+            StatementKind::Exact(all) => self.assign(all, "exact", "an exact value", &mut |_, field, data| {
+                exact.push((field, data));
+                exact.iter().filter(|(known, _)| *known == field).count() == 1
             }),
             StatementKind::Report(bindings) => bindings.iter().try_for_each(|binding| self.report(binding)),
             StatementKind::Tolerance(tree) => {
@@ -54,53 +47,86 @@ impl Lowering<'_> {
         self.expand(definition, Vec::new()).map(drop)
     }
 
-    /// The real fields that a name stands for: one, or the parts of a complex field.
-    pub(super) fn fields_named(&self, name: &Name) -> Lowered<Vec<FieldId>> {
-        match self.meaning(&name.text, name.span) {
-            Some(&Meaning::Field(id)) if self.problem.fields[id].kind == FieldKind::RealPart => Ok(vec![id, id + 1]),
-            Some(&Meaning::Field(id)) => Ok(vec![id]),
-            Some(Meaning::Faulty(error)) => Err(error.clone()),
-            Some(_) => fault(name.span, format!("`{}` is not a field or an unknown", name.text)),
-            None => Err(self.unknown_name(name)),
-        }
+    /// The members that a name stands for, each as its real fields: one, or the parts of a complex field.
+    pub(super) fn fields_named(&mut self, Member { name, indices }: &Member) -> Lowered<(Value, Vec<Vec<FieldId>>)> {
+        let whole = match self.meaning(&name.text, name.span).cloned() {
+            Some(Meaning::Field(id)) => Value::Scalar(self.field(id)),
+            Some(Meaning::Fields(_, members)) => members,
+            Some(Meaning::Faulty(error)) => return Err(error),
+            Some(_) => return fault(name.span, format!("`{}` is not a field or an unknown", name.text)),
+            None => return Err(self.unknown_name(name)),
+        };
+        let members = self.pick(&whole, name.span, indices)?;
+        let field = |part: Expr| if let Node::Jet(jet) = &self.problem.graph[part] { Some(jet.field) } else { None };
+        let fields = members.components().iter().map(|z| z.parts().filter_map(field).collect()).collect();
+        Ok((members, fields))
     }
 
-    fn data_for_field(
+    /// Hands each real field and its data to `keep`, which says whether they are its first. A scalar serves every
+    /// member of a family.
+    fn assign(
         &mut self,
-        Binding { name, value: tree }: &Binding,
+        all: &[Assignment],
         keyword: &str,
-    ) -> Lowered<Vec<(FieldId, Expr)>> {
-        let fields = self.fields_named(name)?;
-        let parts = match fields[..] {
-            [_] => vec![self.real(tree)?],
-            _ => self.scalar(tree).map(|z| vec![z.re, z.imaginary(self.graph())])?,
-        };
+        noun: &str,
+        keep: &mut dyn FnMut(&mut Self, FieldId, Expr) -> bool,
+    ) -> Lowered<()> {
+        all.iter().try_for_each(|Assignment { target, value: tree, loops }| {
+            self.for_each(loops, &mut |this| {
+                let ((members, fields), value) = (this.fields_named(target)?, this.value(tree)?);
+                if members.shape().is_empty() {
+                    as_scalar(&value, tree.span)?;
+                } else if !value.shape().is_empty() && !value.fits(&members) {
+                    let message = format!("this is {}, but `{}` is {}", value.kind(), target.name.text, members.kind());
+                    return fault(tree.span, message);
+                }
+                for (parts, &z) in fields.iter().zip(value.components().iter().cycle()) {
+                    for (&field, data) in parts.iter().zip(this.data_for_field(parts, z, keyword, tree.span)?) {
+                        if !keep(this, field, data) {
+                            let name = &this.problem.fields[field].name;
+                            return fault(target.name.span, format!("`{name}` already has {noun}"));
+                        }
+                    }
+                }
+                Ok(())
+            })
+        })
+    }
+
+    fn data_for_field(&mut self, fields: &[FieldId], z: Complex, keyword: &str, span: Span) -> Lowered<Vec<Expr>> {
+        let parts = if fields.len() == 1 { vec![as_real(z, span)?] } else { vec![z.re, z.imaginary(self.graph())] };
         for &part in &parts {
-            self.refuse_maximum(part, tree.span)?;
+            self.refuse_maximum(part, span)?;
             if self.problem.graph.has_field(part) {
-                return fault(tree.span, format!("`{keyword}` cannot use a field or an unknown"));
+                return fault(span, format!("`{keyword}` cannot use a field or an unknown"));
             }
-            let mut foreign = self.free_axes(part, tree.span)?;
-            foreign.retain(|axis| self.problem.fields[fields[0]].axes.binary_search(axis).is_err());
+            let (mut foreign, field) = (self.free_axes(part, span)?, &self.problem.fields[fields[0]]);
+            foreign.retain(|axis| field.axes.binary_search(axis).is_err());
             if !foreign.is_empty() {
                 let axes = self.problem.axis_list(&foreign);
-                return fault(tree.span, format!("this depends on {axes}, but `{}` does not", name.text));
+                return fault(span, format!("this depends on {axes}, but `{}` does not", field.name));
             }
         }
-        Ok(fields.into_iter().zip(parts).collect())
+        Ok(parts)
     }
 
     fn report(&mut self, Binding { name, value: tree }: &Binding) -> Lowered<()> {
-        let value = self.scalar(tree)?;
+        let (value, span) = (self.value(tree)?, name.span.to(tree.span));
+        let count = self.problem.reports.len() + value.parts().count();
+        limits::check(count, limits::REPORTS, "reports").map_err(|error| error.at(span))?;
         value.parts().try_for_each(|part| self.require_number(part, tree.span, "a report"))?;
-        let is_unknown = self.problem.fields.iter().any(|field| field.axes.is_empty() && field.name == name.text);
-        if is_unknown || self.scope.reports.insert(name.text.clone(), value).is_some() {
+        let is_unknown = matches!(
+            self.scope.symbols.get(&name.text).map(|symbol| &symbol.meaning),
+            Some(&(Meaning::Field(id) | Meaning::Fields(id, _))) if self.problem.fields[id].axes.is_empty()
+        );
+        if is_unknown || self.scope.reports.insert(name.text.clone(), value.clone()).is_some() {
             return fault_with(name.span, format!("`{}` is reported already", name.text), "choose another name");
         }
-        let suffixes: &[&str] = if value.im.is_some() { &[".re", ".im"] } else { &[""] };
-        let span = name.span.to(tree.span);
-        let report = |(value, suffix)| Report { name: format!("{}{suffix}", name.text), value, span };
-        self.problem.reports.extend(value.parts().zip(suffixes).map(report));
+        for (name, z) in entry_names(&name.text, value.shape()).iter().zip(value.components()) {
+            let suffixes: &[&str] = if z.im.is_some() { &[".re", ".im"] } else { &[""] };
+            let report = |(value, suffix)| Report { name: format!("{name}{suffix}"), value, span };
+            self.problem.reports.extend(z.parts().zip(suffixes).map(report));
+        }
         Ok(())
     }
 

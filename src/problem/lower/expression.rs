@@ -1,7 +1,9 @@
 //! Arithmetic, and the shapes that an expression may be asked to have.
 
+use super::builtin::extreme;
+use super::list::stacked;
 use super::{Complex, Lowered, Lowering, Value, fault, fault_with, limits};
-use crate::diagnostic::Span;
+use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::{AxisId, Expr, Node, format_number};
 use crate::syntax::{Counter, Name, Tree, TreeKind};
 
@@ -34,14 +36,17 @@ impl Lowering<'_> {
         match &tree.kind {
             TreeKind::Number(number) => Ok(self.graph().number(*number).into()),
             TreeKind::Name(name) => self.named(name),
-            TreeKind::Vector(trees) => Ok(Value::Vector(trees.iter().map(|c| self.scalar(c)).collect::<Lowered<_>>()?)),
-            TreeKind::Index(parts) => self.indexed(&parts[0], &parts[1]),
+            TreeKind::Vector(trees) => stacked(1, &self.items(trees)?),
+            TreeKind::Comprehension(body, counters) => stacked(1, &self.generated(body, counters)?),
+            TreeKind::Tabulation(body, counters) => self.tabulated(body, counters),
+            TreeKind::Index(base, indices) => self.indexed(base, indices),
+            TreeKind::Subscript(base, subscript) => self.with_subscript(base, subscript),
             TreeKind::Call(name, arguments) => self.call(name, arguments, tree.span),
             TreeKind::Fold(name, body, counters) => self.fold(name, body, counters),
             TreeKind::ValueAt(inner, coordinates) => self.value_at(inner, coordinates),
             TreeKind::Negate(inner) => Ok(self.value(inner)?.map(|z| z.scaled(self.graph(), -1.0))),
             TreeKind::Sum(terms) => {
-                let terms = terms.iter().map(|term| Ok((self.value(term)?, term.span))).collect::<Lowered<Vec<_>>>()?;
+                let terms = self.items(terms)?;
                 self.add(&terms)
             }
             TreeKind::Product(factors) => self.product(factors),
@@ -62,23 +67,20 @@ impl Lowering<'_> {
         mut combine: impl FnMut(&mut Self, &[Complex]) -> Complex,
     ) -> Lowered<Value> {
         let zero = Value::from(self.graph().number(0.0));
-        let length = |value: &Value| if let Value::Vector(all) = value { Some(all.len()) } else { None };
-        let shape = values.iter().find_map(|(value, _)| length(value));
-        if let Some((value, span)) = values.iter().find(|(value, _)| length(value) != shape && *value != zero) {
-            let [found, wanted] = [length(value), shape]
-                .map(|shape| shape.map_or("a scalar".into(), |length| format!("a vector of {length}")));
-            let hint = "`dot(v, w)` and `div(v)` make scalars of vectors";
-            return fault_with(*span, format!("this is {found}, but it is combined with {wanted}"), hint);
+        let arrays = values.iter().map(|(value, _)| value).filter(|value| !value.shape().is_empty());
+        // A family lends the result its indices.
+        let lead = arrays.min_by_key(|array| array.shape().iter().all(|indices| indices.first == 1)).unwrap_or(&zero);
+        if let Some((value, span)) = values.iter().find(|(value, _)| !value.fits(lead) && *value != zero) {
+            let message = format!("this is {}, but it is combined with {}", value.kind(), lead.kind());
+            return fault_with(*span, message, "`dot(v, w)` and `div(v)` make scalars of vectors");
         }
-        self.spend(values.len() * shape.unwrap_or(0), values.first().map(|(_, span)| *span).unwrap_or_default())?;
-        let mut component = |place: usize| {
+        let mut component = |this: &mut Self, place: usize| {
             let pick = |(value, _): &(Value, Span)| value.components()[place.min(value.components().len() - 1)];
-            combine(self, &values.iter().map(pick).collect::<Vec<_>>())
+            combine(this, &values.iter().map(pick).collect::<Vec<_>>())
         };
-        Ok(match shape {
-            Some(length) => Value::Vector((0..length).map(component).collect()),
-            None => Value::Scalar(component(0)),
-        })
+        let Value::Array(shape, entries) = lead else { return Ok(Value::Scalar(component(self, 0))) };
+        self.spend(values.len() * entries.len(), values[0].1)?;
+        Ok(Value::Array(shape.clone(), (0..entries.len()).map(|place| component(self, place)).collect()))
     }
 
     pub(super) fn add(&mut self, terms: &[(Value, Span)]) -> Lowered<Value> {
@@ -99,9 +101,17 @@ impl Lowering<'_> {
                     (None, true) => scalars.push(z.reciprocal(self.graph())),
                     (None, false) => scalars.push(z),
                 },
-                Value::Vector(_) if *divides => return fault(factor.span, "cannot divide by a vector"),
-                Value::Vector(_) if vector.is_some() => {
-                    return fault_with(factor.span, "`*` cannot multiply two vectors", "write `dot(v, w)`");
+                array if *divides => return fault(factor.span, format!("cannot divide by {}", array.kind())),
+                array if vector.is_some() => {
+                    let is_vector = |value: &Value| value.shape().len() == 1;
+                    let what = if is_vector(&array) && vector.iter().all(is_vector) {
+                        "two vectors"
+                    } else {
+                        "a matrix by a vector or a matrix"
+                    };
+                    return Err(Diagnostic::new(format!("`*` cannot multiply {what}"))
+                        .at(factor.span)
+                        .hint("write `dot(v, w)`, or entry by entry `[v[i]*w[i] for i in 1..n]`"));
                 }
                 value => vector = Some(value),
             }
@@ -112,18 +122,28 @@ impl Lowering<'_> {
     }
 
     fn fold(&mut self, name: &Name, body: &Tree, counters: &[Counter]) -> Lowered<Value> {
-        let (mut terms, mut factors) = (Vec::new(), Vec::new());
-        match name.text.as_str() {
-            "sum" => {
-                self.for_each(counters, &mut |this| this.value(body).map(|term| terms.push((term, body.span))))?;
-                self.add(&terms)
-            }
-            "prod" => {
-                self.for_each(counters, &mut |this| this.scalar(body).map(|factor| factors.push(factor)))?;
-                Ok(Value::Scalar(Complex::product(self.graph(), &factors)))
-            }
-            other => fault_with(name.span, format!("`{other}` cannot take a `for`"), "only `sum` and `prod` can"),
+        if !["sum", "prod", "min", "max"].contains(&name.text.as_str()) {
+            let hint = "only `sum`, `prod`, `min` and `max` can; for a list, write `[e for i in 1..n]`";
+            return fault_with(name.span, format!("`{}` cannot take a `for`", name.text), hint);
         }
+        let items = self.generated(body, counters)?;
+        self.reduce(name, &items)
+    }
+
+    /// The `sum`, `prod`, `min` or `max` of some values.
+    pub(super) fn reduce(&mut self, name: &Name, items: &[(Value, Span)]) -> Lowered<Value> {
+        if name.text == "sum" {
+            return self.add(items);
+        }
+        let scalars = items.iter().map(|(value, span)| as_scalar(value, *span));
+        if name.text == "prod" {
+            return Ok(Value::Scalar(Complex::product(self.graph(), &scalars.collect::<Lowered<Vec<_>>>()?)));
+        }
+        let reals = scalars.zip(items).map(|(z, (_, span))| as_real(z?, *span)).collect::<Lowered<Vec<_>>>()?;
+        if reals.is_empty() {
+            return fault(name.span, format!("this `{}` is over an empty range, so it has no value", name.text));
+        }
+        Ok(extreme(self.graph(), &reals, name.text == "max").into())
     }
 
     /// Runs `body` once for each combination of the counters' values.
@@ -146,34 +166,11 @@ impl Lowering<'_> {
     }
 
     pub(super) fn scalar(&mut self, tree: &Tree) -> Lowered<Complex> {
-        match self.value(tree)? {
-            Value::Scalar(scalar) => Ok(scalar),
-            Value::Vector(_) => fault_with(
-                tree.span,
-                "expected a scalar, found a vector",
-                "pick a component, as in `x[1]`, or use `dot(v, w)`, `div(v)` or `abs(v)`",
-            ),
-        }
-    }
-
-    pub(super) fn vector(&mut self, tree: &Tree) -> Lowered<Vec<Complex>> {
-        match self.value(tree)? {
-            Value::Vector(components) => Ok(components),
-            Value::Scalar(_) => {
-                fault_with(tree.span, "expected a vector, found a scalar", "`grad(e)` and `[a, b]` are vectors")
-            }
-        }
+        as_scalar(&self.value(tree)?, tree.span)
     }
 
     pub(super) fn real(&mut self, tree: &Tree) -> Lowered<Expr> {
-        match self.scalar(tree)? {
-            Complex { re, im: None } => Ok(re),
-            _ => fault_with(
-                tree.span,
-                "expected a real value, found a complex one",
-                "take `real`, `imag` or `abs` of it",
-            ),
-        }
+        as_real(self.scalar(tree)?, tree.span)
     }
 
     pub(super) fn as_number(&self, z: Complex) -> Option<f64> {
@@ -231,5 +228,21 @@ impl Lowering<'_> {
             }
         }
         Ok(axes.into_iter().collect())
+    }
+}
+
+pub(super) fn as_scalar(value: &Value, span: Span) -> Lowered<Complex> {
+    let hint = match value.shape() {
+        [] => return Ok(value.components()[0]),
+        [_] => "pick a component, as in `x[1]`, or use `dot(v, w)`, `div(v)` or `abs(v)`",
+        _ => "pick an entry, as in `M[1][2]`, or use `inner(A, B)`, `trace(M)` or `det(M)`",
+    };
+    fault_with(span, format!("expected a scalar, found {}", value.kind()), hint)
+}
+
+pub(super) fn as_real(z: Complex, span: Span) -> Lowered<Expr> {
+    match z.im {
+        None => Ok(z.re),
+        Some(_) => fault_with(span, "expected a real value, found a complex one", "take `real`, `imag` or `abs` of it"),
     }
 }

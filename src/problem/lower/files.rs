@@ -5,7 +5,7 @@ use crate::data::{Account, Argument, Numbers, Rows, Table, onto_ends};
 use crate::diagnostic::Span;
 use crate::expr::{AxisId, FieldId};
 use crate::problem::Observations;
-use crate::syntax::{Name, Tree, TreeKind};
+use crate::syntax::{Member, Name, Tree, TreeKind};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -80,19 +80,21 @@ impl<'a> Lowering<'a> {
         Ok(Meaning::Table { table: self.problem.tables.len() - 1, arity: axes.len(), axes: axes.into_iter().collect() })
     }
 
-    pub(super) fn observe(&mut self, names: &[Name], path: &Name, sigma: Option<&Tree>, span: Span) -> Lowered<()> {
+    pub(super) fn observe(&mut self, names: &[Member], path: &Name, sigma: Option<&Tree>, span: Span) -> Lowered<()> {
         let sigma = sigma.map(|tree| self.positive(tree, "sigma")).transpose()?;
         let mut fields: Vec<FieldId> = Vec::new();
-        for name in names {
-            let parts = self.fields_named(name)?;
-            if self.problem.fields[parts[0]].axes.is_empty() {
-                let hint = "observe the fields that depend on it";
-                return fault_with(name.span, format!("`{}` is a number, not a field", name.text), hint);
+        for member in names {
+            for parts in self.fields_named(member)?.1 {
+                let (field, span) = (&self.problem.fields[parts[0]], member.name.span);
+                if field.axes.is_empty() {
+                    let hint = "observe the fields that depend on it";
+                    return fault_with(span, format!("`{}` is a number, not a field", field.name), hint);
+                }
+                if fields.contains(&parts[0]) {
+                    return fault(span, format!("`{}` is named twice", field.name));
+                }
+                fields.extend(parts);
             }
-            if fields.contains(&parts[0]) {
-                return fault(name.span, format!("`{}` is named twice", name.text));
-            }
-            fields.extend(parts);
         }
         let empty = |&field: &FieldId| {
             let coordinates = vec![Vec::new(); self.problem.fields[field].axes.len()];

@@ -7,13 +7,17 @@ mod builtin;
 mod calculus;
 mod complex;
 mod condition;
+mod constant;
 mod declare;
 mod directive;
 mod equation;
 mod expression;
 mod files;
+mod list;
+mod matrix;
 mod names;
 mod suggest;
+mod value;
 
 use super::{Problem, Source, limits};
 use crate::diagnostic::{Diagnostic, Span};
@@ -22,6 +26,7 @@ use crate::syntax::{Definition, MAX_ERRORS, Statement, StatementKind, Tree};
 use complex::Complex;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use value::{Indices, Value};
 
 pub use files::Migration;
 
@@ -32,7 +37,7 @@ type Lowered<T> = Result<T, Diagnostic>;
 pub struct Scope {
     symbols: BTreeMap<String, Symbol>,
     /// Reports lie behind every other name, so that `report mean` does not hide `mean(...)`.
-    reports: BTreeMap<String, Complex>,
+    reports: BTreeMap<String, Value>,
     /// One for each node of the graph.
     facts: Vec<Facts>,
     pub files: files::Files,
@@ -48,13 +53,15 @@ struct Symbol {
 
 #[derive(Clone, Debug)]
 enum Meaning {
-    Constant(Complex),
+    Constant(Value),
     Axis(AxisId),
     Family {
         first_index: i64,
         axes: std::ops::Range<AxisId>,
     },
     Field(FieldId),
+    /// A family of fields or unknowns: its first, and the vector of its members.
+    Fields(FieldId, Value),
     Let(Arc<Definition>),
     /// With its axes, if every argument is one.
     Table {
@@ -64,12 +71,6 @@ enum Meaning {
     },
     /// Its declaration failed. Each use repeats that fault, which is reported once.
     Faulty(Diagnostic),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Value {
-    Scalar(Complex),
-    Vector(Vec<Complex>),
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -94,6 +95,10 @@ struct Lowering<'a> {
     scope: &'a mut Scope,
     /// Loop counters and the arguments of the `let` being expanded, innermost last.
     locals: Vec<(String, Value)>,
+    /// The least place in `locals` that was read, to tell which results hold for all of their values.
+    outermost_read: usize,
+    /// Such results, by the span of their text.
+    invariants: HashMap<(usize, usize), Value>,
     normal: Option<Normal>,
     /// Counts uses of `normal`, to tell which results hold for every face.
     normal_uses: usize,
@@ -131,7 +136,7 @@ pub fn spec(
     if lost_axis {
         return exact;
     }
-    let finished = lowering.finish_declarations();
+    let finished = lowering.finish_declarations(statements);
     note(&lowering, finished);
     for statement in statements {
         let result = lowering.state(statement, &mut exact).inspect_err(|_| lowering.spend_on_fault());
@@ -142,17 +147,24 @@ pub fn spec(
     exact
 }
 
-/// Lowers `tree`, which was read from `text` as if that followed the spec.
+/// Lowers `tree`, which was read from `text` as if that followed the spec. It gives the real parts of each entry,
+/// with the entry's indices as they follow a name. Unless `may_be_array`, there is one entry.
 pub fn expression(
     tree: &Tree,
     text: &str,
+    may_be_array: bool,
     source: &Source,
     problem: &mut Problem,
     scope: &mut Scope,
-) -> Lowered<Vec<Expr>> {
+) -> Lowered<Vec<(String, Vec<Expr>)>> {
     let mut lowering = Lowering::new(source, text, problem, scope);
-    let value = lowering.scalar(tree)?;
-    Ok([value.re].into_iter().chain(value.im).collect())
+    let value = if may_be_array { lowering.value(tree)? } else { Value::Scalar(lowering.scalar(tree)?) };
+    limits::check(value.components().len(), limits::FIELDS, "entries").map_err(|error| error.at(tree.span))?;
+    if value.components().is_empty() {
+        return fault(tree.span, "this has no entries");
+    }
+    let parts = value.components().iter().map(|z| z.parts().collect());
+    Ok(value::entry_names("", value.shape()).into_iter().zip(parts).collect())
 }
 
 fn fault<T>(span: Span, message: impl Into<String>) -> Lowered<T> {
@@ -163,41 +175,17 @@ fn fault_with<T>(span: Span, message: impl Into<String>, hint: impl Into<String>
     Err(Diagnostic::new(message).at(span).hint(hint))
 }
 
-impl Value {
-    fn components(&self) -> &[Complex] {
-        match self {
-            Value::Scalar(scalar) => std::slice::from_ref(scalar),
-            Value::Vector(components) => components,
-        }
-    }
-
-    fn parts(&self) -> impl Iterator<Item = Expr> {
-        self.components().iter().flat_map(|component| component.parts())
-    }
-
-    fn map(&self, mut each: impl FnMut(Complex) -> Complex) -> Value {
-        match self {
-            Value::Scalar(scalar) => Value::Scalar(each(*scalar)),
-            Value::Vector(components) => Value::Vector(components.iter().copied().map(each).collect()),
-        }
-    }
-}
-
-impl From<Expr> for Value {
-    fn from(real: Expr) -> Self {
-        Value::Scalar(real.into())
-    }
-}
-
 impl<'a> Lowering<'a> {
     fn new(source: &'a Source, appended: &'a str, problem: &'a mut Problem, scope: &'a mut Scope) -> Self {
-        let (locals, expansions) = Default::default();
+        let (locals, invariants, expansions) = Default::default();
         Self {
             source,
             appended,
             problem,
             scope,
             locals,
+            outermost_read: usize::MAX,
+            invariants,
             expansions,
             normal: None,
             normal_uses: 0,

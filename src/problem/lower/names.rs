@@ -1,10 +1,10 @@
 //! What a name stands for: alone, subscripted, indexed or called.
 
 use super::{Complex, Lowered, Lowering, Meaning, Value, builtin, fault, fault_with, limits};
-use crate::diagnostic::Span;
+use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::{AxisId, Expr, FieldId, Jet, Node, TableId};
-use crate::problem::FieldKind;
-use crate::syntax::{Definition, Name, Tree, TreeKind};
+use crate::problem::{AxisKind, FieldKind};
+use crate::syntax::{Definition, Name, Tree};
 use std::f64::consts::PI;
 
 impl Lowering<'_> {
@@ -13,7 +13,7 @@ impl Lowering<'_> {
         self.scope.symbols.get(name).filter(|symbol| symbol.visible <= used.start).map(|symbol| &symbol.meaning)
     }
 
-    fn local(&self, name: &str) -> Option<&Value> {
+    pub(super) fn local(&self, name: &str) -> Option<&Value> {
         self.locals.iter().rev().find(|(local, _)| local == name).map(|(_, value)| value)
     }
 
@@ -32,15 +32,16 @@ impl Lowering<'_> {
     }
 
     pub(super) fn named(&mut self, name: &Name) -> Lowered<Value> {
-        if let Some(value) = self.local(&name.text) {
-            return Ok(value.clone());
+        if let Some(place) = self.locals.iter().rposition(|(local, _)| *local == name.text) {
+            self.outermost_read = self.outermost_read.min(place);
+            return Ok(self.locals[place].1.clone());
         }
         let Some(meaning) = self.meaning(&name.text, name.span).cloned() else { return self.undeclared(name) };
         match meaning {
-            Meaning::Constant(value) => Ok(Value::Scalar(value)),
+            Meaning::Constant(value) | Meaning::Fields(_, value) => Ok(value),
             Meaning::Axis(axis) => Ok(self.graph().axis(axis).into()),
             Meaning::Family { axes, .. } => {
-                Ok(Value::Vector(axes.map(|axis| self.graph().axis(axis).into()).collect()))
+                Ok(Value::vector(axes.map(|axis| self.graph().axis(axis).into()).collect()))
             }
             Meaning::Field(field) => Ok(Value::Scalar(self.field(field))),
             Meaning::Let(definition) if definition.parameters.is_empty() => self.expand(&definition, Vec::new()),
@@ -57,15 +58,17 @@ impl Lowering<'_> {
         match name.text.as_str() {
             "pi" | "π" => Ok(self.graph().number(PI).into()),
             "im" => Ok(Value::Scalar(Complex { re: self.graph().number(0.0), im: Some(self.graph().number(1.0)) })),
-            _ => match (self.subscripted(name)?, self.scope.reports.get(&name.text)) {
-                (Some(value), _) => Ok(value),
-                (None, Some(&report)) => Ok(Value::Scalar(report)),
-                (None, None) => Err(self.unknown_name(name)),
+            text => match (self.subscripted(name)?, self.scope.reports.get(text), text) {
+                (Some((base, axes)), ..) => self.named(&base).map(|value| self.differentiated(&value, &axes)),
+                (_, Some(report), _) => Ok(report.clone()),
+                (.., "identity") => self.identity(self.problem.axes_of_kind(AxisKind::Space).len() as i64, name.span),
+                (.., "normal") if !self.scope.symbols.contains_key(text) => self.normal_vector(name.span),
+                _ => Err(self.unknown_name(name)),
             },
         }
     }
 
-    fn field(&mut self, field: FieldId) -> Complex {
+    pub(super) fn field(&mut self, field: FieldId) -> Complex {
         let is_complex = self.problem.fields[field].kind == FieldKind::RealPart;
         Complex { re: self.graph().jet(Jet::of(field)), im: is_complex.then(|| self.graph().jet(Jet::of(field + 1))) }
     }
@@ -78,15 +81,15 @@ impl Lowering<'_> {
     pub(super) fn takes_subscript(&self, name: &str, used: Span) -> bool {
         match (self.local(name), self.meaning(name, used)) {
             (Some(_), _) | (_, Some(Meaning::Let(_) | Meaning::Table { .. } | Meaning::Faulty(_))) => true,
-            (_, Some(Meaning::Field(field))) => {
+            (_, Some(Meaning::Field(field) | Meaning::Fields(field, _))) => {
                 !matches!(self.problem.fields[*field].kind, FieldKind::Unknown | FieldKind::Eigenvalue)
             }
             _ => false,
         }
     }
 
-    /// Reads `u_xt` as a derivative, if there is exactly one way to.
-    fn subscripted(&mut self, name: &Name) -> Lowered<Option<Value>> {
+    /// Reads `u_xt` as a name and the axes of its derivative, if there is exactly one way to.
+    pub(super) fn subscripted(&mut self, name: &Name) -> Lowered<Option<(Name, Vec<AxisId>)>> {
         let mut readings = Vec::new();
         for (place, _) in name.text.match_indices('_') {
             let (base, subscript) = (&name.text[..place], &name.text[place + 1..]);
@@ -94,20 +97,31 @@ impl Lowering<'_> {
                 readings.extend(self.spellings(subscript, name.span)?.into_iter().map(|axes| (base, axes)));
             }
         }
-        match &readings[..] {
-            [] => Ok(None),
-            [(base, axes)] => {
-                let value = self.named(&Name { text: base.to_string(), span: name.span })?;
-                Ok(Some(value.map(|z| axes.iter().fold(z, |z, &axis| self.derivative(z, axis)))))
-            }
-            [first, second, ..] => {
-                let [first, second] = [first, second].map(|(base, axes)| {
-                    let axes: Vec<&str> = axes.iter().map(|&axis| self.problem.axes[axis].name.as_str()).collect();
-                    format!("`diff({base}, {})`", axes.join(", "))
-                });
-                fault_with(name.span, format!("`{}` is ambiguous", name.text), format!("write {first} or {second}"))
-            }
+        self.only_reading(&readings, name.span)?;
+        Ok(readings.pop().map(|(base, axes)| (Name { text: base.into(), span: name.span }, axes)))
+    }
+
+    /// `c[i]_xt`, or `(u*v)_x`.
+    pub(super) fn with_subscript(&mut self, base: &Tree, subscript: &Name) -> Lowered<Value> {
+        let (value, text) = (self.value(base)?, self.text(base.span));
+        let readings: Vec<_> =
+            self.spellings(&subscript.text, subscript.span)?.into_iter().map(|axes| (text, axes)).collect();
+        self.only_reading(&readings, base.span.to(subscript.span))?;
+        match readings.first() {
+            Some((_, axes)) => Ok(self.differentiated(&value, axes)),
+            None => Err(Diagnostic::new(format!("`_{}` is no derivative", subscript.text))
+                .at(subscript.span)
+                .hint(self.subscript_hint(text, &subscript.text, subscript.span))),
         }
+    }
+
+    fn only_reading(&self, readings: &[(&str, Vec<AxisId>)], span: Span) -> Lowered<()> {
+        let [first, second, ..] = readings else { return Ok(()) };
+        let [first, second] = [first, second].map(|(base, axes)| {
+            let axes: Vec<&str> = axes.iter().map(|&axis| self.problem.axes[axis].name.as_str()).collect();
+            format!("`diff({base}, {})`", axes.join(", "))
+        });
+        fault_with(span, format!("`{}` is ambiguous", self.text(span)), format!("write {first} or {second}"))
     }
 
     /// Up to two ways to read a subscript as a run of axis names.
@@ -131,33 +145,6 @@ impl Lowering<'_> {
             }
         }
         Ok(ways.pop().unwrap_or_default())
-    }
-
-    /// A member of a family, or a component of a vector counted from 1.
-    pub(super) fn indexed(&mut self, base: &Tree, index: &Tree) -> Lowered<Value> {
-        let name = self.text(base.span);
-        let position = |this: &mut Self, first: i64, count: usize| {
-            let (wanted, last) = (this.integer(index)?, first + count as i64 - 1);
-            if !(first..=last).contains(&wanted) {
-                return fault(index.span, format!("the index {wanted} is outside `{name}[{first}..{last}]`"));
-            }
-            Ok((wanted - first) as usize)
-        };
-        if let TreeKind::Name(name) = &base.kind
-            && self.local(&name.text).is_none()
-        {
-            if let Some(Meaning::Family { first_index, axes }) = self.meaning(&name.text, name.span).cloned() {
-                let axis = axes.start + position(self, first_index, axes.len())?;
-                return Ok(self.graph().axis(axis).into());
-            }
-            if self.is_function(name) {
-                return Err(self.uncalled(name));
-            }
-        }
-        match self.value(base)? {
-            Value::Vector(components) => Ok(Value::Scalar(components[position(self, 1, components.len())?])),
-            Value::Scalar(_) => fault(base.span, format!("`{name}` is not a family or a vector, so it takes no index")),
-        }
     }
 
     pub(super) fn call(&mut self, name: &Name, arguments: &[Tree], span: Span) -> Lowered<Value> {
@@ -200,9 +187,9 @@ impl Lowering<'_> {
         }
         let names = definition.parameters.iter().map(|parameter| parameter.text.clone());
         let outer = std::mem::replace(&mut self.locals, names.zip(key.1.iter().cloned()).collect());
-        let uses = self.normal_uses;
+        let (uses, read) = (self.normal_uses, self.outermost_read);
         let value = self.value(&definition.body);
-        self.locals = outer;
+        (self.locals, self.outermost_read) = (outer, read);
         key.2 = self.normal.filter(|_| self.normal_uses > uses);
         value.inspect(|value| drop(self.expansions.insert(key, value.clone())))
     }

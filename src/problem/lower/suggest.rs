@@ -1,7 +1,7 @@
 //! Errors for names that mean nothing here, with the spelling that was probably meant.
 
-use super::{Lowering, Meaning, builtin};
-use crate::diagnostic::{Diagnostic, closest};
+use super::{Lowering, Meaning, Value, builtin};
+use crate::diagnostic::{Diagnostic, Span, closest};
 use crate::syntax::{Name, Tree, leibniz_spelling};
 
 /// Our spelling of what other tools call `name`.
@@ -24,7 +24,12 @@ fn our_spelling(name: &str) -> Option<&'static str> {
         "laplace" | "laplacian" | "del2" | "δ" => "lap(e)",
         "gradient" | "nabla" => "grad(e)",
         "divergence" => "div(v)",
-        "inner" => "dot(v, w)",
+        "matmul" => "dot(M, v)",
+        "inv" => "inverse(M)",
+        "tr" => "trace(M)",
+        "eye" => "identity(n)",
+        "len" | "length" => "size(v)",
+        "rot" => "curl(v)",
         "d" | "derivative" | "differential" => "diff(e, x)",
         "int" | "integ" | "integrate" => "integral(e, x)",
         "dirac" | "diracdelta" => "delta(x - a)",
@@ -90,7 +95,9 @@ impl Lowering<'_> {
         let text = name.text.as_str();
         let mut error = Diagnostic::new(format!("`{text}` is not a function to call")).at(name.span);
         let base = text.rsplit_once('_').filter(|_| !self.is_declared(text, name.span)).map_or(text, |(base, _)| base);
-        if self.takes_subscript(base, name.span) {
+        if let ([index], true) = (arguments, self.is_array(base, name.span)) {
+            error = error.hint(format!("an index has square brackets: `{text}[{}]`", self.text(index.span)));
+        } else if self.takes_subscript(base, name.span) {
             let given: Vec<&str> = arguments.iter().map(|argument| self.text(argument.span)).collect();
             let axes = self.problem.axes.iter().map(|axis| axis.name.as_str());
             let is_axis = |text: &&str| axes.clone().any(|axis| axis == *text);
@@ -126,16 +133,25 @@ impl Lowering<'_> {
 
     fn wrong_subscript(&self, name: &Name) -> Option<String> {
         let (base, subscript) = name.text.rsplit_once('_').filter(|(base, _)| self.takes_subscript(base, name.span))?;
-        let first = subscript.get(..subscript.chars().next()?.len_utf8())?;
-        Some(match self.meaning(first, name.span) {
+        (!subscript.is_empty()).then(|| self.subscript_hint(base, subscript, name.span))
+    }
+
+    pub(super) fn subscript_hint(&self, base: &str, subscript: &str, span: Span) -> String {
+        let first: String = subscript.chars().take(1).collect();
+        match self.meaning(&first, span) {
             Some(Meaning::Family { .. }) => format!("along a member of a family, write `diff({base}, {first}[1])`"),
+            _ if matches!(self.meaning(base, span), Some(Meaning::Fields(..)))
+                && (self.is_declared(subscript, span) || subscript.parse::<u32>().is_ok()) =>
+            {
+                format!("for a member of the family, write `{base}[{subscript}]`")
+            }
             _ if subscript == "n" => format!("for the outward normal derivative, write `dn({base})`"),
             _ => {
-                let declared = |&axis: &usize| self.problem.axes[axis].span.start < name.span.start;
+                let declared = |&axis: &usize| self.problem.axes[axis].span.start < span.start;
                 let axes: Vec<usize> = (0..self.problem.axes.len()).filter(declared).collect();
                 format!("a subscript is made of the axes declared above: {}", self.problem.axis_list(&axes))
             }
-        })
+        }
     }
 
     fn similar(&self, name: &Name) -> Option<String> {
@@ -143,6 +159,11 @@ impl Lowering<'_> {
         let locals = self.locals.iter().map(|(local, _)| local.as_str());
         let builtin = || closest(&name.text, builtin::names().chain(["pi", "im"]));
         closest(&name.text, declared.chain(locals)).or_else(builtin).map(|known| format!("did you mean `{known}`?"))
+    }
+
+    fn is_array(&self, name: &str, used: Span) -> bool {
+        use Meaning::*;
+        matches!(self.meaning(name, used), Some(Family { .. } | Fields(..) | Constant(Value::Array(..))))
     }
 
     /// `xy` for `x*y`, `ux` for `u_x`, or `x1` for `x[1]`.
@@ -154,9 +175,7 @@ impl Lowering<'_> {
             let index = right.trim_start_matches('_');
             if self.takes_subscript(left, name.span) && right.chars().all(is_axis) {
                 Some(format!("for a derivative, write `{left}_{right}`"))
-            } else if matches!(self.meaning(left, name.span), Some(Meaning::Family { .. }))
-                && index.parse::<u32>().is_ok()
-            {
+            } else if self.is_array(left, name.span) && index.parse::<u32>().is_ok() {
                 Some(format!("did you mean `{left}[{index}]`?"))
             } else {
                 (is_known(left) && is_known(right)).then(|| format!("a product needs its `*`: `{left}*{right}`"))
