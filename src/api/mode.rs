@@ -36,6 +36,7 @@ impl<'a> Mode<'a> {
     pub fn quantities(&self, expression: &str) -> Result<Vec<Quantity<'a>>, Error> {
         let (mut spec, name) = (self.spec.clone(), expression.trim());
         let entries = spec.entries(expression).map_err(|diagnostics| faults(expression, diagnostics))?;
+        spec.problem.graph.freeze();
         let is_plain = name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
         let quantity = |(indices, parts): (String, Vec<Expr>)| {
             let name =
@@ -47,12 +48,13 @@ impl<'a> Mode<'a> {
 
     /// Each field that is a function; or, if none is, each unknown number.
     pub fn fields(&self) -> Result<Vec<Quantity<'a>>, Error> {
-        let (fields, mut graph) = (&self.problem().fields, Graph::default());
+        let fields = &self.problem().fields;
         let mut declared = self.declared();
         if fields.iter().any(|field| !field.axes.is_empty()) {
             declared.retain(|parts| !fields[parts[0]].axes.is_empty());
         }
         let quantity = |parts: Vec<FieldId>| {
+            let mut graph = Graph::default();
             let jets: Vec<Expr> = parts.iter().map(|&part| graph.jet(Jet::of(part))).collect();
             self.compiled(&fields[parts[0]].name, &graph, &jets)
         };
@@ -61,9 +63,10 @@ impl<'a> Mode<'a> {
 
     /// Left side minus right side of each equation that holds inside the box.
     pub fn residuals(&self) -> Result<Vec<Quantity<'a>>, Error> {
-        let (problem, mut graph) = (self.problem(), self.problem().graph.clone());
+        let problem = self.problem();
         let inside = problem.equations.iter().filter(|equation| equation.at.is_empty());
         let quantities = inside.map(|equation| {
+            let mut graph = problem.graph.clone();
             let smooth = rewrite::without_deltas(&mut graph, equation.residual);
             let masked = graph.product(equation.mask.into_iter().chain([smooth]));
             self.compiled(
@@ -77,8 +80,8 @@ impl<'a> Mode<'a> {
 
     /// Each field that has an `exact`, minus it.
     pub fn errors(&self) -> Result<Vec<Quantity<'a>>, Error> {
-        let mut graph = self.problem().graph.clone();
         let quantities = self.exacts().into_iter().map(|(name, parts)| {
+            let mut graph = self.problem().graph.clone();
             let mut error = |&(field, exact): &(FieldId, Expr)| {
                 let field = graph.jet(Jet::of(field));
                 graph.difference(field, exact)

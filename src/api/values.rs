@@ -89,8 +89,8 @@ impl Solved {
         let column = |&(low, high): &(f64, f64)| (0..TEST_POINTS).map(|_| low + random.f64() * (high - low)).collect();
         let sites = Sites::points(mode.region().ranges.iter().map(column).collect());
         let is_eigenproblem = self.spec.problem.eigenvalue().is_some();
-        let mut graph = self.spec.problem.graph.clone();
         let compared = exacts.into_iter().map(|(name, parts)| {
+            let mut graph = self.spec.problem.graph.clone();
             let (fields, exact): (Vec<Expr>, Vec<Expr>) =
                 parts.into_iter().map(|(field, exact)| (graph.jet(Jet::of(field)), exact)).unzip();
             let found = mode.compiled(name, &graph, &fields)?.at(&sites)?;

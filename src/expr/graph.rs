@@ -44,10 +44,13 @@ impl Graph {
     }
 
     /// Makes copies of the nodes so far free: every stage and every report extends a copy of the problem's graph.
-    /// Only the first call has an effect.
     pub fn freeze(&mut self) {
         if self.base.entries.is_empty() {
             self.base = Arc::new(std::mem::take(&mut self.own));
+        } else if !self.own.entries.is_empty() {
+            let (base, own) = (Arc::make_mut(&mut self.base), std::mem::take(&mut self.own));
+            base.entries.extend(own.entries);
+            base.known.extend(own.known);
         }
     }
 

@@ -13,6 +13,8 @@ pub const FIELDS: usize = 1000;
 pub const EQUATIONS: usize = 20_000;
 /// Real numbers to report. A spec of the greatest length that names each one has fewer.
 pub const REPORTS: usize = 200_000;
+/// Indices of one array: a matrix has two.
+pub const INDICES: usize = 16;
 /// The total order of a derivative.
 pub const ORDER: usize = 16;
 /// Levels of an expression after every `let` is written out.

@@ -188,6 +188,7 @@ fn faults_have_their_cause_and_place() {
         "const R = inverse([[i + j for j in 1..5] for i in 1..5])",
         "const R = identity(1e9)",
         "const R[1] = 2",
+        "const R = [[[[[[[[[[1]]]]]]]]]], S = dot(R, R)",
         "let R = det(x*identity(5))",
         "field d[1..998]",
         "complex field d[1..1e15]",
@@ -223,4 +224,27 @@ fn a_thousand_fields_are_within_the_limits() {
     let statement = Statement::new(&problem, 1e-8).unwrap();
     assert_eq!((statement.blocks.len(), statement.count(0).given, statement.count(1).given), (4000, 2000, 1000));
     assert_eq!(statement.origin(), Some((1, 0.0)));
+}
+
+#[test]
+fn a_large_family_is_drawn_in_one_panel() {
+    let folder = Folder::new();
+    folder.write("a.pde", "time t in [0, 1]\nfield c[1..23]\nc[i] = t + i for i in 1..23");
+    folder.run("solve a.pde --plot a.svg", 0);
+    let picture = String::from_utf8(folder.read("a.svg")).unwrap();
+    let named: Vec<usize> = (1..=23).filter(|i| picture.contains(&format!("c[{i}]"))).collect();
+    assert_eq!(named, (1..=23).step_by(2).collect::<Vec<_>>());
+}
+
+#[test]
+fn one_members_moving_jump_is_found_among_the_kinks_of_the_others() {
+    let text = |last: &str| {
+        format!(
+            "axis x in [0, 1]\nfield c[1..30]\nlet k[i] = if(i < 30, abs(c[i]), {last}) for i in 1..30\n\
+             ((1 + k[i])*c[i]_x)_x = 1 for i in 1..30\nc = 0 on boundary"
+        )
+    };
+    assert!(Statement::new(&problem(&text("abs(c[1])")), 1e-8).is_ok());
+    let fault = Statement::new(&problem(&text("sign(c[1])")), 1e-8).err().unwrap();
+    assert!(fault.message.contains("a jump that moves with the solution"), "{fault}");
 }

@@ -15,8 +15,16 @@ enum Ramp {
     Curve(usize),
 }
 
-pub fn of_curve(index: usize) -> [u8; 3] {
-    colorous::CATEGORY10[index % 10].as_array()
+/// More curves than this in one panel are coloured by their order, and the legend names only so many.
+pub const NAMED_CURVES: usize = 12;
+
+pub fn of_curve(index: usize, curves: usize) -> [u8; 3] {
+    // The scale's last tenth is too pale on white.
+    if curves > NAMED_CURVES {
+        shade(false, 0.9 * index as f64 / curves as f64)
+    } else {
+        colorous::CATEGORY10[index % 10].as_array()
+    }
 }
 
 /// The colour at a share of the way up a colour bar.
@@ -42,13 +50,14 @@ pub fn palette(frames: &[Figure]) -> Vec<[u8; 3]> {
     let faded = |colour: [u8; 3], share: f64| colour.map(|part| (255.0 - share * f64::from(255 - part)).round() as u8);
     let ramps_of = |panel: &Panel| match &panel.content {
         Content::Map { .. } => vec![Ramp::Map { diverging: bar(&panel.values).1 }],
+        Content::Curves(curves) if curves.len() > NAMED_CURVES => vec![Ramp::Map { diverging: false }],
         Content::Curves(curves) => (0..curves.len().min(10)).map(Ramp::Curve).collect(),
     };
     let ramps: BTreeSet<Ramp> = frames.iter().flat_map(|frame| &frame.panels).flat_map(ramps_of).collect();
     let shares = |count: usize| (0..count).map(move |i| i as f64 / (count - 1) as f64);
     let shades = ramps.iter().flat_map(|&ramp| {
         shares((256 - GREYS) / ramps.len()).map(move |share| match ramp {
-            Ramp::Curve(curve) => faded(of_curve(curve), share),
+            Ramp::Curve(curve) => faded(of_curve(curve, NAMED_CURVES), share),
             Ramp::Map { diverging } => shade(diverging, share),
         })
     });

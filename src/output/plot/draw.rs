@@ -131,7 +131,7 @@ impl<B: DrawingBackend> Page<B> {
         self.level_axis(frame, &panel.across, true)?;
         self.upright_axis(frame, &values, false, true)?;
         for (index, curve) in curves.iter().enumerate() {
-            let colour = colour::of_curve(index);
+            let colour = colour::of_curve(index, curves.len());
             let place = |&(x, y): &Point| frame.at(panel.across.share(x), values.share(y));
             for run in curve.points.split(|point| !(0.0..=1.0).contains(&values.share(point.1))) {
                 self.line(simplified(run.iter().map(place).collect()), colour, 1.5)?;
@@ -139,11 +139,13 @@ impl<B: DrawingBackend> Page<B> {
             for point in curve.points.iter().filter(|_| curve.marked) {
                 drawn(self.area.draw(&Circle::new(self.pixel(place(point)), 3.0 * self.zoom, rgb(colour).filled())))?;
             }
-            if curves.len() > 1 {
-                let (x, y) = (frame.left + frame.width + 10.0, frame.top + 9.0 + 17.0 * index as f64);
-                self.line([(x, y), (x + 18.0, y)], colour, 1.5)?;
-                self.text(&curve.label, (x + 24.0, y), self.style(TEXT, HPos::Left))?;
-            }
+        }
+        let rows = if curves.len() > 1 { curves.len().min(colour::NAMED_CURVES) } else { 0 };
+        for row in 0..rows {
+            let index = row * (curves.len() - 1) / (rows - 1);
+            let (x, y) = (frame.left + frame.width + 10.0, frame.top + 9.0 + 17.0 * row as f64);
+            self.line([(x, y), (x + 18.0, y)], colour::of_curve(index, curves.len()), 1.5)?;
+            self.text(&curves[index].label, (x + 24.0, y), self.style(TEXT, HPos::Left))?;
         }
         self.outline(frame)
     }

@@ -46,6 +46,14 @@ impl<'a> From<Quantity<'a>> for Subject<'a> {
     }
 }
 
+impl Subject<'_> {
+    /// Its name without the last index in it: `c` for `c[3]`.
+    fn family(&self) -> String {
+        let parts = self.name.rsplit_once('[').and_then(|(before, rest)| Some([before, rest.split_once(']')?.1]));
+        parts.map_or_else(|| self.name.clone(), |parts| parts.concat())
+    }
+}
+
 /// Draws curves or colour maps, or with `.gif` a film of them. Axes that cannot be shown are sliced.
 pub fn draw(path: &Path, region: &Region, subjects: &[Subject]) -> Result<()> {
     let format = check_format(path)?;
@@ -142,26 +150,34 @@ fn slice<'a>(
 
 fn figure(region: &Region, subjects: &[Subject], map_samples: usize) -> Result<Figure> {
     let mut panels = Vec::new();
-    for subject in subjects {
-        let mut free = region.free_axes(&subject.layers);
+    let count = |subject: &Subject| subject.layers.iter().map(|layer| 2 * layer.parts().len() - 1).sum::<usize>();
+    let mut wanted = 0;
+    // Where panels would run out, the members of a family share one.
+    let is_kin = |a: &Subject, b: &Subject| subjects.len() > MOST_PANELS && a.family() == b.family();
+    for kin in subjects.chunk_by(is_kin) {
+        let layers = || kin.iter().flat_map(|subject| &subject.layers);
+        let mut free = region.free_axes(layers());
         if free.is_empty() {
             free = region.free_axes(subjects.iter().flat_map(|subject| &subject.layers));
         }
-        let pointwise = subject.layers.iter().flat_map(Quantity::parts).all(|(_, query)| query.is_pointwise());
+        wanted += if free.len() == 1 { 1 } else { kin.iter().map(count).sum() };
+        if wanted > MOST_PANELS {
+            continue;
+        }
+        let pointwise = layers().flat_map(Quantity::parts).all(|(_, query)| query.is_pointwise());
         let samples = if free.len() == 1 { CURVE_SAMPLES } else { map_samples };
         let grid = region.grid(&free, &[if pointwise { samples } else { samples / INTEGRAL_THINNING + 1 }])?;
         let mut arrays = Vec::new();
-        for layer in &subject.layers {
+        for layer in layers() {
             arrays.extend(arrays_of(layer, &grid.sites)?);
         }
         match free.len() {
-            1 => panels.push(curves(&grid, &subject.name, arrays)),
-            _ => panels.extend(arrays.into_iter().map(|(name, values)| map(&grid, &name, values, subject.logarithmic))),
+            1 => panels.push(curves(&grid, &if kin.len() > 1 { kin[0].family() } else { kin[0].name.clone() }, arrays)),
+            _ => panels.extend(arrays.into_iter().map(|(name, values)| map(&grid, &name, values, kin[0].logarithmic))),
         }
     }
-    if panels.len() > MOST_PANELS {
-        let message =
-            format!("a picture holds {MOST_PANELS} panels, not {}; choose with --expr or --mode", panels.len());
+    if wanted > MOST_PANELS {
+        let message = format!("a picture holds {MOST_PANELS} panels, not {wanted}; choose with --expr, --mode or --at");
         return Err(OutputError::Request(message));
     }
     Ok(Figure { caption: caption(region), panels })

@@ -1,11 +1,11 @@
 //! Statements that are neither declarations nor equations.
 
 use super::expression::{as_real, as_scalar};
-use super::value::entry_names;
-use super::{Complex, Lowered, Lowering, Meaning, Normal, Value, fault, fault_with, limits};
+use super::value::{entry_names, kind};
+use super::{Complex, Indices, Lowered, Lowering, Meaning, Normal, Value, fault, fault_with, limits};
 use crate::diagnostic::Span;
 use crate::expr::{Expr, FieldId, Node};
-use crate::problem::{AxisKind, Report};
+use crate::problem::{AxisKind, FieldKind, Report};
 use crate::syntax::{Assignment, Binding, Definition, Member, Statement, StatementKind, Tree};
 
 impl Lowering<'_> {
@@ -47,9 +47,16 @@ impl Lowering<'_> {
         self.expand(definition, Vec::new()).map(drop)
     }
 
-    /// The members that a name stands for, each as its real fields: one, or the parts of a complex field.
-    pub(super) fn fields_named(&mut self, Member { name, indices }: &Member) -> Lowered<(Value, Vec<Vec<FieldId>>)> {
+    /// The shape of what a name stands for, and each member's real fields: one, or the parts of a complex field.
+    pub(super) fn fields_named(
+        &mut self,
+        Member { name, indices }: &Member,
+    ) -> Lowered<(Vec<Indices>, Vec<Vec<FieldId>>)> {
         let whole = match self.meaning(&name.text, name.span).cloned() {
+            Some(Meaning::Field(id)) if indices.is_empty() => {
+                let is_complex = self.problem.fields[id].kind == FieldKind::RealPart;
+                return Ok((Vec::new(), vec![(id..=id + usize::from(is_complex)).collect()]));
+            }
             Some(Meaning::Field(id)) => Value::Scalar(self.field(id)),
             Some(Meaning::Fields(_, members)) => members,
             Some(Meaning::Faulty(error)) => return Err(error),
@@ -59,7 +66,7 @@ impl Lowering<'_> {
         let members = self.pick(&whole, name.span, indices)?;
         let field = |part: Expr| if let Node::Jet(jet) = &self.problem.graph[part] { Some(jet.field) } else { None };
         let fields = members.components().iter().map(|z| z.parts().filter_map(field).collect()).collect();
-        Ok((members, fields))
+        Ok((members.shape().to_vec(), fields))
     }
 
     /// Hands each real field and its data to `keep`, which says whether they are its first. A scalar serves every
@@ -73,11 +80,11 @@ impl Lowering<'_> {
     ) -> Lowered<()> {
         all.iter().try_for_each(|Assignment { target, value: tree, loops }| {
             self.for_each(loops, &mut |this| {
-                let ((members, fields), value) = (this.fields_named(target)?, this.value(tree)?);
-                if members.shape().is_empty() {
+                let ((shape, fields), value) = (this.fields_named(target)?, this.value(tree)?);
+                if shape.is_empty() {
                     as_scalar(&value, tree.span)?;
-                } else if !value.shape().is_empty() && !value.fits(&members) {
-                    let message = format!("this is {}, but `{}` is {}", value.kind(), target.name.text, members.kind());
+                } else if !value.shape().is_empty() && !value.fits(&shape) {
+                    let message = format!("this is {}, but `{}` is {}", value.kind(), target.name.text, kind(&shape));
                     return fault(tree.span, message);
                 }
                 for (parts, &z) in fields.iter().zip(value.components().iter().cycle()) {

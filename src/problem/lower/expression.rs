@@ -17,6 +17,7 @@ impl Lowering<'_> {
         self.depth -= 1;
         let value = value?;
         self.spend(value.components().len(), tree.span)?;
+        within(value.shape().len(), limits::INDICES, "indices on one array")?;
         for part in value.parts() {
             let facts = self.facts(part);
             within(facts.depth, limits::DEPTH, LEVELS)?;
@@ -70,7 +71,7 @@ impl Lowering<'_> {
         let arrays = values.iter().map(|(value, _)| value).filter(|value| !value.shape().is_empty());
         // A family lends the result its indices.
         let lead = arrays.min_by_key(|array| array.shape().iter().all(|indices| indices.first == 1)).unwrap_or(&zero);
-        if let Some((value, span)) = values.iter().find(|(value, _)| !value.fits(lead) && *value != zero) {
+        if let Some((value, span)) = values.iter().find(|(value, _)| !value.fits(lead.shape()) && *value != zero) {
             let message = format!("this is {}, but it is combined with {}", value.kind(), lead.kind());
             return fault_with(*span, message, "`dot(v, w)` and `div(v)` make scalars of vectors");
         }

@@ -6,7 +6,7 @@ use crate::syntax::{Counter, Tree, TreeKind};
 
 /// The array whose first index starts at `first` and runs over `items`.
 pub(super) fn stacked(first: i64, items: &[(Value, Span)]) -> Lowered<Value> {
-    if let Some((odd, span)) = items.iter().find(|(item, _)| !item.fits(&items[0].0)) {
+    if let Some((odd, span)) = items.iter().find(|(item, _)| !item.fits(items[0].0.shape())) {
         let message = format!("this entry is {}, but the first is {}", odd.kind(), items[0].0.kind());
         return fault_with(*span, message, "the entries of a list have one shape, so a matrix's rows have one length");
     }

@@ -91,7 +91,7 @@ impl Lowering<'_> {
     /// A vector in three dimensions, and its one component in two.
     pub(super) fn cross(&mut self, left: &Tree, right: &Tree) -> Lowered<Value> {
         let (a, b) = (self.array(left)?, self.array(right)?);
-        if !a.fits(&b) || !matches!(a.shape(), [Indices { count: 2 | 3, .. }]) {
+        if !a.fits(b.shape()) || !matches!(a.shape(), [Indices { count: 2 | 3, .. }]) {
             let message = format!("`cross` takes two vectors of 3 or of 2, not {} and {}", a.kind(), b.kind());
             return fault(left.span.to(right.span), message);
         }

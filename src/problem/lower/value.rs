@@ -39,6 +39,17 @@ pub fn entry_names(name: &str, shape: &[Indices]) -> Vec<String> {
     })
 }
 
+/// A shape in words.
+pub fn kind(shape: &[Indices]) -> String {
+    let counts: Vec<String> = shape.iter().map(|indices| indices.count.to_string()).collect();
+    match &counts[..] {
+        [] => "a scalar".into(),
+        [length] => format!("a vector of {length}"),
+        [rows, columns] => format!("a matrix of {rows} by {columns}"),
+        _ => format!("an array of {}", counts.join(" by ")),
+    }
+}
+
 impl Value {
     pub fn new(shape: &[Indices], entries: Vec<Complex>) -> Self {
         if shape.is_empty() { Value::Scalar(entries[0]) } else { Value::Array(shape.into(), entries.into()) }
@@ -55,20 +66,13 @@ impl Value {
         }
     }
 
-    /// Whether it has as many entries along each index as `other`, wherever their counting starts.
-    pub fn fits(&self, other: &Value) -> bool {
-        self.shape().iter().map(|own| own.count).eq(other.shape().iter().map(|theirs| theirs.count))
+    /// Whether it has as many entries along each index as `shape`, wherever their counting starts.
+    pub fn fits(&self, shape: &[Indices]) -> bool {
+        self.shape().iter().map(|own| own.count).eq(shape.iter().map(|theirs| theirs.count))
     }
 
-    /// Its shape in words.
     pub fn kind(&self) -> String {
-        let counts: Vec<String> = self.shape().iter().map(|indices| indices.count.to_string()).collect();
-        match &counts[..] {
-            [] => "a scalar".into(),
-            [length] => format!("a vector of {length}"),
-            [rows, columns] => format!("a matrix of {rows} by {columns}"),
-            _ => format!("an array of {}", counts.join(" by ")),
-        }
+        kind(self.shape())
     }
 
     pub fn components(&self) -> &[Complex] {

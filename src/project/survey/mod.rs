@@ -45,7 +45,7 @@ pub struct Survey {
 pub fn survey(graph: &mut Graph, problem: &Problem, tolerance: f64, stopped: Stopped) -> Result<Survey, Diagnostic> {
     let found = gather::gather(graph, problem, stopped)?;
     let mut breaks = Breaks::new(problem);
-    let (mut uncut, mut oblique) = (Vec::new(), HashSet::new());
+    let (mut uncut, mut oblique, mut operands) = (Vec::new(), HashSet::new(), uncut::Operands::default());
     for switch in &found.switches {
         proceed(stopped)?;
         let straddles = match graph.has_field(switch.test) {
@@ -55,7 +55,7 @@ pub fn survey(graph: &mut Graph, problem: &Problem, tolerance: f64, stopped: Sto
                 .map_err(|fault| fault.at(switch.span))?,
         };
         if graph.has_field(switch.test) || !straddles.is_empty() {
-            uncut::refuse_derivatives(graph, problem, switch, &straddles)?;
+            operands.refuse_jumps(graph, problem, switch, &straddles)?;
             uncut.push(switch.span);
             oblique.insert(switch.test);
         }

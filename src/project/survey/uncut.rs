@@ -1,10 +1,11 @@
 //! Jumps that no cut follows. Their derivatives are deltas that no join accounts for, so they are refused.
 
 use super::gather::Switch;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::{AxisId, Evaluator, Expr, Graph, Node};
 use crate::problem::Problem;
 use crate::rewrite;
+use std::collections::hash_map::{Entry, HashMap};
 
 /// Two points of the box, on either side of a switch.
 pub(super) type Straddle = [Vec<f64>; 2];
@@ -15,33 +16,66 @@ pub(super) fn straddle(problem: &Problem, point: &[f64], axis: AxisId, place: f6
     [-step, 0.7 * step].map(|step| [&point[..axis], &[place + step], &point[axis + 1..]].concat())
 }
 
-/// Fails if a statement differentiates something that jumps, and does not merely kink, at this switch.
-///
-/// A test of the data alone comes with `straddles`. For one of the fields, values are tried at random.
-pub(super) fn refuse_derivatives(
-    graph: &mut Graph,
-    problem: &Problem,
-    switch: &Switch,
-    straddles: &[Straddle],
-) -> Result<(), Diagnostic> {
-    let inside = problem.equations.iter().filter(|equation| equation.at.is_empty());
-    let statements = inside.map(|equation| (equation.residual, equation.span)).chain(problem.objective);
-    let axes = problem.free_axes(graph, switch.test);
-    let brackets = brackets(graph, problem, switch, straddles);
-    for (statement, span) in statements {
-        for (operand, axis) in differentiated(graph, problem, statement, &axes)? {
-            if jumps(graph, problem, operand, axis, &brackets) {
-                let cause =
-                    if graph.has_field(switch.test) { "moves with the solution" } else { "is oblique to the axes" };
+/// What the statements differentiate along each set of axes. Every switch on those axes is tried against it.
+#[derive(Default)]
+pub(super) struct Operands(HashMap<Vec<AxisId>, Vec<Operand>>);
+
+struct Operand {
+    expr: Expr,
+    axis: AxisId,
+    /// Sorted.
+    jets: Vec<Expr>,
+    span: Span,
+}
+
+impl Operands {
+    /// Fails if a statement differentiates something that jumps, and does not merely kink, at this switch.
+    ///
+    /// A test of the data alone comes with `straddles`. For one of the fields, values are tried at random.
+    pub fn refuse_jumps(
+        &mut self,
+        graph: &mut Graph,
+        problem: &Problem,
+        switch: &Switch,
+        straddles: &[Straddle],
+    ) -> Result<(), Diagnostic> {
+        let operands = match self.0.entry(problem.free_axes(graph, switch.test)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let all = operands(graph, problem, new.key())?;
+                new.insert(all)
+            }
+        };
+        let (tested, mut around) = (jets(graph, switch.test), None);
+        let may_jump =
+            |operand: &&Operand| tested.is_empty() || tested.iter().any(|jet| operand.jets.binary_search(jet).is_ok());
+        for operand in operands.iter().filter(may_jump) {
+            let around = around.get_or_insert_with(|| brackets(graph, problem, switch, straddles));
+            if jumps(graph, problem, operand.expr, operand.axis, around) {
+                let cause = if tested.is_empty() { "is oblique to the axes" } else { "moves with the solution" };
                 let message = format!("the derivative of a jump that {cause} is not supported");
                 return Err(Diagnostic::new(message)
-                    .at(span)
+                    .at(operand.span)
                     .hint(format!("the jump is set by `{}`", problem.display(graph, switch.test)))
                     .hint("smooth it over a small width, as in `tanh(s/0.01)`, or use coordinates that follow it"));
             }
         }
+        Ok(())
     }
-    Ok(())
+}
+
+fn operands(graph: &mut Graph, problem: &Problem, axes: &[AxisId]) -> Result<Vec<Operand>, Diagnostic> {
+    let inside = problem.equations.iter().filter(|equation| equation.at.is_empty());
+    let mut all = Vec::new();
+    for (statement, span) in inside.map(|equation| (equation.residual, equation.span)).chain(problem.objective) {
+        let found = differentiated(graph, problem, statement, axes)?;
+        all.extend(found.into_iter().map(|(expr, axis)| Operand { expr, axis, jets: jets(graph, expr), span }));
+    }
+    Ok(all)
+}
+
+fn jets(graph: &Graph, root: Expr) -> Vec<Expr> {
+    graph.reachable(&[root]).into_iter().filter(|&expr| matches!(graph[expr], Node::Jet(_))).collect()
 }
 
 /// What `root` differentiates along one of `axes`, expanded, each with its axis.
@@ -101,8 +135,7 @@ pub(super) fn brackets(graph: &Graph, problem: &Problem, switch: &Switch, stradd
     const WANTED: usize = 16;
     /// Enough to get from 1e30 to within 1e-40 of a switch at zero.
     const HALVINGS: usize = 240;
-    let nodes = graph.reachable(&[switch.test]).into_iter().map(|expr| graph[expr].clone());
-    let jets: Vec<Node> = nodes.filter(|node| matches!(node, Node::Jet(_))).collect();
+    let jets: Vec<Node> = jets(graph, switch.test).into_iter().map(|jet| graph[jet].clone()).collect();
     let mut random = fastrand::Rng::with_seed(0);
     let mut draw = |decades: f64| {
         let mut numbers: Vec<f64> = problem.axes.iter().map(|axis| axis.low + axis.length() * random.f64()).collect();

@@ -21,6 +21,9 @@ const ROUNDS: usize = 6;
 /// The results have no `Diff`, and `At` wraps only jets. Evaluated point by point they are as accurate as
 /// the roots. There is no time limit, so the output is the same on every run.
 pub fn expand(graph: &mut Graph, problem: &Problem, roots: &[Expr]) -> Result<Vec<Expr>, Diagnostic> {
+    if roots.is_empty() {
+        return Ok(Vec::new());
+    }
     let mut runner = Runner::<Form, Forms>::new(Forms::new(Algebra::new(graph, problem)));
     let classes: Vec<Id> = roots.iter().map(|&root| runner.egraph.add(Form::leaf(Head::Written(root)))).collect();
     let runner = runner

@@ -10,11 +10,11 @@ mod singular;
 use super::algebra::Algebra;
 use super::{expand, without_deltas};
 use crate::diagnostic::Diagnostic;
-use crate::expr::{AxisId, Expr, Graph, Node, format_number};
+use crate::expr::{AxisId, Expr, FieldId, Graph, Node, format_number};
 use crate::problem::{Equation, Problem};
 use cut::Cut;
 use singular::Balance;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Joins {
@@ -32,6 +32,9 @@ pub struct Flux {
     /// It is continuous across the cut.
     pub strength: Expr,
 }
+
+/// The highest derivative along one axis of each field that occurs.
+type Orders = BTreeMap<FieldId, usize>;
 
 /// The equations that run along an axis, and so across its cuts. The conditions that make those cuts do not.
 pub fn crossing(problem: &Problem, axis: AxisId) -> Vec<usize> {
@@ -57,8 +60,8 @@ pub fn joins(
         let equation = &problem.equations[index];
         if cut.is_inside(&mut algebra, equation.mask) {
             let orders = governed_orders(&mut algebra, equation, axis);
-            highest.iter_mut().zip(&orders).for_each(|(highest, order)| *highest = order.unwrap_or(0).max(*highest));
-            governing.extend(orders.iter().any(Option::is_some).then_some((index, orders)));
+            orders.iter().for_each(|(&field, &order)| highest[field] = order.max(highest[field]));
+            governing.extend((!orders.is_empty()).then_some((index, orders)));
         }
     }
 
@@ -70,15 +73,16 @@ pub fn joins(
             let equation = &problem.equations[*index];
             let mut found = singular::balances(&mut algebra, &mut cut, &before, equation.residual);
             found.retain(|balance| !is_met_by_data(&mut algebra, &cut, balance));
-            if found.len() > orders.iter().flatten().copied().max().unwrap_or(0) {
+            if found.len() > orders.values().copied().max().unwrap_or(0) {
                 return Err(ambiguous(problem, equation, &cut));
             }
             // Those fields give way whose highest derivative is in this equation, or else all that it has.
-            let leads = |field: usize| orders[field].is_some_and(|order| order == highest[field] && order > 0);
-            let any_leads = (0..orders.len()).any(leads);
-            for field in (0..orders.len()).filter(|&field| !found.is_empty() && (leads(field) || !any_leads)) {
-                let kept = orders[field].map_or(usize::MAX, |order| order.saturating_sub(found.len()));
-                continuity[field] = continuity[field].min(kept);
+            let leads = |field: FieldId, order: usize| order == highest[field] && order > 0;
+            let any_leads = orders.iter().any(|(&field, &order)| leads(field, order));
+            for (&field, &order) in orders {
+                if !found.is_empty() && (leads(field, order) || !any_leads) {
+                    continuity[field] = continuity[field].min(order.saturating_sub(found.len()));
+                }
             }
             balances.extend(found.into_iter().map(|balance| (*index, balance)));
         }
@@ -88,8 +92,9 @@ pub fn joins(
     };
     if let Some((objective, _)) = problem.objective {
         let normal = algebra.normalize(objective, &mut HashMap::new());
-        let in_energy = orders(algebra.graph, problem, normal, axis, true);
-        continuity.iter_mut().zip(in_energy).for_each(|(kept, order)| *kept = order.unwrap_or(0).max(*kept));
+        for (field, order) in orders(algebra.graph, normal, axis, true) {
+            continuity[field] = order.max(continuity[field]);
+        }
     }
     algebra.finish(())?;
 
@@ -109,24 +114,26 @@ pub fn joins(
 }
 
 /// The order of each field for which this is an equation, and not a condition on one of its faces.
-fn governed_orders(algebra: &mut Algebra, equation: &Equation, axis: AxisId) -> Vec<Option<usize>> {
+fn governed_orders(algebra: &mut Algebra, equation: &Equation, axis: AxisId) -> Orders {
     let normal = algebra.normalize(equation.residual, &mut HashMap::new());
-    let orders = orders(algebra.graph, algebra.problem, normal, axis, false).into_iter().zip(&algebra.problem.fields);
+    let mut orders = orders(algebra.graph, normal, axis, false);
     let governs = |axes: &[AxisId]| axes.contains(&axis) && equation.at.iter().all(|held| !axes.contains(&held.0));
-    orders.map(|(order, field)| order.filter(|_| governs(&field.axes))).collect()
+    orders.retain(|&field, _| governs(&algebra.problem.fields[field].axes));
+    orders
 }
 
-/// The highest derivative along `axis` of each field that occurs, other than at a fixed place on that axis.
-fn orders(graph: &Graph, problem: &Problem, normal: Expr, axis: AxisId, in_integrals: bool) -> Vec<Option<usize>> {
+/// What is read at a fixed place on the axis does not count.
+fn orders(graph: &Graph, normal: Expr, axis: AxisId, in_integrals: bool) -> Orders {
     let open = |expr: Expr| match &graph[expr] {
         Node::At(_, held, _) => *held != axis,
         Node::Integral(_, axes) => in_integrals || !axes.contains(&axis),
         _ => graph.has_field(expr),
     };
-    let mut orders = vec![None; problem.fields.len()];
+    let mut orders = Orders::new();
     for expr in graph.reachable_through(&[normal], open) {
         if let Node::Jet(jet) = &graph[expr] {
-            orders[jet.field] = orders[jet.field].max(Some(jet.order(axis)));
+            let order = orders.entry(jet.field).or_default();
+            *order = jet.order(axis).max(*order);
         }
     }
     orders
