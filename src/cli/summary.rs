@@ -115,7 +115,11 @@ impl Summary<'_> {
         let counts = [(pieces, "pieces on an axis"), (self.windows(), "time windows")];
         let counts: String =
             counts.iter().filter(|(count, _)| *count > 1).map(|(n, what)| format!(", {n} {what}")).collect();
-        format!("{} of rank {}, degree {}{counts}", self.solved.model.summary.form, self.rank(), self.degree())
+        let form = match self.solved.model.modes.iter().any(|mode| mode.is_packed()) {
+            true => "packed arrays".into(),
+            false => format!("{} of rank {}", self.solved.model.summary.form, self.rank()),
+        };
+        format!("{form}, degree {}{counts}", self.degree())
     }
 
     fn states(&self) -> impl Iterator<Item = &State> {

@@ -7,6 +7,7 @@ mod sample;
 mod sites;
 mod version1;
 mod version2;
+mod whole;
 
 pub use file::ModelError;
 pub use replace::{abandon_files, check_replaceable, replace_file, resolved};
@@ -107,6 +108,11 @@ impl Solution {
             (self.locate(time, run[0]), grid.iter().enumerate().map(line).collect())
         };
         grid[time].chunk_by(|&a, &b| self.locate(time, a) == self.locate(time, b)).map(part).collect()
+    }
+
+    /// Whether any field is packed in any window.
+    pub fn is_packed(&self) -> bool {
+        self.windows.iter().flat_map(|state| &state.fields).any(|field| matches!(field, Tensor::Packed(_)))
     }
 
     /// The largest rank of any field in any window.

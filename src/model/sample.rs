@@ -1,5 +1,6 @@
 //! A field or one of its derivatives, at scattered points or on a grid.
 
+use super::whole::{Slices, Whole};
 use super::{Layout, Sites, Solution, State};
 use crate::basis::{Basis, Piece};
 use crate::expr::Jet;
@@ -17,6 +18,7 @@ pub struct Sampler<'a> {
     jet: Jet,
     /// For each window that has been visited, one link for each axis.
     windows: Vec<OnceLock<Vec<Link>>>,
+    slices: Slices,
 }
 
 /// One axis's factors, differentiated: a row for each factor and a column for each basis function.
@@ -35,7 +37,8 @@ enum Ranks {
 
 impl<'a> Sampler<'a> {
     pub fn new(solution: &'a Solution, jet: &Jet) -> Self {
-        Self { solution, jet: jet.clone(), windows: solution.windows.iter().map(|_| OnceLock::new()).collect() }
+        let windows = solution.windows.iter().map(|_| OnceLock::new()).collect();
+        Self { solution, jet: jet.clone(), windows, slices: Slices::default() }
     }
 
     pub fn at(&self, sites: &Sites) -> Vec<f64> {
@@ -46,7 +49,7 @@ impl<'a> Sampler<'a> {
         }
     }
 
-    /// The values on a grid that lies within one window, in low-rank form.
+    /// The values on a grid that lies within one window, in low-rank form. It is slow for a packed field.
     pub fn train(&self, window: usize, grid: &[Vec<f64>]) -> Train {
         let (links, bases) = (self.links(window), &self.solution.windows[window].bases);
         let values = links.iter().zip(bases).zip(grid).map(|((link, basis), points)| link.values(basis, points));
@@ -64,14 +67,23 @@ impl<'a> Sampler<'a> {
         self.windows[window].get_or_init(|| links(&self.solution.windows[window], &self.jet))
     }
 
+    fn whole(&self, window: usize) -> Option<Whole<'_>> {
+        let Tensor::Packed(packed) = &self.solution.windows[window].fields[self.jet.field] else { return None };
+        Some(Whole { solution: self.solution, window, packed, jet: &self.jet, slices: &self.slices })
+    }
+
+    fn in_window(&self, window: usize, grid: &[Vec<f64>]) -> Vec<f64> {
+        self.whole(window).map_or_else(|| dense(self.train(window, grid)), |whole| whole.at(Layout::Grid, grid))
+    }
+
     fn on_grid(&self, sites: &Sites) -> Vec<f64> {
         let runs = self.solution.by_window(&sites.coordinates);
         let Some(time) = self.solution.window_axis().filter(|_| runs.len() > 1) else {
-            return dense(self.train(runs[0].0, &sites.coordinates));
+            return self.in_window(runs[0].0, &sites.coordinates);
         };
         let (mut all, stride, mut start) = (vec![0.0; sites.count()], sites.stride(time), 0);
         for (window, grid) in runs {
-            let (values, width) = (dense(self.train(window, &grid)), grid[time].len() * stride);
+            let (values, width) = (self.in_window(window, &grid), grid[time].len() * stride);
             for (row, part) in all.chunks_mut(sites.coordinates[time].len() * stride).zip(values.chunks(width)) {
                 row[start..start + width].copy_from_slice(part);
             }
@@ -87,7 +99,13 @@ impl<'a> Sampler<'a> {
             members[time.map_or(0, |time| self.solution.locate(time, sites.coordinates[time][point]))].push(point);
         }
         let mut all = vec![0.0; sites.count()];
-        for (window, members) in members.iter().enumerate() {
+        for (window, members) in members.iter().enumerate().filter(|(_, members)| !members.is_empty()) {
+            if let Some(whole) = self.whole(window) {
+                let own = |all: &Vec<f64>| members.iter().map(|&point| all[point]).collect();
+                let values = whole.at(Layout::Points, &Vec::from_iter(sites.coordinates.iter().map(own)));
+                members.iter().zip(values).for_each(|(&point, value)| all[point] = value);
+                continue;
+            }
             for batch in members.chunks(BATCH) {
                 let mut product = None;
                 for (axis, link) in self.links(window).iter().enumerate() {
@@ -110,18 +128,20 @@ impl<'a> Sampler<'a> {
 }
 
 fn links(state: &State, jet: &Jet) -> Vec<Link> {
+    let of_train = |train: &Train| {
+        let link = |core @ &Core { left, size, right, .. }: &Core| Link {
+            ranks: Ranks::Full { left, right },
+            coefficients: Matrix::from_fn(left * right, size, |row, k| core.at(row % left, k, row / left)),
+        };
+        train.cores.iter().map(link).collect()
+    };
     let mut links: Vec<Link> = match &state.fields[jet.field] {
         Tensor::Sum(sum) => {
             let link = |m: &Matrix| Link { ranks: Ranks::Diagonal(m.ncols()), coefficients: m.transpose().to_owned() };
             sum.factors.iter().map(link).collect()
         }
-        Tensor::Train(train) => {
-            let link = |core @ &Core { left, size, right, .. }: &Core| Link {
-                ranks: Ranks::Full { left, right },
-                coefficients: Matrix::from_fn(left * right, size, |row, k| core.at(row % left, k, row / left)),
-            };
-            train.cores.iter().map(link).collect()
-        }
+        Tensor::Train(train) => of_train(train),
+        packed @ Tensor::Packed(_) => of_train(&packed.to_train()),
     };
     for &(axis, order) in &jet.orders {
         for (piece, span) in state.bases[axis].spans() {

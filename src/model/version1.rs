@@ -102,6 +102,8 @@ fn store_window(state: &model::State) -> Window {
         tensor::Tensor::Train(train) => {
             Tensor::Train { cores: train.cores.iter().map(|core| (core.right, core.values.clone())).collect() }
         }
+        // The appendix of version 2 holds it.
+        tensor::Tensor::Packed(packed) => Tensor::Sum { rank: 0, factors: vec![Vec::new(); packed.sizes().len()] },
     };
     Window {
         axes: state.bases.iter().map(|basis| basis.pieces.iter().map(piece).collect()).collect(),

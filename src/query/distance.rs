@@ -1,8 +1,8 @@
 //! How far apart two solutions of one problem are, whatever their pieces, degrees, forms and windows.
 
 use super::scale::Scales;
-use super::{Patience, Result, Stopped, anchor, mesh, report, solved_range};
-use crate::basis::{Basis, Rule};
+use super::{Patience, Result, Stopped, anchor, mesh, report, solved_range, whole};
+use crate::basis::{Basis, Piece, Rule};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, FieldId, Jet};
 use crate::linalg::{self, Matrix};
@@ -162,9 +162,11 @@ pub fn forcing(problem: &Problem, solution: &Solution) -> Result<f64> {
 
 /// The least share of its size by which a field differs from its value at the start of the box.
 fn variation(problem: &Problem, solution: &Solution) -> Result<f64> {
+    let starts: Vec<f64> = (0..problem.fields.len()).map(|field| solution.number(field)).collect();
     let flat = |state: &State| {
-        let constant = |field| Tensor::constant(solution.number(field), state.bases.iter().map(Basis::one));
-        State { bases: state.bases.clone(), fields: (0..state.fields.len()).map(constant).collect() }
+        let least = |basis: &Basis| Basis::from(Piece { high: basis.high(), degree: 0, ..basis.pieces[0] });
+        let constant = |&start: &f64| Tensor::constant(start, state.bases.iter().map(|_| vec![1.0]));
+        State { bases: state.bases.iter().map(least).collect(), fields: starts.iter().map(constant).collect() }
     };
     let norms = norms(problem, solution, &Solution { windows: solution.windows.iter().map(flat).collect() })?;
     let functions = norms.iter().zip(&problem.fields).filter(|(_, field)| !field.axes.is_empty());
@@ -198,10 +200,15 @@ fn norms(problem: &Problem, a: &Solution, b: &Solution) -> Result<Vec<[f64; 3]>>
         let grid: Vec<Vec<f64>> = rules.iter().map(|rule| rule.nodes.clone()).collect();
         let share = ((span[1] - span[0]) / (end - start)).sqrt();
         for (field, norms) in norms.iter_mut().enumerate() {
-            let [first, second] = sides.map(|(solution, window)| {
-                mesh::weighted(&Sampler::new(solution, &Jet::of(field)).train(window, &grid), &rules, 0.5)
-            });
-            let here = pair_norms(&first, &second);
+            let states = sides.map(|(solution, window)| &solution.windows[window]);
+            let here = if states.iter().any(|state| matches!(state.fields[field], Tensor::Packed(_))) {
+                whole::pair_norms(states, field, &ranges, &rules)
+            } else {
+                let [first, second] = sides.map(|(solution, window)| {
+                    mesh::weighted(&Sampler::new(solution, &Jet::of(field)).train(window, &grid), &rules, 0.5)
+                });
+                pair_norms(&first, &second)
+            };
             norms.iter_mut().zip(here).for_each(|(norm, here)| *norm = norm.hypot(share * here));
         }
     }
@@ -210,10 +217,8 @@ fn norms(problem: &Problem, a: &Solution, b: &Solution) -> Result<Vec<[f64; 3]>>
 
 /// A rule for the mean that is good for the square of a difference of series in the two bases.
 fn common_rule(bases: [&Basis; 2], range: (f64, f64)) -> Rule {
-    if let [[first], [second]] = bases.map(|basis| &basis.pieces[..])
-        && [first, second].iter().all(|piece| piece.is_periodic() && (piece.low, piece.high) == range)
-    {
-        return bases[0].rule(|_| 2 * first.degree.max(second.degree));
+    if whole::are_waves(bases, range) {
+        return bases[0].rule(|first| 2 * first.degree.max(bases[1].pieces[0].degree));
     }
     mesh::composite_rule(&mesh::panels(bases.iter().flat_map(|basis| &basis.pieces), range), |panel| panel.degree + 3)
 }

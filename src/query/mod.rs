@@ -13,6 +13,7 @@ mod quantity;
 mod range;
 mod scale;
 mod unseen;
+mod whole;
 
 pub use distance::{Distance, Gap, distance, forcing};
 pub use measure::Measured;

@@ -39,11 +39,11 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
     Ok(outcome)
 }
 
-/// The form of an outcome's model. In two axes a train is also a plain sum.
+/// The form of an outcome's model. In two axes a train is also a plain sum, and a packed array is a train of full rank.
 pub fn form_of(problem: &Problem, options: &Options, outcome: &Outcome) -> Form {
     let mut fields = outcome.modes.iter().flat_map(|mode| &mode.windows).flat_map(|state| &state.fields);
     let is_train = options.form == Some(Form::Train) || matches!(Solver::choose(problem, options), Solver::Train);
-    if is_train || fields.any(|field| matches!(field, Tensor::Train(_))) { Form::Train } else { Form::Sum }
+    if is_train || fields.any(|field| !matches!(field, Tensor::Sum(_))) { Form::Train } else { Form::Sum }
 }
 
 /// Compiles the loss of the form that [`solve`] would choose.

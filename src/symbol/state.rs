@@ -24,7 +24,7 @@ pub fn of_solution(
     jet: &Jet,
     points: &[Vec<f64>],
 ) -> Vec<Interval> {
-    let norms = solution.windows.iter().map(|window| window.fields[jet.field].to_train().norm());
+    let norms = solution.windows.iter().map(|window| window.fields[jet.field].norm());
     let unit: f64 = jet.orders.iter().map(|&(axis, order)| problem.axes[axis].length().powi(order as i32)).product();
     widened(frozen::sampled(solution, jet, points), DOUBT.max(estimate.sqrt()), norms.fold(0.0, f64::max) / unit)
 }

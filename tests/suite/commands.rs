@@ -2,6 +2,7 @@
 
 use crate::handmade::{heat, heat_truth, pieces, solved, state};
 use lorfsc::Solved;
+use lorfsc::tensor::Tensor;
 use num_complex::Complex64;
 use std::f64::consts::PI;
 use std::io::{BufRead, BufReader};
@@ -248,6 +249,26 @@ fn plain_coefficients_reproduce_a_steep_field() {
         });
         assert!((lorfsc::linalg::dot(&factors[0], &factors[1]) - truth(&point)).abs() < 1e-7);
     }
+}
+
+#[test]
+fn a_packed_field_exports_its_array_and_the_functions_on_each_axis() {
+    let truth = |p: &[f64]| (p[0] * p[1] + p[2] * p[2]).sin();
+    let mut packed = state(&[pieces(&[0.0, 1.0], 6), pieces(&[0.0, 1.0], 7), pieces(&[0.0, 1.0], 8)], &[&truth]);
+    packed.fields[0] = Tensor::within(packed.fields[0].to_dense(), &[13, 15, 17], 1e-10);
+    let folder = Folder::with(&solved("axis x, y, z in [0, 1]\nfield u\nu = 1", vec![packed]));
+    folder.run("export m.lorfs --coefficients -o c.npz", 0);
+    let ((shape, core), point) = (folder.array::<f64>("c.npz", "u/0/core"), [0.2, 0.9, 0.6]);
+    assert_eq!(shape, [13, 15, 17]);
+    let value = [2, 1, 0].into_iter().fold(core, |core, axis| {
+        let (shape, coefficients) = folder.array::<Complex64>("c.npz", &format!("u/0/{axis}/0"));
+        let wave = |row: usize| Complex64::cis(PI * (point[axis] - 0.5) * (row as f64 - (shape[0] / 2) as f64));
+        let rows = coefficients.chunks(shape[1] as usize).enumerate();
+        let functions =
+            Vec::from_iter((0..shape[1] as usize).map(|k| rows.clone().map(|(n, c)| (c[k] * wave(n)).re).sum()));
+        core.chunks(functions.len()).map(|line| lorfsc::linalg::dot(line, &functions)).collect()
+    });
+    assert!((value[0] - truth(&point)).abs() < 1e-8);
 }
 
 #[test]

@@ -24,6 +24,7 @@ mod model_file;
 mod natural;
 mod newton;
 mod optimize;
+mod packed;
 mod posed;
 mod project;
 mod query;

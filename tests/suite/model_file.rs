@@ -3,7 +3,7 @@
 use crate::handmade::{heat, heat_truth, pieces, solved, state};
 use lorfsc::model::{Model, ModelError, replace_file};
 use lorfsc::problem::{Source, Spec};
-use lorfsc::tensor::Tensor;
+use lorfsc::tensor::{Packed, Tensor};
 use lorfsc::{Sites, Solved};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -19,6 +19,15 @@ fn small() -> Solved {
         "axis x in [0, 1]\ntime t in [0, 1]\nfield u, v\nu = x + t\nv = x*t",
         vec![window([0.0, 0.25]), window([0.25, 1.0])],
     )
+}
+
+/// The same, with the first field packed.
+fn packed() -> Model {
+    let mut model = small().model;
+    for field in model.modes[0].windows.iter_mut().map(|state| &mut state.fields[0]) {
+        *field = Tensor::Packed(Packed::new(&field.to_dense(), &field.sizes(), 1e-12));
+    }
+    model
 }
 
 #[test]
@@ -156,10 +165,14 @@ fn each_kind_of_damage_is_named() {
 
 #[test]
 fn no_contents_under_a_valid_checksum_cause_a_panic() {
-    let (original, mut random) = (small().model.to_bytes(), fastrand::Rng::with_seed(2));
+    [small().model, packed()].iter().for_each(|model| survives_mutations(&model.to_bytes()));
+}
+
+fn survives_mutations(original: &[u8]) {
+    let mut random = fastrand::Rng::with_seed(2);
     let mut opened = 0;
     for _ in 0..3000 {
-        let bytes = mutated(&original, &mut random);
+        let bytes = mutated(original, &mut random);
         if let Some(model) = Model::read(&bytes[..]).ok().and_then(|model| Solved::from_model(model).ok()) {
             opened += 1;
             for field in model.mode(1).unwrap().fields().unwrap() {

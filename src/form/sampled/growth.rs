@@ -164,7 +164,7 @@ impl<'a> Growth<'a> {
 
     /// The size that each field's error is relative to.
     fn sizes(&self) -> Vec<f64> {
-        let norms = self.fields.iter().map(|field| field.to_train().norm()).collect();
+        let norms = self.fields.iter().map(Tensor::norm).collect();
         let norms = statement::shared_by_parts(self.descent.equations.system.problem, norms);
         norms.into_iter().map(|norm| if norm.is_normal() { norm } else { 1.0 }).collect()
     }
@@ -234,6 +234,7 @@ impl<'a> Growth<'a> {
                     *train =
                         train.reversed().rounded(ROUNDED * residual.min(1.0)).reversed().plus(&Train::product(term));
                 }
+                Tensor::Packed(_) => unreachable!("parameters are factors"),
             }
         }
     }

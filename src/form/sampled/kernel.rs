@@ -147,7 +147,7 @@ impl<'a> Kernels<'a> {
     }
 
     fn weights(&self, equations: &Equations) -> Vec<f64> {
-        let norm = |field: &Tensor| Some(field.to_train().norm()).filter(|norm| norm.is_normal()).unwrap_or(1.0);
+        let norm = |field: &Tensor| Some(field.norm()).filter(|norm| norm.is_normal()).unwrap_or(1.0);
         let weights =
             equations.weights(&self.functions, &self.fields, &self.fields.iter().map(norm).collect::<Vec<_>>());
         let factors = equations.rows.iter().map(|(row, _)| if self.system.is_interior(row) { 1.0 } else { CONDITIONS });

@@ -139,6 +139,6 @@ pub fn randomized(system: &System, functions: &Functions, fields: &[Tensor], ran
     };
     let zeroed = |field: &Tensor| axes.iter().fold(field.clone(), |field, &axis| scaled(&field, axis, 0.0));
     let started = Run::moved(&runs, &fields.iter().map(zeroed).collect::<Vec<_>>(), 1.0, &step);
-    let norm = |field: &Tensor| Some(field.to_train().norm()).filter(|norm| norm.is_normal()).unwrap_or(1.0);
+    let norm = |field: &Tensor| Some(field.norm()).filter(|norm| norm.is_normal()).unwrap_or(1.0);
     started.iter().zip(fields).map(|(start, field)| scaled(start, 0, norm(field) / norm(start))).collect()
 }

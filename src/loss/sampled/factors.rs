@@ -46,6 +46,7 @@ impl Link {
                 let coefficients = Matrix::from_fn(core.size, ends.len(), |k, it| core.at(ends[it].0, k, ends[it].1));
                 Link { ends, coefficients }
             }
+            Tensor::Packed(_) => unreachable!("parameters are factors"),
         }
     }
 }
@@ -88,6 +89,7 @@ impl Run {
                         let core = &mut train.cores[run.axis];
                         core.at_mut(factor % core.left, k, factor / core.left)
                     }
+                    Tensor::Packed(_) => unreachable!("parameters are factors"),
                 } += scale * change;
             }
         }

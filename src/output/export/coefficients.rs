@@ -10,7 +10,7 @@ use crate::linalg::{self, Matrix};
 use crate::model::{Solution, State, replace_file};
 use crate::output::{Result, format_of};
 use crate::problem::Problem;
-use crate::tensor::Tensor;
+use crate::tensor::{Core, Packed, Tensor};
 use num_complex::Complex64;
 use std::collections::HashMap;
 use std::io::{Seek, Write};
@@ -53,8 +53,20 @@ pub fn write_coefficients(path: &Path, problem: &Problem, solution: &Solution, t
                 archive.add(&format!("pieces/{window}/{axis}"), &[basis.pieces.len(), 3], rows)?;
             }
             for (field, tensor) in state.fields.iter().enumerate() {
-                let plain = mapped(tensor.clone(), state, growth, &fits, |fit, _| fit.matrix.clone());
-                add_field(&mut archive, &format!("{}/{window}", problem.field_name(field)), &plain, state, growth)?;
+                let prefix = format!("{}/{window}", problem.field_name(field));
+                let plain: Vec<Factors> = match tensor {
+                    // The array stays as it is, and its functions are the factors.
+                    Tensor::Packed(packed) => {
+                        archive.add(&format!("{prefix}/core"), packed.sizes(), packed.unpacked().reversed().values)?;
+                        state
+                            .bases
+                            .iter()
+                            .map(|basis| Factors::of_columns(along(basis, growth, &fits, |fit, _| fit.matrix.clone())))
+                            .collect()
+                    }
+                    _ => Factors::all(mapped(tensor.clone(), state, growth, &fits, |fit, _| fit.matrix.clone())),
+                };
+                add_field(&mut archive, &prefix, &plain, state, growth)?;
             }
         }
         archive.finish()
@@ -76,6 +88,9 @@ fn least_growth(state: &State, tolerance: f64, fits: &mut Fits) -> Result<usize>
             fits.entry((piece.degree, piece.stretch.to_bits(), growth)).or_insert_with(|| fit(piece, growth));
         }
         let error = |field: &Tensor| {
+            if let Tensor::Packed(packed) = field {
+                return packed_error(packed, state, growth, fits);
+            }
             let plain = mapped(field.clone(), state, growth, fits, |fit, _| fit.matrix.clone());
             let [old, new] = [(field.clone(), 0), (plain, 1)].map(|(tensor, which)| {
                 mapped(tensor, state, growth, fits, |fit, share| &fit.probes[which] * share.sqrt()).to_train()
@@ -91,18 +106,36 @@ fn least_growth(state: &State, tolerance: f64, fits: &mut Fits) -> Result<usize>
     Err(Diagnostic::new(message).hint("export values on a grid instead").into())
 }
 
-/// Applies along each axis the block-diagonal matrix of `block(fit, share of the axis)` for each piece.
-fn mapped(tensor: Tensor, state: &State, growth: usize, fits: &Fits, block: impl Fn(&Fit, f64) -> Matrix) -> Tensor {
-    state.bases.iter().enumerate().fold(tensor, |tensor, (axis, basis)| {
-        let block = |p: &Piece| block(&fits[&(p.degree, p.stretch.to_bits(), growth)], p.width() / basis.length());
-        let blocks: Vec<Matrix> = basis.pieces.iter().map(block).collect();
-        let mut matrix = Matrix::zeros(blocks.iter().map(Matrix::nrows).sum(), blocks.iter().map(Matrix::ncols).sum());
-        blocks.iter().fold((0, 0), |(row, column), block| {
-            matrix.submatrix_mut(row, column, block.nrows(), block.ncols()).copy_from(block);
-            (row + block.nrows(), column + block.ncols())
+/// The sum of the relative errors along each axis, with the coefficients on the others standing for their values.
+fn packed_error(packed: &Packed, state: &State, growth: usize, fits: &Fits) -> f64 {
+    let error = |(axis, basis): (usize, &Basis)| {
+        let old = along(basis, growth, fits, |fit, share| &fit.probes[0] * share.sqrt());
+        let new = along(basis, growth, fits, |fit, share| {
+            linalg::multiply(fit.probes[1].as_ref(), fit.matrix.as_ref()) * share.sqrt()
         });
-        tensor.map_axis(axis, matrix.as_ref())
-    })
+        let core = packed.unpacked().around(axis);
+        let norm = |matrix: &Matrix| linalg::norm(&core.map(linalg::triangle(matrix.as_ref()).as_ref()).values);
+        norm(&(new - &old)) / norm(&old).max(f64::MIN_POSITIVE)
+    };
+    state.bases.iter().enumerate().filter(|(_, basis)| !basis.pieces.iter().all(Piece::is_periodic)).map(error).sum()
+}
+
+/// Applies [`along`] on each axis.
+fn mapped(tensor: Tensor, state: &State, growth: usize, fits: &Fits, block: impl Fn(&Fit, f64) -> Matrix) -> Tensor {
+    let map = |tensor: Tensor, (axis, basis)| tensor.map_axis(axis, along(basis, growth, fits, &block).as_ref());
+    state.bases.iter().enumerate().fold(tensor, map)
+}
+
+/// The block-diagonal matrix of `block(fit, share of the axis)` for each piece.
+fn along(basis: &Basis, growth: usize, fits: &Fits, block: impl Fn(&Fit, f64) -> Matrix) -> Matrix {
+    let block = |p: &Piece| block(&fits[&(p.degree, p.stretch.to_bits(), growth)], p.width() / basis.length());
+    let blocks: Vec<Matrix> = basis.pieces.iter().map(block).collect();
+    let mut matrix = Matrix::zeros(blocks.iter().map(Matrix::nrows).sum(), blocks.iter().map(Matrix::ncols).sum());
+    blocks.iter().fold((0, 0), |(row, column), block| {
+        matrix.submatrix_mut(row, column, block.nrows(), block.ncols()).copy_from(block);
+        (row + block.nrows(), column + block.ncols())
+    });
+    matrix
 }
 
 fn fit(piece: &Piece, growth: usize) -> Fit {
@@ -128,28 +161,44 @@ fn fit(piece: &Piece, growth: usize) -> Fit {
     Fit { matrix, probes: sampled(count + 7) }
 }
 
+/// The functions on one axis: a column for each, and the shape in which they stand.
+struct Factors {
+    ranks: Vec<usize>,
+    rows: Matrix,
+}
+
+impl Factors {
+    fn of_columns(rows: Matrix) -> Self {
+        Self { ranks: vec![rows.ncols()], rows }
+    }
+
+    fn all(tensor: Tensor) -> Vec<Self> {
+        let of_core = |core: &Core| {
+            let entry = |k: usize, pair: usize| core.at(pair / core.right, k, pair % core.right);
+            Self { ranks: vec![core.left, core.right], rows: Matrix::from_fn(core.size, core.left * core.right, entry) }
+        };
+        match tensor {
+            Tensor::Sum(sum) => sum.factors.into_iter().map(Self::of_columns).collect(),
+            other => other.to_train().cores.iter().map(of_core).collect(),
+        }
+    }
+}
+
 /// An array for each axis and piece: its first index is `n` from `-K` to `K`, and the others are the ranks.
 fn add_field(
     archive: &mut Archive<impl Write + Seek>,
     prefix: &str,
-    plain: &Tensor,
+    plain: &[Factors],
     state: &State,
     growth: usize,
 ) -> Result<()> {
     for (axis, basis) in state.bases.iter().enumerate() {
-        let (ranks, rows): (Vec<usize>, Matrix) = match plain {
-            Tensor::Sum(sum) => (vec![sum.factors[axis].ncols()], sum.factors[axis].clone()),
-            Tensor::Train(train) => {
-                let core = &train.cores[axis];
-                let entry = |k: usize, pair: usize| core.at(pair / core.right, k, pair % core.right);
-                (vec![core.left, core.right], Matrix::from_fn(core.size, core.left * core.right, entry))
-            }
-        };
+        let Factors { ranks, rows } = &plain[axis];
         let mut start = 0;
         for (index, piece) in basis.pieces.iter().enumerate() {
             let size = 2 * plain_degree(piece, growth) + 1;
             let shape = [&[size], &ranks[..]].concat();
-            archive.add(&format!("{prefix}/{axis}/{index}"), &shape, exponentials(&rows, start..start + size))?;
+            archive.add(&format!("{prefix}/{axis}/{index}"), &shape, exponentials(rows, start..start + size))?;
             start += size;
         }
     }

@@ -4,6 +4,7 @@
 use super::adaptive::{self, Line};
 use super::cuts::{cut_at_roots, has_edges, one_axis_data, peak_edges, tests};
 use super::oblique;
+use super::streamed::Streamed;
 use super::term::Term;
 use super::values::{Values, data_train, inner_products, interpolated, leaf_train, product, sum};
 use crate::basis::Rule;
@@ -36,6 +37,8 @@ pub struct Factored<'a> {
     solution: &'a Solution,
     axes: Vec<AxisId>,
     integrand: Term<'a>,
+    /// Takes the place of the trains if the fields are packed.
+    streamed: Option<Streamed<'a>>,
     /// For every axis: smooth for the solution, and fine enough for the data.
     panels: Vec<Vec<Panel>>,
     /// For the expression of each opaque term.
@@ -60,9 +63,11 @@ impl<'a> Factored<'a> {
                 panels[axis] = std::mem::take(&mut line[0].panels);
             }
         }
+        let is_packed = planner.solution.is_packed() && planner.graph.has_field(integrand);
+        let streamed = is_packed.then(|| Streamed::new(planner, integrand)).transpose()?;
         let (integrand, landmarks) = (Term::new(planner, integrand)?, HashMap::new());
         let Planner { solution, patience, .. } = *planner;
-        Ok(Self { solution, axes: axes.to_vec(), integrand, panels, landmarks, patience })
+        Ok(Self { solution, axes: axes.to_vec(), integrand, streamed, panels, landmarks, patience })
     }
 
     /// Grades the panels towards the peaks of what is interpolated, and starts the interpolation there.
@@ -87,12 +92,16 @@ impl<'a> Factored<'a> {
         !self.integrand.terms().iter().any(|term| matches!(term, Term::Opaque { .. }))
     }
 
+    pub fn is_streamed(&self) -> bool {
+        self.streamed.is_some()
+    }
+
     /// How many sites of a grid can be done at once. They must lie in one time window.
     pub fn shared_sites(&self, sites: &Sites) -> usize {
         let sizes: Vec<usize> = sites.coordinates.iter().map(Vec::len).collect();
         let windowed = self.solution.window_axis().filter(|&time| sizes[time] > 1);
         let most = windowed.map_or(SHARED_SITES, |time| sites.stride(time).min(SHARED_SITES));
-        if free_run(&sizes, &self.axes).is_some() { most } else { 1 }
+        if free_run(&sizes, &self.axes).is_some() && !self.is_streamed() { most } else { 1 }
     }
 
     pub fn mean(&self, sites: &Sites) -> Result<Vec<Measured>> {
@@ -101,8 +110,20 @@ impl<'a> Factored<'a> {
         let free: Vec<Rule> = sites.coordinates.iter().map(equally).collect();
         let (mut last, mut last_gap) = (Vec::new(), f64::INFINITY);
         for level in 0..RULES {
-            let Values { train, size } = self.mean_over(&self.integrand, &self.axes, &free, 1.5_f64.powi(level))?;
-            let means = train.reversed().to_dense();
+            let density = 1.5_f64.powi(level);
+            let (means, size) = match &self.streamed {
+                Some(streamed) => streamed.mean(sites, &self.axes, |axis| {
+                    let panels = &self.panels[axis];
+                    streamed
+                        .midpoints(axis, density)
+                        .filter(|_| panels.len() == 1)
+                        .unwrap_or_else(|| gauss(panels, density))
+                })?,
+                None => {
+                    let Values { train, size } = self.mean_over(&self.integrand, &self.axes, &free, density)?;
+                    (train.reversed().to_dense(), size)
+                }
+            };
             let largest = means.iter().fold(0.0, |largest, mean| mean.abs().max(largest));
             let gap = means.iter().zip(&last).map(|(mean, last)| f64::abs(mean - last)).max_by(f64::total_cmp);
             let gap = gap.unwrap_or(f64::INFINITY);
@@ -119,17 +140,15 @@ impl<'a> Factored<'a> {
 
     /// `free` has one node on each of `axes`, and so has the result.
     fn mean_over(&self, term: &Term, axes: &[AxisId], free: &[Rule], density: f64) -> Result<Values> {
-        let rule =
-            |panels: &[Panel]| mesh::composite_rule(panels, |p| (density * (p.degree + DATA_NODES) as f64) as usize);
         let mut rules = free.to_vec();
-        axes.iter().for_each(|&axis| rules[axis] = rule(&self.panels[axis]));
+        axes.iter().for_each(|&axis| rules[axis] = gauss(&self.panels[axis], density));
         let Some(time) = self.solution.window_axis().filter(|time| axes.contains(time)) else {
             return self.contracted(term, axes, &rules, density);
         };
         let window = |panel: &Panel| self.solution.locate(time, panel.low);
         let length: f64 = self.panels[time].iter().map(Panel::width).sum();
         let parts = self.panels[time].chunk_by(|a, b| window(a) == window(b)).map(|panels| {
-            rules[time] = rule(panels);
+            rules[time] = gauss(panels, density);
             let share = panels.iter().map(Panel::width).sum::<f64>() / length;
             Ok(self.contracted(term, axes, &rules, density)?.scaled(share))
         });
@@ -199,6 +218,10 @@ impl<'a> Factored<'a> {
             }
         }
     }
+}
+
+fn gauss(panels: &[Panel], density: f64) -> Rule {
+    mesh::composite_rule(panels, |panel| (density * (panel.degree + DATA_NODES) as f64) as usize)
 }
 
 /// The run of axes from the first to the last that has several sites, unless an integrated axis is among them.

@@ -5,6 +5,7 @@ mod cuts;
 mod factored;
 mod jumps;
 mod roots;
+mod streamed;
 mod term;
 mod values;
 
@@ -74,8 +75,9 @@ impl<'a> Integral<'a> {
             _ => Some(OnGrid::new(planner, integrand, panels(planner))?),
         };
         let method = match (grid, factored) {
-            // A full grid that is graded along three axes is too large.
-            (Some(grid), factored) if factored.is_none() || !grid.has_point_peak => Method::Grid(Box::new(grid)),
+            (Some(grid), factored) if factored.as_ref().is_none_or(|other| !grid.yields_to(other)) => {
+                Method::Grid(Box::new(grid))
+            }
             (_, factored) => {
                 Method::Factored(Box::new(factored.expect("it has three axes or more").with_peaks(planner)?))
             }
@@ -154,6 +156,11 @@ impl<'a> OnGrid<'a> {
         let inner = planner.graph.add(Node::Integral(integrand, vec![axes[1]]));
         let mean = planner.graph.scaled(1.0 / planner.problem.axes[axes[1]].length(), inner);
         Self::new(planner, mean, vec![(axes[0], planner.panels(axes[0]))])
+    }
+
+    /// A full grid is too large if it is graded along three axes, or is halved until it resolves packed fields.
+    fn yields_to(&self, factored: &Factored) -> bool {
+        self.has_point_peak || (factored.is_streamed() && self.tests.is_empty() && self.moving.is_none())
     }
 
     fn lines(&self, panels: impl IntoIterator<Item = Vec<Panel>>) -> Vec<Line> {

@@ -2,6 +2,7 @@
 
 mod hints;
 mod polish;
+mod scan;
 
 use super::peaks::{self, Finder, NARROW, Peak, Place};
 use super::plan::Planner;
@@ -90,6 +91,9 @@ fn searched(planner: &mut Planner, formula: Expr) -> Result<Summit> {
     query.axes.iter().for_each(|&id| cell[id] = Interval::new(query.problem.axes[id].low, query.problem.axes[id].high));
     let search = Search::new(&query, &cell, &found.peaks, 1);
     let (grid, tops) = (Sites::grid(search.nodes.clone()), search.among(found.tops)?);
+    if query.solution.is_packed() && search.axes.len() > 2 {
+        return search.best_of([search.scanned()?, tops].concat());
+    }
     if grid.count() <= GRID_LIMIT {
         return search.best_of([search.summits_of(&grid)?, tops].concat());
     }
