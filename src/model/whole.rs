@@ -1,4 +1,4 @@
-//! A jet of a packed field on one time window. The array is never unpacked whole for fewer values than it has.
+//! A jet of a packed field on one time window. It is unpacked whole only for a grid of about its size or more.
 
 use super::{Layout, Solution};
 use crate::basis::Basis;
@@ -12,12 +12,15 @@ const BATCH: usize = 256;
 /// So many slices are kept. A search or an output in parts returns to the same few times.
 const SLICES: usize = 4;
 
-/// The latest coefficients in space at one time, by the window and the bits of that time. They change no result.
+/// The coefficients in space at one time, computed by the first thread that needs them.
+type Slice = Arc<OnceLock<Array>>;
+
+/// The latest slices, by the window and the bits of the time. They change no result.
 #[derive(Default)]
-pub struct Slices(Mutex<Vec<((usize, u64), Arc<OnceLock<Array>>)>>);
+pub struct Slices(Mutex<Vec<((usize, u64), Slice)>>);
 
 impl Slices {
-    fn place(&self, key: (usize, u64)) -> Arc<OnceLock<Array>> {
+    fn place(&self, key: (usize, u64)) -> Slice {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let known = all.iter().position(|(own, _)| *own == key);
         let slice = known.map_or_else(Arc::default, |place| all.remove(place).1);
@@ -100,7 +103,7 @@ fn without(lines: &Lines, axes: &[Along], is_held: impl Fn(usize) -> bool) -> Ar
 
 fn at_points(lines: &Lines, axes: &[Along], count: usize) -> Vec<f64> {
     let free: Vec<Along> = axes.iter().copied().filter(|along| !along.is_held()).collect();
-    if free.len() < axes.len() || axes.is_empty() {
+    if free.len() < axes.len() {
         let rest = without(lines, axes, |axis| axes[axis].is_held());
         return if free.is_empty() { vec![rest.values[0]; count] } else { at_points(&rest.lines(), &free, count) };
     }
