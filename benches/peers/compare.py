@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,8 +16,8 @@ from statistics import geometric_mean
 from matplotlib.figure import Figure
 
 from cases import CASES
-from driver import HERE, ROOT, Lorfsc, Run, print_header, print_row, relative_error
-from protocol import Answer, Array, Seconds
+from driver import HERE, ROOT, Lorfsc, Run, Spec, print_header, print_row, relative_error
+from protocol import Answer, Seconds
 
 BOTH, STEPPED = ["direct", "stepped"], ["stepped"]
 DEDALUS = {
@@ -30,6 +30,7 @@ DEDALUS = {
 TORCHTT = {name: ["amen"] for name in ("poisson10", "poisson20", "poisson50", "screened8", "random-diffusion")}
 PYTORCH = ["convection", "wave", "reaction", "convection9", "wave9", "reaction9", "biharmonic10"]
 GRADIENT = "gradient"
+TIMES = "CPU (wall) ms"
 DIGITS = range(1, 15)
 # Past this many seconds, noise is small beside the cost of running again.
 LONG = 1.0
@@ -75,22 +76,20 @@ class Referee:
         subprocess.run([*peer, name, mode, path], env=ONE_THREAD, stdout=subprocess.DEVNULL, check=True)
         return Answer.load(path)
 
-    def solve(self, name: str, digits: int) -> Run:
-        return self.lorfsc.solve(CASES[name].spec, [f"--tol=1e-{digits}"], name, self.timeout)
-
-    def chase(self, name: str, points: Array, truth: Array, target: float) -> tuple[list[Mark], Mark | None]:
+    def chase(self, spec: Spec, error_of: Callable[[Run], float], target: float) -> tuple[list[Mark], Mark | None]:
         """Tightens the tolerance until the true error is at most `target`."""
         attempts: list[Mark] = []
         for digits in DIGITS:
+            solve = partial(self.lorfsc.solve, spec, [f"--tol=1e-{digits}"], spec.path.stem, self.timeout)
             try:
-                run = self.solve(name, digits)
-                error = relative_error(self.lorfsc.values(CASES[name].spec, run, points), truth)
+                run = solve()
+                error = error_of(run)
             except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as fault:
                 print(fault, fault.stderr or "", sep="\n", file=sys.stderr)
                 break
             label = f"1e-{digits}" + ("" if run.converged else " (exit 3)")
             if error <= target:
-                return attempts, Mark(label, error, self.fastest(run.seconds, partial(self.solve, name, digits)))
+                return attempts, Mark(label, error, self.fastest(run.seconds, solve))
             attempts.append(Mark(label, error, run.seconds))
         return attempts, None
 
@@ -102,7 +101,11 @@ class Referee:
         theirs = Mark(mode, relative_error(answer.values, truth), seconds)
         if not math.isfinite(theirs.error):
             sys.exit(f"{name}: the peer's solution is not finite")
-        return Race(name, theirs, *self.chase(name, answer.points, truth, theirs.error))
+
+        def error(run: Run) -> float:
+            return relative_error(self.lorfsc.values(CASES[name].spec, run, answer.points), truth)
+
+        return Race(name, theirs, *self.chase(CASES[name].spec, error, theirs.error))
 
 
 def figure(value: float) -> str:
@@ -120,23 +123,21 @@ def print_mean(ratios: Sequence[float], blanks: int) -> None:
     print_row(["**Geometric mean**", *[""] * blanks, f"**{figure(geometric_mean(ratios) if all(ratios) else 0)}**"])
 
 
-def tabulate_races(referee: Referee, title: str, peer: Sequence[str | Path], cases: dict[str, list[str]]) -> list[Race]:
-    times = "CPU (wall) ms"
+def print_races(title: str, pending: Iterable[Race]) -> list[Race]:
     print_header(
         f"Against {title}",
         "Case",
         "Mode",
         "Their error",
-        f"Their {times}",
+        f"Their {TIMES}",
         "`--tol`",
         "Our error",
-        f"Our {times}",
+        f"Our {TIMES}",
         "Speed-up",
     )
     races = []
-    for name, modes in cases.items():
-        race = referee.race(peer, name, modes)
-        print_row([name, *cells(race.peer), *cells(race.ours), figure(race.ratio)])
+    for race in pending:
+        print_row([race.case, *cells(race.peer), *cells(race.ours), figure(race.ratio)])
         races.append(race)
     print_mean([race.ratio for race in races], blanks=6)
     return races
@@ -196,7 +197,7 @@ def main() -> None:
             ("torchtt", [args.torch, HERE / "tt_peer.py"], TORCHTT),
         ):
             if cases := {name: modes for name, modes in table.items() if name in chosen}:
-                races += tabulate_races(referee, title, peer, cases)
+                races += print_races(title, (referee.race(peer, name, modes) for name, modes in cases.items()))
         if GRADIENT in chosen:
             tabulate_gradients(referee.lorfsc, args.torch)
     if races:

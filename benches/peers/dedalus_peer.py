@@ -4,11 +4,9 @@ Evolution cases are stepped, mostly by SBDF4. In the mode `direct` a linear prob
 Chebyshev basis in time. Values are read off the solver's grid, at 500 seeded places for each of 20 times.
 """
 
-import argparse
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import dedalus.public as d3
@@ -17,7 +15,7 @@ from scipy.interpolate import BarycentricInterpolator
 
 import references
 import truths
-from protocol import Answer, Array, sample, timed
+from protocol import Answer, Array, sample, serve, timed, waves
 
 SLICES = 20
 PLACES = 500
@@ -44,12 +42,6 @@ def step(solver: Any, field: Any, end: float, steps: int, ramp: int) -> tuple[Ar
         times.append(min(solver.sim_time, end))
         slices.append(field.copy()["g"])
     return np.array(times), np.stack(slices, axis=-1)
-
-
-def waves(nodes: Array, x: Array) -> Array:
-    """The matrix that takes values at equally spaced nodes from zero to their Fourier interpolant at x."""
-    k = 2 * np.pi * np.fft.fftfreq(len(nodes), nodes[1])
-    return np.fft.fft(np.exp(1j * np.outer(x, k))).real / len(nodes)
 
 
 def crossed(space: Array, last: Array) -> Array:
@@ -223,19 +215,13 @@ MODES: dict[str, dict[str, Stepped | Direct | Flow]] = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("case")
-    parser.add_argument("mode", choices=MODES)
-    parser.add_argument("output", type=Path)
-    args = parser.parse_args()
+def answer(name: str, mode: str) -> Answer:
     logging.disable(logging.INFO)
-
-    case = MODES[args.mode][args.case]
+    case = MODES[mode][name]
     solution, seconds = timed(case.solve)
     points, values = case.read(solution)
-    Answer(points, values.ravel(), seconds).save(args.output)
+    return Answer(points, values.ravel(), seconds)
 
 
 if __name__ == "__main__":
-    main()
+    serve(answer, __doc__)

@@ -27,6 +27,7 @@ class Spec:
     axes: Sequence[str]
     field: str = "u"
     settings: Sequence[str] = ()
+    keeps_reports: bool = False  # if the peer computes them too
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Run:
     converged: bool
     residual: float
     evaluations: int
+    reports: dict[str, float | None]
 
 
 def family(name: str, count: int) -> list[str]:
@@ -67,9 +69,10 @@ class Lorfsc:
     scratch: Path
 
     def command(self, verb: str, spec: Spec, options: Sequence[str]) -> list[str | Path]:
-        """The spec is copied without its own tolerance, and without `exact` and `report`, which no peer computes."""
+        """The spec is copied without its own tolerance, and without what the peer does not compute."""
         copy = self.scratch / spec.path.name
-        text = re.sub(r"(?m)^(exact|report|tolerance) .*\n", "", spec.path.read_text())
+        dropped = "exact|tolerance" if spec.keeps_reports else "exact|tolerance|report"
+        text = re.sub(rf"(?m)^({dropped}) .*\n", "", spec.path.read_text())
         copy.write_text(text)
         for table in re.findall(r'from "(.+)"', text):
             shutil.copy(spec.path.parent / table, self.scratch)
@@ -84,7 +87,8 @@ class Lorfsc:
         if done.returncode != NOT_CONVERGED:
             done.check_returncode()
         summary = json.loads(done.stdout)
-        return Run(path, seconds, done.returncode == 0, summary["residual"] or np.nan, summary["evaluations"])
+        residual = summary["residual"] or np.nan
+        return Run(path, seconds, done.returncode == 0, residual, summary["evaluations"], summary["values"])
 
     def values(self, spec: Spec, run: Run, points: Array) -> Array:
         path = self.scratch / "points.csv"
