@@ -129,6 +129,11 @@ pub fn with_guess(statement: &Statement, field: FieldId, cause: Diagnostic) -> D
     }
 }
 
+pub fn narrow_feature(statement: &Statement, field: FieldId) -> Diagnostic {
+    about(statement, field, |name| format!("a function of {name} has a feature too narrow for the solver to follow"))
+        .hint("widen it, or solve for a variable in which it is smooth, such as the integral of that function")
+}
+
 pub fn too_large(statement: &Statement, field: FieldId, bases: &[Basis]) -> Diagnostic {
     let place = roughest(statement.problem, bases);
     about(statement, field, |name| format!("the resolution that {name} needs{place} is beyond the memory limit"))
@@ -162,10 +167,7 @@ pub(super) fn shortfall(
             say(&|name| format!("the data for {name} need a higher rank or degree than is within reach"))
                 .hint("fast waves, kinks and jumps that are oblique to the axes have no low rank")
         }
-        (Cause::Feature, _) => {
-            say(&|name| format!("a function of {name} has a feature too narrow for any mesh within reach"))
-                .hint("widen it, or solve for a variable in which it is smooth, such as the integral of that function")
-        }
+        (Cause::Feature, _) => narrow_feature(statement, estimate.field),
         (_, Some(&span)) => Diagnostic::new(format!(
             "this jump does not lie along an axis, so no mesh resolves `{}` there",
             problem.fields[estimate.field].name
@@ -175,7 +177,10 @@ pub(super) fn shortfall(
         (Cause::Unchecked, _) => {
             say(&|name| format!("{name} could not be checked: a finer mesh is too large, or its solve failed"))
         }
-        (Cause::Iteration, _) if of_fields > 1e-11 => diverged(statement, estimate.field),
+        (Cause::Iteration, _) if of_fields > 1e-4 => diverged(statement, estimate.field),
+        (Cause::Iteration, _) if of_fields > 1e-11 => {
+            say(&|name| format!("the iteration for {name} stalls before the tolerance is met"))
+        }
         // Refinement that chases magnified rounding errors makes the solution look rough.
         (cause, _) if of_fields > 1e-11 && (cause == Cause::Rounding || estimate.part(Cause::Rounding) > tolerance) => {
             say(&|name| format!("the equations magnify small errors in {name} beyond the tolerance"))

@@ -11,8 +11,6 @@ use crate::statement::Statement;
 
 /// A probe of few terms, or at sampled points, underrates the amplification by up to this.
 const BOUND_SAFETY: f64 = 2.0;
-/// With parameters many functions are nearly as weak as the weakest, and the residual may have a share in each.
-const SHARE_SAFETY: f64 = 10.0;
 /// Rounding error in a residual is rough, so a bound under the first of these may overrate it by the second.
 const ROUGH_BOUND: (f64, f64) = (1e-10, 100.0);
 /// A change this many times the accuracy of both solutions is not their discretisation's.
@@ -109,7 +107,7 @@ impl Estimate {
 
         let (mut terms, probed) = (level.shared.clone(), weakest.map(|weakest| weakest.amplification));
         terms.push((Cause::Rounding, f64::EPSILON * level.amplification.or(probed).unwrap_or(1.0).max(1.0)));
-        let (mut truncation, mut share_of_change) = (level.truncation, 1.0);
+        let (mut truncation, mut share_of_change, mut weak) = (level.truncation, 1.0, 0.0);
         if level.rivals.is_empty() {
             let mut bound = probed.map_or(f64::INFINITY, |amplification| BOUND_SAFETY * amplification * level.residual);
             if bound <= ROUGH_BOUND.0 && comparison.has_witness && comparison.distance.is_some() {
@@ -120,9 +118,13 @@ impl Estimate {
             terms.push((Cause::Change, bound));
         } else {
             // An iteration need not find what the equations barely see, so there a small change proves nothing.
-            let weak = weakest.filter(|weakest| weakest.amplification > SUSPICIOUS);
-            let hidden = weak.map_or(0.0, |it| it.amplification * level.residual * (SHARE_SAFETY * it.share).min(1.0));
-            terms.extend([(Cause::Change, change.max(truncation)), (Cause::Rounding, hidden)]);
+            let hidden = weakest.map_or(0.0, |it| it.amplification * level.residual * it.share.unwrap_or(1.0));
+            let is_suspicious = probed.is_some_and(|amplification| amplification > SUSPICIOUS);
+            terms.extend([
+                (Cause::Change, change.max(truncation)),
+                (if is_suspicious { Cause::Rounding } else { Cause::Iteration }, hidden),
+            ]);
+            weak = hidden;
         }
         terms.iter_mut().filter(|(_, size)| size.is_nan()).for_each(|(_, size)| *size = f64::INFINITY);
         let of_fields = terms.iter().map(|(_, size)| *size).fold(0.0, f64::max);
@@ -131,8 +133,8 @@ impl Estimate {
         let rounding = terms.iter().filter(|it| it.0 == Cause::Rounding).map(|it| it.1).fold(0.0, f64::max);
 
         let with_error = |gap: Gap| {
-            // Rounding errors are in proportion to a field's offset too, which the number may not have.
-            let offset = rounding * (gap.size / variation).min(gap.sensitivity);
+            // What the equations magnify has the weakest function's shape, however small the number is.
+            let offset = rounding.max(weak) * gap.sensitivity;
             let change = share_of_change * gap.difference;
             let parts = [change, shared * gap.size, offset, truncation * gap.sensitivity, gap.noise];
             let error =

@@ -14,8 +14,10 @@ pub trait Discretization {
     fn solve(&mut self, accuracy: f64, excess: f64) -> Result<Level, Diagnostic>;
 
     /// The function on these bases that the equations shrink most, linearised at the last level. `None` if the
-    /// solve is stopped or the bases are too large.
-    fn weakest(&mut self, bases: &[Basis]) -> Option<Weakest>;
+    /// solve is stopped or the bases are too large. It is not asked of levels that give their amplification.
+    fn weakest(&mut self, _bases: &[Basis]) -> Option<Weakest> {
+        None
+    }
 
     /// Calls of the compiled routines so far.
     fn evaluations(&self) -> usize;
@@ -105,8 +107,8 @@ pub struct Weakest {
     pub amplification: f64,
     /// Whether the form's own rounding errors may hide a larger one.
     pub is_null: bool,
-    /// The share of the level's residual that this function would remove, or 1 if that is not known.
-    pub share: f64,
+    /// The residual that this function may have to remove, over the level's. `None` if it was not measured.
+    pub share: Option<f64>,
     /// The field that has most of the function.
     pub field: FieldId,
 }

@@ -22,8 +22,8 @@ const PATIENCE: usize = 3;
 /// The most coefficients that a narrow feature may ask for along a lone axis, and along one of several. They leave
 /// every form room to refine.
 const MOST_SPACED: [f64; 2] = [800.0, 250.0];
-/// A mesh that leaves such tails in the solution may not hold the weakest function at all.
-const SHAPELESS: f64 = 1e-3;
+/// A change above this share is of the solution's own size.
+const SHAPELESS: f64 = 0.03;
 /// A march crawls near rounding error, so a look for a faint number ends at the first of these and asks for no more
 /// than the second.
 const CLOSEST_MARCH: [f64; 2] = [1e-10, 1e-11];
@@ -39,7 +39,7 @@ pub fn refine(
     tolerance: f64,
     control: &Control,
 ) -> Result<Outcome, Diagnostic> {
-    let mut judge = Judge { statement, tolerance, control, last: None, weakest: None, probed_at: 0.0 };
+    let mut judge = Judge { statement, tolerance, control, last: None, weakest: None };
     let (mut accuracy, mut best) = (first_accuracy(tolerance), None::<(Level, Estimate)>);
     let (mut pace, mut excess) = (Pace::START, f64::INFINITY);
     let (obstacle, is_last) = loop {
@@ -70,7 +70,7 @@ pub fn refine(
         };
         pace = pace.after(&estimate, &level);
         // In a steady problem, an error of the solution's own size says nothing of the accuracy that it needs.
-        let is_shapeless = statement.origin().is_none() && estimate.part(Cause::Change) > SHAPELESS.sqrt();
+        let is_shapeless = statement.origin().is_none() && estimate.part(Cause::Change) > SHAPELESS;
         let is_cautious = pace.idle > 0 || is_shapeless || matches!(estimate.cause(), Cause::Residual(_));
         (accuracy, excess) =
             (next_accuracy(accuracy, &level, &estimate, tolerance, is_cautious), estimate.demand / tolerance);
@@ -155,13 +155,11 @@ struct Judge<'a> {
     control: &'a Control,
     last: Option<Comparison>,
     weakest: Option<Weakest>,
-    /// The accuracy or the residual, whichever is worse, of the level that it was found at.
-    probed_at: f64,
 }
 
 impl Judge<'_> {
     /// The weakest function is dear. It is sought once early, so that an ill-posed problem is soon refused, and
-    /// again at a level that `is_final` if it can have changed.
+    /// again at a level that `is_final`.
     fn estimate(
         &mut self,
         form: &mut dyn Discretization,
@@ -179,25 +177,19 @@ impl Judge<'_> {
             _ if level.amplification.is_some() || !level.is_checked() || control.stopped() => false,
             None => statement.is_linear || is_bound || is_final(&estimate, level),
             Some(known) => {
-                let may_change =
-                    !statement.is_linear || is_bound || known.amplification > SUSPICIOUS || self.probed_at > SHAPELESS;
                 // The residual's share in it belongs to the level that it was found at.
-                let fresh = || with(level, &Some(Weakest { share: 0.0, ..known.clone() }));
-                known.is_null || (may_change && (is_final(&estimate, level) || is_final(&fresh(), level)))
+                let fresh = || with(level, &Some(Weakest { share: Some(0.0), ..known.clone() }));
+                known.is_null || is_final(&estimate, level) || is_final(&fresh(), level)
             }
         };
         if is_due {
-            let bases = &level.modes[0].windows[0].bases;
-            let is_thorough = is_bound || statement.may_lack_conditions();
-            let found = uniqueness::weakest(bases, is_thorough, |bases| form.weakest(bases));
-            self.weakest = match (found, self.weakest.take()) {
+            self.weakest = match (uniqueness::of_level(form, statement, level), self.weakest.take()) {
                 // It is the same function, and this time its share could not be measured.
-                (Some(new), Some(old)) if new.share == 1.0 && new.amplification < SETTLED * old.amplification => {
-                    Some(Weakest { share: old.share, ..new })
+                (Some(new), Some(old)) if new.amplification < SETTLED * old.amplification => {
+                    Some(Weakest { share: new.share.or(old.share), ..new })
                 }
                 (found, _) => found,
             };
-            self.probed_at = level.accuracy.max(level.residual);
             // The linearisation at an early iterate says nothing of the solution.
             let is_settled = statement.is_linear || level.residual <= tolerance || level.end.is_some();
             if let Some(null) = self.weakest.as_ref().filter(|weakest| weakest.is_null && is_settled) {
@@ -223,12 +215,17 @@ impl Judge<'_> {
         let (problem, solution) = (self.statement.problem, &level.modes[0]);
         let probed = self.weakest.as_ref().map(|weakest| weakest.amplification);
         // Data that nearly cancel leave rounding errors far above those of the solution's own terms.
-        if let Some(amplification) = level.amplification.or(probed).filter(|it| *it > SUSPICIOUS) {
-            level.shared.push((Cause::Rounding, f64::EPSILON * amplification * query::forcing(problem, solution)?));
+        let amplification = level.amplification.or(probed).unwrap_or(1.0).max(uniqueness::drift(self.statement));
+        if amplification > SUSPICIOUS {
+            let inside = self.statement.interior().map(|block| block.residual);
+            let forcing = query::forcing(problem, &self.statement.graph, inside, solution)?;
+            level.shared.push((Cause::Rounding, f64::EPSILON * amplification * forcing));
         }
         let last = &solution.windows[solution.windows.len() - 1];
         level.shared.push((Cause::Resolution, oblique::counting_error(self.statement, &last.bases)?));
-        if let Some(Unseen { axis, width, error }) = query::unseen(problem, solution, &|| self.control.stopped()) {
+        if let Some(Unseen { axis, width, error }) =
+            self.statement.functions().unseen(solution, &|| self.control.stopped())
+        {
             level.shared.push((Cause::Feature, error));
             let mut bases = solution.windows[0].bases.clone();
             let most = MOST_SPACED[usize::from(bases.len() > 1)];

@@ -1,7 +1,10 @@
 //! How large an error can hide behind a residual: the least singular value of the linearised equations.
 
-use super::Weakest;
+use super::{Discretization, Level, Weakest};
 use crate::basis::Basis;
+use crate::query::Scales;
+use crate::statement::{Block, Statement};
+use crate::symbol;
 
 /// Scaled so that their terms are 1, ordinary problems stay under this ratio of an error to its residual. The
 /// hardest of the released examples has 1.4e3.
@@ -12,6 +15,41 @@ pub const SETTLED: f64 = 1.5;
 const MOST_RAISES: usize = 6;
 /// An amplification that is still rising after so many orders has no limit.
 const UNBOUNDED: f64 = 1e4;
+/// The most coefficients along an axis on which a form can seek the weakest function: a dense eigenproblem of a second.
+const MOST_HELD: usize = 900;
+
+/// How many times an evolution magnifies an error in the balance of a field that nothing restores, such as the heat of
+/// an insulated body: the size of its other terms over that of its derivative in time. Otherwise 0.
+pub fn drift(statement: &Statement) -> f64 {
+    let Some((time, origin)) = statement.origin() else { return 0.0 };
+    let mut held = statement.blocks.iter().flat_map(|block| &block.derivatives);
+    if held.any(|each| each.jet.orders.is_empty() && each.place(time) != Some(origin)) {
+        return 0.0;
+    }
+    let scales = || Scales::new(statement.problem, &statement.graph, vec![1.0; statement.orders.len()]);
+    let (all, mut steady, mut data) = (scales(), scales(), scales());
+    steady.wavenumbers[time] = 0.0;
+    data.fields.fill(0.0);
+    let ratio = |block: &Block| {
+        let [all, steady, data] = [&all, &steady, &data].map(|scales| scales.of(block.residual));
+        (steady - data) / (all - steady)
+    };
+    let ratios = statement.interior().filter(|_| statement.is_linear).map(ratio);
+    ratios.filter(|ratio| ratio.is_finite()).fold(0.0, f64::max)
+}
+
+/// The weakest function at a level. A wave that grows from below the tolerance is on none of its meshes, so they are
+/// made to hold those that may grow.
+pub(super) fn of_level(form: &mut dyn Discretization, statement: &Statement, level: &Level) -> Option<Weakest> {
+    let (solution, is_thorough) = (&level.modes[0], level.rivals.is_empty() || statement.may_lack_conditions());
+    let waves = statement.origin().map(|origin| symbol::growing_waves(statement.problem, origin, solution));
+    let (own, bases) = (&solution.windows[0].bases, waves.unwrap_or_default().held(&solution.windows[0].bases));
+    if bases != *own {
+        let fits = |(new, old): (&Basis, &Basis)| new == old || new.size() <= MOST_HELD;
+        bases.iter().zip(own).all(fits).then(|| form.hold(&bases))?;
+    }
+    weakest(&bases, is_thorough, |bases| form.weakest(bases))
+}
 
 /// The weakest function that `measure` finds on these bases or finer ones. That of a merely hard problem has the same
 /// residual on finer meshes, and a null vector's falls to rounding error. Finer meshes are tried if the first result is
@@ -34,5 +72,5 @@ pub fn weakest(
             _ => return Some(found),
         }
     }
-    Some(Weakest { is_null: found.is_null || found.amplification > UNBOUNDED * first, share: 1.0, ..found })
+    Some(Weakest { is_null: found.is_null || found.amplification > UNBOUNDED * first, share: None, ..found })
 }

@@ -4,7 +4,7 @@ use super::scale::Scales;
 use super::{Patience, Result, Stopped, anchor, mesh, report, solved_range, whole};
 use crate::basis::{Basis, Piece, Rule};
 use crate::diagnostic::Diagnostic;
-use crate::expr::{AxisId, FieldId, Jet};
+use crate::expr::{AxisId, Expr, FieldId, Graph, Jet};
 use crate::linalg::{self, Matrix};
 use crate::model::{Sampler, Solution, State};
 use crate::problem::{FieldKind, Problem};
@@ -98,7 +98,7 @@ pub fn distance(problem: &Problem, first: &[Solution], second: &[Solution], stop
     let parts = |index: usize| -> Vec<FieldId> { (0..owners.len()).filter(|&field| owners[field] == index).collect() };
     let is_number = |index: usize| problem.fields[parts(index)[0]].axes.is_empty();
     let sure = |gap: &Gap| if gap.may_be_zero() { 0.0 } else { gap.size };
-    let mut scales = Scales::new(problem, owners.iter().map(|&owner| sure(&gaps[owner])).collect());
+    let mut scales = Scales::new(problem, &problem.graph, owners.iter().map(|&owner| sure(&gaps[owner])).collect());
     for (index, gap) in gaps.iter_mut().enumerate().filter(|(index, gap)| gap.may_be_zero() || is_number(*index)) {
         gap.natural = scales.balancing(&parts(index));
     }
@@ -147,15 +147,16 @@ pub(super) fn sizes(problem: &Problem, solution: &Solution) -> Result<Vec<f64>> 
 /// The error of a formula for data, in units of the last place. A generated problem has shown 2.4.
 const DATA_ROUNDINGS: f64 = 4.0;
 
-/// How many times the rounding errors of the equations' data exceed those of their terms in the longest waves.
-pub fn forcing(problem: &Problem, solution: &Solution) -> Result<f64> {
-    let inside = problem.equations.iter().filter(|equation| equation.at.is_empty());
-    let (inside, mut expanded) = (Vec::from_iter(inside.map(|equation| equation.residual)), problem.clone());
-    // Data can be measured only once their derivatives are worked out.
-    let inside = crate::rewrite::expand(&mut expanded.graph, problem, &inside).unwrap_or(inside);
-    let mut scales = Scales::new(&expanded, sizes(problem, solution)?);
+/// How many times the rounding errors of the data in expanded residuals exceed those of their terms in the longest waves.
+pub fn forcing(
+    problem: &Problem,
+    graph: &Graph,
+    inside: impl Iterator<Item = Expr>,
+    solution: &Solution,
+) -> Result<f64> {
+    let mut scales = Scales::new(problem, graph, sizes(problem, solution)?);
     scales.wavenumbers.iter_mut().for_each(|wavenumber| *wavenumber *= std::f64::consts::PI);
-    let ratios = inside.into_iter().map(|residual| scales.data_over_terms(residual)).filter(|it| it.is_finite());
+    let ratios = inside.map(|residual| scales.data_over_terms(residual)).filter(|it| it.is_finite());
     // What exceeds the terms must cancel, and a formula rounds several times.
     Ok(1.0 + DATA_ROUNDINGS * (ratios.fold(1.0, f64::max) - 1.0))
 }

@@ -21,7 +21,7 @@ pub use patience::{Patience, Stopped};
 pub use quantity::Quantity;
 pub use range::{admit, solved_range};
 pub(crate) use scale::Scales;
-pub use unseen::{Unseen, unseen};
+pub use unseen::{Functions, Unseen};
 
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr, Graph, format_number};

@@ -2,7 +2,7 @@
 //!
 //! They judge only what is zero or nearly, where its own size says nothing. In doubt they err low.
 
-use crate::expr::{AxisId, Expr, FieldId, Node, Real};
+use crate::expr::{AxisId, Expr, FieldId, Graph, Node, Real};
 use crate::problem::Problem;
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -12,6 +12,7 @@ const SAMPLES: usize = 16;
 
 pub struct Scales<'a> {
     problem: &'a Problem,
+    graph: &'a Graph,
     /// The size of each real field.
     pub fields: Vec<f64>,
     /// What a derivative along each axis multiplies a size by.
@@ -20,9 +21,10 @@ pub struct Scales<'a> {
 }
 
 impl<'a> Scales<'a> {
-    pub fn new(problem: &'a Problem, fields: Vec<f64>) -> Self {
+    /// `graph` is the problem's, or one that extends it.
+    pub fn new(problem: &'a Problem, graph: &'a Graph, fields: Vec<f64>) -> Self {
         let wavenumbers = problem.axes.iter().map(|axis| axis.length().recip()).collect();
-        Self { problem, fields, wavenumbers, data: RefCell::default() }
+        Self { problem, graph, fields, wavenumbers, data: RefCell::default() }
     }
 
     pub fn of(&self, root: Expr) -> f64 {
@@ -69,7 +71,7 @@ impl<'a> Scales<'a> {
     }
 
     fn size(&self, root: Expr, fields: &[f64]) -> f64 {
-        let graph = &self.problem.graph;
+        let graph = self.graph;
         let length = |axis: AxisId| self.problem.axes[axis].length();
         let rate = |axis: AxisId| self.wavenumbers[axis];
         let mut sizes: HashMap<Expr, f64> = HashMap::new();
@@ -105,7 +107,7 @@ impl<'a> Scales<'a> {
 
     /// The mean absolute value of data.
     fn measured(&self, data: Expr) -> f64 {
-        let (evaluator, mut random) = (self.problem.graph.evaluator(data), fastrand::Rng::with_seed(0));
+        let (evaluator, mut random) = (self.graph.evaluator(data), fastrand::Rng::with_seed(0));
         let mut sample = || {
             let point: Vec<f64> =
                 self.problem.axes.iter().map(|axis| axis.low + random.f64() * axis.length()).collect();

@@ -17,6 +17,7 @@ use crate::diagnostic::{Diagnostic, Stopped, proceed};
 use crate::expr::{AxisId, Expr, FieldId, Graph, Node, Real};
 use crate::problem::{self, Equation, Problem};
 use crate::project::{self, Survey};
+use crate::query::Functions;
 use crate::rewrite;
 
 /// A whole axis starts with at least this degree: less saves no time, and shows no trend in its coefficients.
@@ -100,6 +101,11 @@ impl<'a> Statement<'a> {
         let mut statement = Self { problem, graph, blocks, survey, orders, joins, is_linear, counts: Vec::new() };
         statement.counts = statement.counted();
         proceed(stopped).map(|()| statement)
+    }
+
+    /// The functions of the fields that can be sharp.
+    pub fn functions(&self) -> Functions<'_> {
+        Functions::new(self.problem, &self.graph, self.interior().map(|block| block.residual))
     }
 
     /// The highest derivative of any field along an axis.

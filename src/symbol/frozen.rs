@@ -67,3 +67,15 @@ pub fn sampled(solution: &Solution, jet: &Jet, points: &[Vec<f64>]) -> Vec<f64> 
     let column = |axis: AxisId| points.iter().map(|point| point[axis]).collect();
     Sampler::new(solution, jet).at(&Sites::points((0..points[0].len()).map(column).collect()))
 }
+
+/// At most so many points, whose coordinates are nodes of the solution's mesh: that resolves the coefficients.
+pub fn nodes(solution: &Solution, most: usize, random: &mut fastrand::Rng) -> Vec<Vec<f64>> {
+    let bases = &solution.windows[0].bases;
+    let mut lines: Vec<Vec<f64>> = bases.iter().map(|basis| basis.rule(|piece| 2 * piece.degree).nodes).collect();
+    let count = (lines.iter().map(Vec::len).max().unwrap_or(1) * bases.len()).min(most);
+    for line in &mut lines {
+        *line = line.repeat(count.div_ceil(line.len()));
+        random.shuffle(line);
+    }
+    (0..count).map(|point| lines.iter().map(|line| line[point]).collect()).collect()
+}

@@ -55,7 +55,7 @@ pub fn unstable_waves(
     let (mut unstable, mut random) = (Unstable::default(), fastrand::Rng::with_seed(0));
     let is_constant = coefficients.iter().all(|&each| graph.as_number(each).is_some());
     let most = if is_constant { 1 } else { WORK / (pairs.len() * (axes.len() + 1)) };
-    let points = nodes(solution, most.max(1), &mut random);
+    let points = frozen::nodes(solution, most.max(1), &mut random);
     let frozen = frozen::freeze(&mut graph, problem, &coefficients, &points, |_, jet| {
         frozen::sampled(solution, jet, &points).into_iter().map(Interval::point).collect()
     });
@@ -143,18 +143,6 @@ fn with_numbers(graph: &mut Graph, problem: &Problem, solution: &Solution, expr:
         let part = graph.add(node);
         values.get(&part).map_or(part, |&value| graph.number(value))
     })
-}
-
-/// At most so many points, whose coordinates are nodes of the solution's mesh: that resolves the coefficients.
-fn nodes(solution: &Solution, most: usize, random: &mut fastrand::Rng) -> Vec<Vec<f64>> {
-    let bases = &solution.windows[0].bases;
-    let mut lines: Vec<Vec<f64>> = bases.iter().map(|basis| basis.rule(|piece| 2 * piece.degree).nodes).collect();
-    let count = (lines.iter().map(Vec::len).max().unwrap_or(1) * bases.len()).min(most);
-    for line in &mut lines {
-        *line = line.repeat(count.div_ceil(line.len()));
-        random.shuffle(line);
-    }
-    (0..count).map(|point| lines.iter().map(|line| line[point]).collect()).collect()
 }
 
 /// Whether the integrand is convex but for terms in one field's value alone. Then the longest wave is the least.

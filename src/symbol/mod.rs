@@ -5,7 +5,7 @@
 //! | --- | --- |
 //! | `posed`, `cause` | Whether every wave that grows without bound meets a condition, and the message if not |
 //! | `mean` | Whether a constraint's mean along periodic axes can vanish |
-//! | `hessian`, `unstable` | The waves along which an energy may fall, and the bases that hold them |
+//! | `hessian`, `growth`, `unstable` | The waves along which an energy may fall or an evolution grow, and the bases that hold them |
 //! | `system`, `conditions` | The linearised equations as blocks, and where each block's conditions sit |
 //! | `frozen`, `state` | Bounds on the coefficients and the fields at a point |
 //! | `waves` | The wave vectors worth trying |
@@ -15,6 +15,7 @@ mod ball;
 mod cause;
 mod conditions;
 mod frozen;
+mod growth;
 mod hessian;
 mod mean;
 mod polynomial;
@@ -24,6 +25,7 @@ mod system;
 mod unstable;
 mod waves;
 
+pub use growth::growing_waves;
 pub use hessian::unstable_waves;
 pub use posed::check;
 pub use unstable::Unstable;

@@ -54,6 +54,16 @@ impl Polynomial {
         self.0.last_key_value().map_or(0, |(powers, _)| powers.0)
     }
 
+    /// The coefficients of the powers of `λ` at one `κ`, up to the last that is not zero.
+    pub fn at(&self, size: f64) -> Vec<Ball> {
+        let mut all = vec![Ball::default(); self.degree() + 1];
+        for (&(rate, wave), &coefficient) in &self.0 {
+            all[rate] = all[rate] + coefficient * Ball::exact(size.powi(wave as i32).into());
+        }
+        all.truncate(all.iter().rposition(|ball| !ball.may_be_zero()).map_or(0, |last| last + 1));
+        all
+    }
+
     /// The roots with `sign·Re λ → ∞`. With `looks_deeper`, a root that only oscillates to leading order is followed
     /// to its next term, as in Puiseux's series.
     pub fn growth(&self, sign: f64, looks_deeper: bool) -> Growth {

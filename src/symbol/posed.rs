@@ -30,7 +30,7 @@ pub fn check(problem: &Problem, solved: Option<(&Solution, f64)>) -> Result<(), 
         return Ok(());
     }
     let mut graph = problem.graph.clone();
-    let mut systems = system::systems(&mut graph, problem);
+    let mut systems = system::systems(&mut graph, problem, 2);
     let is_due = |block: &Block| solved.is_none() || block.terms.iter().any(|term| graph.has_field(term.coefficient));
     systems.retain(|system| system.parts.iter().any(is_due));
     if systems.is_empty() {
@@ -194,14 +194,8 @@ impl Trial<'_> {
         random: &mut fastrand::Rng,
     ) -> Result<bool, Diagnostic> {
         let (problem, block, Test { axis, sign, end, time }) = (self.problem, self.block, test);
-        let holds = |equation: &usize| match self.mask(*equation).zip(point) {
-            Some((mask, point)) => problem.data_at(&problem.graph.evaluator(mask), point) != 0.0,
-            None => true,
-        };
-        let rows: Vec<usize> = block.equations.iter().copied().filter(holds).collect();
-        if rows.len() != block.fields.len() {
-            return Ok(false);
-        }
+        let holds = |equation: &usize| system::holds(problem, *equation, point);
+        let Some(rows) = block.rows(problem, point) else { return Ok(false) };
         let place = point.map_or(end, |point| point[axis]);
         let is_ahead = |each: &&Condition| {
             each.places.contains(end) || [each.places.low, each.places.high].iter().any(|at| sign * (at - place) > 0.0)

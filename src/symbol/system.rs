@@ -37,14 +37,16 @@ pub struct Term {
     pub coefficient: Expr,
 }
 
-/// `graph` is a copy of the problem's, and gains the coefficients.
-pub fn systems(graph: &mut Graph, problem: &Problem) -> Vec<System> {
+/// `graph` is a copy of the problem's, and gains the coefficients. Fields of under `fewest_axes` are left out.
+pub fn systems(graph: &mut Graph, problem: &Problem, fewest_axes: usize) -> Vec<System> {
     let inside: Vec<usize> = (0..problem.equations.len()).filter(|&i| problem.equations[i].at.is_empty()).collect();
     let roots: Vec<Expr> =
         inside.iter().map(|&i| without_sources(graph, problem.equations[i].residual, SOURCE_DEPTH)).collect();
     // The solver meets the same fault, and knows its line.
     let roots = rewrite::differentiated(graph, problem, &roots).unwrap_or_default();
-    let rows: Vec<Vec<Term>> = inside.iter().zip(roots).map(|(&i, root)| linearized(graph, problem, i, root)).collect();
+    let mut rows: Vec<Vec<Term>> =
+        inside.iter().zip(roots).map(|(&i, root)| linearized(graph, problem, i, root)).collect();
+    rows.retain(|terms| terms.iter().all(|term| problem.fields[term.jet.field].axes.len() >= fewest_axes));
     let is_in_reach = |block: &Block| (1..=MOST_FIELDS.min(block.equations.len())).contains(&block.fields.len());
     let system = |terms: Vec<Term>| match decoupled(&terms) {
         Some(parts) => System {
@@ -54,6 +56,12 @@ pub fn systems(graph: &mut Graph, problem: &Problem) -> Vec<System> {
         None => System { parts: Some(Block::new(terms)).into_iter().filter(is_in_reach).collect(), whole: None },
     };
     coupled(rows, problem.fields.len()).into_iter().map(system).collect()
+}
+
+/// Whether an equation's mask holds at a point, or may hold anywhere.
+pub fn holds(problem: &Problem, equation: usize, point: Option<&[f64]>) -> bool {
+    let masked = problem.equations[equation].mask.zip(point);
+    masked.is_none_or(|(mask, point)| problem.data_at(&problem.graph.evaluator(mask), point) != 0.0)
 }
 
 /// Sources are no part of the symbol, and may take long to differentiate.
@@ -88,8 +96,7 @@ fn linearized(graph: &mut Graph, problem: &Problem, equation: usize, residual: E
     let all = || fields.iter().map(|&field| &problem.fields[field].axes);
     let Some(axes) = all().max_by_key(|axes| axes.len()) else { return terms };
     let covers = |wide: &[AxisId], narrow: &[AxisId]| narrow.iter().all(|axis| wide.binary_search(axis).is_ok());
-    let is_local = axes.len() > 1
-        && all().all(|own| covers(axes, own))
+    let is_local = all().all(|own| covers(axes, own))
         && nonlocal.iter().all(|&leaf| !covers(&problem.free_axes(graph, leaf), axes));
     terms.retain(|term| is_local && problem.fields[term.jet.field].axes.len() == axes.len());
     terms
@@ -130,6 +137,12 @@ impl Block {
     fn new(terms: Vec<Term>) -> Self {
         let sorted = |key: fn(&Term) -> usize| terms.iter().map(key).collect::<BTreeSet<_>>().into_iter().collect();
         Self { fields: sorted(|term| term.jet.field), equations: sorted(|term| term.equation), terms }
+    }
+
+    /// The equations whose masks hold at a point, if they are as many as the fields.
+    pub fn rows(&self, problem: &Problem, point: Option<&[f64]>) -> Option<Vec<usize>> {
+        let rows = self.equations.iter().copied().filter(|&equation| holds(problem, equation, point));
+        Some(rows.collect()).filter(|rows: &Vec<usize>| rows.len() == self.fields.len())
     }
 
     /// The highest order along each axis, summed over the fields: no wave has more roots along it.

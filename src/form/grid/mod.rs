@@ -19,11 +19,11 @@ use super::Options;
 use crate::basis::Basis;
 use crate::diagnostic::Diagnostic;
 use crate::loss::grid::Arrays;
-use crate::policy::{self, Cause, Control, Discretization, Level, Outcome, Rival, Weakest, diagnose};
+use crate::policy::{self, Cause, Control, Discretization, Level, Outcome, Rival, diagnose};
 use crate::problem::Problem;
 use crate::statement::Statement;
 use adapt::{Setback, adapt};
-use local::{Context, Experience, Local, Window};
+use local::{Context, Experience, Window};
 use system::{Given, Sampling, System};
 use verify::Verifier;
 
@@ -149,14 +149,6 @@ impl Discretization for Grid<'_> {
         };
         self.last = Some([coarse, fine]);
         Ok(level)
-    }
-
-    fn weakest(&mut self, bases: &[Basis]) -> Option<Weakest> {
-        let (mut context, [_, fine]) = (Context::new(self.system, self.control, false), self.last.as_ref()?);
-        context.floors.clone_from(&fine.scales);
-        let weakest = Local::new(&mut context, fine.arrays.transferred(bases), None)?.weakest(1e-5);
-        self.evaluations += context.evaluations;
-        weakest
     }
 
     fn hold(&mut self, bases: &[Basis]) {

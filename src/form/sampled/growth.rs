@@ -75,6 +75,12 @@ impl Discretization for Growth<'_> {
         weakest(self.descent, &self.functions, &self.fields, &sizes, &weights)
     }
 
+    fn hold(&mut self, bases: &[Basis]) {
+        if self.options.degree.is_none() {
+            self.move_to(bases.to_vec());
+        }
+    }
+
     fn evaluations(&self) -> usize {
         0
     }
@@ -204,9 +210,14 @@ impl<'a> Growth<'a> {
                 .iter_mut()
                 .for_each(|it| *it = self.options.at_degree(it, it.degree + 1 + it.degree / 4));
         }
+        self.move_to(bases);
+    }
+
+    fn move_to(&mut self, bases: Vec<Basis>) {
+        let axes: Vec<AxisId> = (0..bases.len()).filter(|&axis| bases[axis] != self.functions.bases[axis]).collect();
         let finer = orthonormal(self.descent.equations.system, bases);
         for (field, tensor) in self.fields.iter_mut().enumerate() {
-            for &axis in axes {
+            for &axis in &axes {
                 let [new, old] = [&finer, &self.functions]
                     .map(|it| rooted(&finer.bases[axis], &it.bases[axis], 0) * &it.spaces[field][axis]);
                 *tensor = tensor.clone().map_axis(axis, (new.transpose() * old).as_ref());

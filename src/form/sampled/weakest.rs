@@ -60,7 +60,7 @@ pub fn weakest(
     }
     let field = (0..shares.len()).argmax(|&field| shares[field]).unwrap_or(0);
     Some(Weakest {
-        share: 1.0,
+        share: None,
         amplification: SAFETY / least.max(SINGULAR),
         is_null: !(SINGULAR..f64::INFINITY).contains(&least),
         field,

@@ -64,7 +64,7 @@ impl OnBox {
 pub fn weakest(meter: &Meter, fit: &Fit, bases: &[Basis], probe: &mut Option<Fit>) -> Option<Weakest> {
     let (setup, sizes) = (meter.setup, sizes(meter.setup, fit));
     let (square, found) = match probe.take() {
-        None => from_several_starts(meter, &fit.moved_to(first_mesh(setup, &fit.mesh).ok()?), &sizes),
+        None => from_several_starts(meter, &fit.moved_to(first_mesh(setup, &fit.mesh, bases).ok()?), &sizes),
         Some(last) => {
             let is_coarse = |axis: &usize| last.mesh.lines[*axis].basis.size() < AMPLE_FUNCTIONS;
             let axes: Vec<usize> =
@@ -78,7 +78,7 @@ pub fn weakest(meter: &Meter, fit: &Fit, bases: &[Basis], probe: &mut Option<Fit
     *probe = Some(found);
     let is_null = square.sqrt() < NULL * least_size;
     let amplification = setup.reference / square.sqrt().max(NULL * least_size);
-    (!meter.control.stopped()).then_some(Weakest { share: 1.0, amplification, is_null, field })
+    (!meter.control.stopped()).then_some(Weakest { share: None, amplification, is_null, field })
 }
 
 /// The size that each field's error is relative to.
@@ -119,13 +119,22 @@ fn from_several_starts(meter: &Meter, fit: &Fit, sizes: &[f64]) -> (f64, Fit) {
     probes.into_iter().argmin(|probe| probe.0).expect("there are starts")
 }
 
-/// In an evolution, the mesh with room for fast growth and for the faintest waves in the data.
-fn first_mesh(setup: &Setup, mesh: &Arc<Mesh>) -> Result<Arc<Mesh>, Diagnostic> {
-    let Some(time) = setup.problem.time() else { return Ok(mesh.clone()) };
+/// The mesh with the degrees of `bases`; and in an evolution with room for fast growth and for the faintest waves in
+/// the data.
+fn first_mesh(setup: &Setup, mesh: &Arc<Mesh>, bases: &[Basis]) -> Result<Arc<Mesh>, Diagnostic> {
+    let mut mesh = mesh.clone();
+    for (axis, basis) in bases.iter().enumerate() {
+        let own = &mesh.lines[axis].basis;
+        let least = basis.size() / own.pieces.len() / 2;
+        if basis.size() > own.size() {
+            mesh = setup.with_degrees(&mesh, &[axis], |degree| degree.max(least))?;
+        }
+    }
+    let Some(time) = setup.problem.time() else { return Ok(mesh) };
     let highest = |axis: usize| mesh.data[axis].iter().flat_map(|it| &it.basis.pieces).map(|piece| piece.degree).max();
     let others: Vec<usize> = (0..mesh.lines.len()).filter(|&axis| axis != time && highest(axis).is_some()).collect();
     let least = others.iter().filter_map(|&axis| highest(axis)).max().unwrap_or(0).min(AMPLE_FUNCTIONS / 2);
-    let mesh = setup.with_degrees(mesh, &others, |degree| degree.max(least))?;
+    let mesh = setup.with_degrees(&mesh, &others, |degree| degree.max(least))?;
     // On too coarse a time axis, the sweeps would settle on the fastest growth that it can resolve.
     setup.with_degrees(&mesh, &[time], |degree| degree.max(TIME_DEGREE))
 }

@@ -5,6 +5,7 @@
 //! | Module | Job |
 //! | --- | --- |
 //! | `stage` | One level of any kind of problem, and the bases of the next |
+//! | `tracking` | The nodes and cuts that follow a narrow feature in a function of a field |
 //! | `program` | The loss as `compile` shows it |
 //! | `setup` | The first bases |
 //! | `equations`, `energy`, `modes` | Each kind of problem, as linear problems |
@@ -21,6 +22,7 @@ mod program;
 mod setup;
 mod stage;
 mod sweep;
+mod tracking;
 
 pub use program::compile;
 
@@ -35,6 +37,7 @@ use forms::{Energy, Task};
 use level::Level;
 use setup::{FIRST_ACCURACY, Setup};
 use stage::Stage;
+use tracking::Tracking;
 
 const LARGEST_RANK: usize = 400;
 /// Ranks are not raised beyond this share of what the degrees resolve.
@@ -64,6 +67,7 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
         last: None,
         is_soft: false,
         held: None,
+        tracking: Tracking::IDLE,
         evaluations: 0,
     };
     let outcome = policy::refine(&mut trains, statement, sought, control)?;
@@ -83,6 +87,7 @@ struct Trains<'a> {
     is_soft: bool,
     /// The bases that the policy has asked for.
     held: Option<Vec<Basis>>,
+    tracking: Tracking,
     evaluations: usize,
 }
 
@@ -111,15 +116,31 @@ impl<'a> Trains<'a> {
                 let reached = last.tail().max(last.level.accuracy.min(last.found.residual));
                 let wanted = Some(reached * LARGEST_STRIDE).filter(|&wanted| wanted > 50.0 * goal).unwrap_or(goal);
                 let accuracy = wanted.min(last.level.accuracy / 2.0).max(policy::FINEST);
-                let asked = self.held.take().filter(|bases| *bases != last.bases());
-                (last.found.waves.held(&asked.unwrap_or_else(|| self.refined(last, accuracy))), accuracy)
+                let mut bases = self.refined(last, accuracy);
+                for ((basis, asked), old) in
+                    bases.iter_mut().zip(self.held.take().unwrap_or_default()).zip(last.bases())
+                {
+                    if asked.size() > basis.size().max(old.size()) {
+                        *basis = asked;
+                    }
+                }
+                (last.found.waves.held(&bases), accuracy)
             }
         };
         let (rank, magnification) =
             (self.options.rank.unwrap_or(LARGEST_RANK), last.map_or(1.0, |it| it.level.magnification));
-        let level = Level::magnifying(&self.setup.statement, &bases, [accuracy, magnification], rank, self.control)?;
-        let stage = self.stage(level, last)?;
-        self.evaluations += stage.level.evaluations;
+        let solved = |this: &mut Self, bases: &[Basis], last: Option<&Stage>| {
+            let accuracy = accuracy.min(this.tracking.accuracy);
+            let needs = [accuracy, magnification, this.tracking.spacing];
+            let stage =
+                this.stage(Level::magnifying(&this.setup.statement, bases, needs, rank, this.control)?, last)?;
+            this.evaluations += stage.level.evaluations;
+            Ok::<_, Diagnostic>(stage)
+        };
+        let mut stage = solved(self, &bases, last)?;
+        while let Some(bases) = self.track(&stage) {
+            stage = solved(self, &bases, Some(&stage))?;
+        }
         self.is_soft = stage.found.curvature.map_or(self.is_soft, |least| least.abs() * SUSPICIOUS < 1.0);
         Ok(stage)
     }
@@ -140,6 +161,7 @@ impl<'a> Trains<'a> {
         // Beside large tails a residual that stays may be a singularity's.
         let span =
             self.statement.blocks.first().map(|block| block.span).filter(|_| stage.tail() < 1e-4 * found.violation);
+        shared.extend(self.tracking.is_lost().then_some((Cause::Unchecked, f64::INFINITY)));
         shared.extend(stage.is_stuck.then(|| (span.map_or(Cause::Resolution, Cause::Residual), found.violation)));
         shared
     }
@@ -156,6 +178,8 @@ impl<'a> Trains<'a> {
         let say = |message: &dyn Fn(&str) -> String| diagnose::about(self.statement, 0, message);
         let cause = if self.control.stopped() {
             return Some(Obstacle::Stopped);
+        } else if self.tracking.is_lost() {
+            diagnose::narrow_feature(self.statement, 0)
         } else if stage.found.is_flat {
             self.flat()
         } else if self.setup.eigenvalue.is_some() && stage.is_stuck {
@@ -218,11 +242,11 @@ impl Discretization for Trains<'_> {
             return None;
         };
         let is_own = last.bases() == bases;
-        let (forms, accuracy) = (last.level.statement, last.level.accuracy.max(1e-6));
+        let (forms, accuracy) = (last.level.statement, last.level.accuracy);
         let mut other =
             if is_own { None } else { Some(Level::new(forms, bases, accuracy, LARGEST_RANK, self.control).ok()?) };
         let fields = other.as_ref().map(|other| other.transferred(&last.level.assembly.lines, &last.found.modes[0]));
-        let fields = fields.as_ref().unwrap_or(&last.found.modes[0]);
+        let fields = (&fields.as_ref().unwrap_or(&last.found.modes[0])[..], last.found.residual);
         equations::weakest(other.as_mut().unwrap_or(&mut last.level), equations, fields, &mut self.evaluations)
     }
 

@@ -111,7 +111,7 @@ impl<'a> Setup<'a> {
 }
 
 /// Cuts a basis at a place, unless it has a cut or an end within `gap` of it.
-fn cut(basis: &mut Basis, place: f64, gap: f64) {
+pub fn cut(basis: &mut Basis, place: f64, gap: f64) {
     let index = basis.locate(place);
     let Piece { low, high, degree, .. } = basis.pieces[index];
     if low + gap < place && place < high - gap {

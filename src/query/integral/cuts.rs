@@ -98,7 +98,7 @@ pub fn cut_at_roots(panels: &[Panel], axis: AxisId, tests: &[Query], point: &[f6
     for test in tests.iter().filter(|test| test.axes.contains(&axis)) {
         let inner = Line::new(axis, panels.clone()).divided(LEAST_PANELS[1]).nodes();
         let nodes = [&[panels[0].low], &inner[..], &[panels[panels.len() - 1].high]].concat();
-        panels = mesh::cut_at(&panels, &roots::roots(test, point, axis, &nodes)?);
+        panels = mesh::cut_at(&panels, &roots::roots(test, 0.0, point, axis, &nodes)?);
     }
     Ok(panels)
 }

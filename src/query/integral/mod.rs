@@ -10,6 +10,7 @@ mod term;
 mod values;
 
 pub use jumps::with_deltas;
+pub use roots::roots;
 
 use super::mesh::Panel;
 use super::peaks::{self, Finder, Found, NARROW, Place};

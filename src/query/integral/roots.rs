@@ -10,12 +10,12 @@ const ROUNDS: usize = 13;
 /// Below this share of its largest value, a test's sign is rounding noise.
 pub const NOISE: f64 = 1e-14;
 
-/// The ascending roots of `test` on the line through `point`, found from samples at `nodes`.
-pub fn roots(test: &Query, point: &[f64], axis: AxisId, nodes: &[f64]) -> Result<Vec<f64>> {
+/// The ascending places where `test` passes `level` on the line through `point`, found from samples at `nodes`.
+pub fn roots(test: &Query, level: f64, point: &[f64], axis: AxisId, nodes: &[f64]) -> Result<Vec<f64>> {
     let sample = |nodes: Vec<f64>| -> Result<Vec<(f64, f64)>> {
         let mut line = Sites::point(point);
         line.coordinates[axis] = nodes;
-        Ok(line.coordinates[axis].iter().copied().zip(test.at(&line)?).collect())
+        Ok(line.coordinates[axis].iter().copied().zip(test.at(&line)?).map(|(x, value)| (x, value - level)).collect())
     };
     let mut runs = vec![sample(nodes.to_vec())?];
     let noise = NOISE * runs[0].iter().map(|(_, value)| value.abs()).filter(|v| v.is_finite()).fold(0.0, f64::max);

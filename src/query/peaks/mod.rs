@@ -6,9 +6,11 @@ mod shape;
 
 pub use shape::{NARROW, Peak, graded};
 
+use super::integral::roots;
 use super::plan::Planner;
 use super::{Query, Result, maximum, mesh};
 use crate::expr::{AxisId, Expr, Graph, Node};
+use crate::model::Sites;
 use crate::project::cross::Pointwise;
 use crate::project::peaks::{Aim, Feature, Search, Top, Zone, features};
 use crate::rewrite::Interval;
@@ -17,6 +19,8 @@ use crate::rewrite::Interval;
 const SAMPLES: usize = 64;
 /// A linear test on a field that passes zero by less than this share of its range may be the solution's own error.
 const FAINT: f64 = 1e-7;
+/// The last of so many halved depths is where an exponential has fallen by about `e`.
+const CONTOURS: i32 = 6;
 
 /// What searches a formula along some axes, wherever the others are held.
 pub struct Finder<'a> {
@@ -115,6 +119,26 @@ impl<'a> Finder<'a> {
             found.tops.extend(tops.into_iter().map(|top| top.point));
         }
         Ok(found)
+    }
+
+    /// Where the line through `site` passes depths of each smooth feature's zone that halve. Between two of them its
+    /// function is as plain as `exp` is over a few units. `nodes` resolve the fields.
+    pub fn contours(&self, site: &[f64], axis: AxisId, nodes: &[f64]) -> Result<Vec<f64>> {
+        let mut line = Sites::point(site);
+        line.coordinates[axis] =
+            nodes.iter().copied().chain(self.find(site)?.tops.iter().map(|top| top[axis])).collect();
+        line.coordinates[axis].sort_by(f64::total_cmp);
+        let mut all = Vec::new();
+        for Source { place, height, .. } in
+            self.sources.iter().filter(|it| !matches!(it.place.feature.zone, Zone::Above(_)))
+        {
+            let top = height.at(&line)?.into_iter().fold(f64::NEG_INFINITY, f64::max);
+            for halvings in 0..CONTOURS {
+                let level = top - (top - place.feature.zone.level(top)) / 2f64.powi(halvings);
+                all.extend(roots(height, level, site, axis, &line.coordinates[axis])?);
+            }
+        }
+        Ok(all)
     }
 }
 

@@ -143,7 +143,7 @@ fn balanced(problem: &Problem, known: Vec<Option<f64>>, wavenumbers: Vec<f64>) -
         }
     }
     let free: Vec<FieldId> = (0..known.len()).filter(|&field| known[field].is_none()).collect();
-    let mut scales = Scales::new(problem, known.iter().map(|size| size.unwrap_or(1.0)).collect());
+    let mut scales = Scales::new(problem, &problem.graph, known.iter().map(|size| size.unwrap_or(1.0)).collect());
     scales.wavenumbers = wavenumbers;
     // A function's size means nothing until its argument's is right, so the arguments go first.
     for with_sums in [false, false, true, true, true, true, true, true] {

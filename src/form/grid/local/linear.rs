@@ -43,7 +43,7 @@ impl Local<'_, '_> {
         let mut weakest = self.arrays.clone();
         weakest.values = values;
         let field = (0..weakest.fields()).argmax(|&field| weakest.size(field) / self.scales[field]).unwrap_or(0);
-        Weakest { share: 1.0, amplification, is_null: amplification.is_nan() || amplification > singular, field }
+        Weakest { share: None, amplification, is_null: amplification.is_nan() || amplification > singular, field }
     }
 
     /// Brings the tau method's factors up to date, if it has any; `None` if the solve must stop.

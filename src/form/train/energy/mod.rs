@@ -189,7 +189,18 @@ impl<'a, 'b> Newton<'a, 'b> {
         let stiffness =
             if is_exact && self.fields.len() == 1 { self.curvature / self.level.magnification } else { 0.0 };
         let goal = Goal { stiffness, ..self.level.goal(&self.fields, &floors) };
-        let pass = sweeper.converge(&goal, if is_exact { SWEEPS } else { 4 });
+        // In one axis a sweep is a direct solve.
+        let is_direct = self.level.assembly.lines.len() == 1;
+        let pass = sweeper.converge(
+            &goal,
+            if is_exact {
+                SWEEPS
+            } else if is_direct {
+                1
+            } else {
+                4
+            },
+        );
         self.level.evaluations += sweeper.evaluations;
         if pass.indefinite {
             return Ok(Step::Indefinite);

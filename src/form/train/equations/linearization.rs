@@ -50,7 +50,7 @@ impl Linearization {
     }
 
     /// The size of the weighted terms at these fields.
-    fn scale(&self, fields: &[Train]) -> f64 {
+    pub(super) fn scale(&self, fields: &[Train]) -> f64 {
         fields.iter().zip(&self.sizes).map(|(field, unit)| field.norm() / unit).fold(f64::MIN_POSITIVE, f64::max)
     }
 

@@ -4,6 +4,7 @@ use super::{JACOBIAN_ACCURACY, Linearization};
 use crate::form::train::forms::Equation;
 use crate::form::train::level::{self, Level};
 use crate::form::train::sweep::{Goal, Sweeper};
+use crate::linalg::Extremes;
 use crate::loss::train::Block;
 use crate::policy::Weakest;
 use crate::policy::uniqueness::SUSPICIOUS;
@@ -13,11 +14,16 @@ use crate::tensor::Train;
 const NULL: f64 = 1e-8;
 const SWEEPS: usize = 30;
 const LARGEST_RANK: usize = 12;
+/// With parameters many functions are nearly as weak as the weakest, and the residual may have a share in each.
+const SHARE_SAFETY: f64 = 10.0;
+/// The data's margin of accuracy, with that of the aim, covers growth up to this.
+const SLIGHT_GROWTH: f64 = 100.0;
 
+/// `residual` is the one that the solver left at these fields.
 pub fn weakest(
     level: &mut Level,
     equations: &[Equation],
-    fields: &[Train],
+    (fields, residual): (&[Train], f64),
     evaluations: &mut usize,
 ) -> Option<Weakest> {
     let mut linear = Linearization::new(level, equations, fields, JACOBIAN_ACCURACY / 10.0).ok()?;
@@ -26,11 +32,22 @@ pub fn weakest(
         .iter_mut()
         .flat_map(|block| &mut block.parts)
         .for_each(|part| part.operator.scale(linear.sizes[part.field]));
-    let mut sweeper = Sweeper::new(linear.blocks.clone(), &[level.probes()], true, level.control);
-    let mut goal = Goal::new(fields.len(), 1e-2, 1, level.control);
+    let (mut goal, origin) = (Goal::new(fields.len(), 1e-2, 1, level.control), level.statement.shared.origin());
+    // One axis has no order of visits, and no rank to round.
+    let origin = origin.filter(|_| level.assembly.lines.len() > 1);
+    let mut starts = vec![Sweeper::new(linear.blocks.clone(), &[level.probes()], true, level.control)];
+    // Sweeps that begin in time follow the waves that they are given. These begin in space, and so pick the fastest.
+    if let Some((time, origin)) = origin {
+        let span = level.assembly.lines[time].basis.length();
+        let growing = level.shaped_probes(time, |t| NULL.powf(1.0 - (t - origin).abs() / span));
+        let sweeper = starts.push_mut(Sweeper::new(linear.blocks.clone(), &[growing], true, level.control));
+        (time > 0).then(|| sweeper.walk(level.assembly.lines.len() - 1));
+    }
+    let swept = starts.into_iter().map(|mut sweeper| (sweeper.sweep(&goal), sweeper));
+    let (first, mut sweeper) = swept.argmin(|(pass, _)| pass.misfit)?;
     let (mut least, mut is_settled) = (f64::INFINITY, false);
     for sweep in 0..SWEEPS {
-        let pass = sweeper.sweep(&goal);
+        let pass = if sweep == 0 { first } else { sweeper.sweep(&goal) };
         let last = std::mem::replace(&mut least, pass.misfit);
         if level.control.stopped() {
             return None;
@@ -44,19 +61,22 @@ pub fn weakest(
         goal.largest_rank = (goal.largest_rank + 1).min(LARGEST_RANK);
     }
     *evaluations += sweeper.evaluations;
-    let (function, mut share) = (sweeper.fields(0), 1.0);
-    if is_settled && least * SUSPICIOUS < 1.0 {
+    let (function, mut share, scale) =
+        (sweeper.fields(0), None, linear.scale(fields) * residual.max(f64::MIN_POSITIVE));
+    // A rounded Jacobian, or a truncated function, blurs a small singular value's share.
+    if is_settled || least * SUSPICIOUS > 1.0 {
         let residuals = super::residuals(level, equations, fields).ok()?;
         linear.complete(level, &residuals, None);
         let overlap = |block: &Block| Some(block.known.as_ref()?.dot(&block.apply(&function)?));
-        share = linear.blocks.iter().filter_map(overlap).sum::<f64>().abs()
-            / least
-            / linear.misfit(&super::norms(&residuals));
+        share =
+            Some((SHARE_SAFETY * linear.blocks.iter().filter_map(overlap).sum::<f64>().abs() / least / scale).min(1.0));
     }
-    Some(Weakest {
-        amplification: least.recip(),
-        is_null: least < NULL,
-        share: share.min(1.0),
-        field: level::largest(&function),
-    })
+    // A seed that the rounding of the data has dropped is in no residual.
+    if origin.is_some() && least * SLIGHT_GROWTH < 1.0 {
+        let lifts = level.lifted();
+        let data =
+            linear.misfit(&super::norms(&super::residuals(level, equations, &lifts).ok()?)).max(linear.scale(&lifts));
+        share = Some(share.unwrap_or(1.0).max(level.assembly.accuracy * data.min(linear.scale(fields)) / scale));
+    }
+    Some(Weakest { amplification: least.recip(), is_null: least < NULL, share, field: level::largest(&function) })
 }

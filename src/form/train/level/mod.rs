@@ -11,7 +11,7 @@ use super::sweep::Goal;
 use crate::basis::Basis;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, FieldId};
-use crate::linalg::{Matrix, multiply};
+use crate::linalg::{self, Matrix, multiply};
 use crate::loss::train::{Assembly, Block, Form, Line, Part, Role};
 use crate::policy::Control;
 use crate::tensor::Train;
@@ -63,14 +63,14 @@ impl Subspace {
 }
 
 /// A line for each axis. Equal axes share one.
-fn lines(statement: &Forms, bases: &[Basis]) -> Vec<Rc<Line>> {
+fn lines(statement: &Forms, bases: &[Basis], spacing: f64) -> Vec<Rc<Line>> {
     let mut made: Vec<(_, Rc<Line>)> = Vec::new();
     let line = |(axis, basis): (AxisId, &Basis)| {
         let order = statement.order(axis);
         let key = (basis.clone(), if order > 0 && statement.formulation.is_variable[axis] { 3 } else { 2 }, order);
         let found = made.iter().find(|(other, _)| *other == key).map(|(_, line)| line.clone());
         found.unwrap_or_else(|| {
-            let line = Rc::new(Line::new(basis.clone(), key.1, order));
+            let line = Rc::new(Line::new(basis.clone(), key.1, spacing, order));
             made.push_mut((key, line)).1.clone()
         })
     };
@@ -85,14 +85,14 @@ impl<'a> Level<'a> {
         largest_rank: usize,
         control: &'a Control,
     ) -> Result<Self, Diagnostic> {
-        Self::magnifying(statement, bases, [accuracy, 1.0], largest_rank, control)
+        Self::magnifying(statement, bases, [accuracy, 1.0, f64::INFINITY], largest_rank, control)
     }
 
-    /// For a problem that is known to magnify the errors of its data.
+    /// For a problem that is known to magnify the errors of its data, or to need a node for every `spacing`.
     pub fn magnifying(
         statement: &'a Forms<'a>,
         bases: &[Basis],
-        [accuracy, magnification]: [f64; 2],
+        [accuracy, magnification, spacing]: [f64; 3],
         largest_rank: usize,
         control: &'a Control,
     ) -> Result<Self, Diagnostic> {
@@ -101,7 +101,7 @@ impl<'a> Level<'a> {
         let data_accuracy = (accuracy * share.min(1.0 / DATA_MARGIN) / magnification).max(ROUNDING);
         let assembly = Assembly::new(
             &statement.formulation,
-            lines(statement, bases),
+            lines(statement, bases, spacing),
             data_accuracy,
             Box::new(|| control.stopped()),
         )?;
@@ -221,6 +221,21 @@ impl<'a> Level<'a> {
     /// A smooth free part of unit size for each field.
     pub fn probes(&self) -> Vec<Train> {
         self.spaces.iter().map(|space| Train::product(space.frames.iter().map(|frame| frame.probe.clone()))).collect()
+    }
+
+    /// The probes with this shape along one axis.
+    pub fn shaped_probes(&self, axis: AxisId, shape: impl Fn(f64) -> f64) -> Vec<Train> {
+        let line = &self.assembly.lines[axis];
+        let values: Vec<f64> = line.rule.nodes.iter().zip(&line.roots).map(|(&x, root)| root * shape(x)).collect();
+        let coefficients = multiply(line.weighted(0).transpose(), linalg::column(&values));
+        let shaped = |space: &Subspace| {
+            let own = multiply(space.frames[axis].columns.transpose(), coefficients.as_ref());
+            let factor = |(other, frame): (AxisId, &Rc<Frame>)| {
+                if other == axis { own.col_as_slice(0).to_vec() } else { frame.probe.clone() }
+            };
+            Train::product(space.frames.iter().enumerate().map(factor))
+        };
+        self.spaces.iter().map(shaped).collect()
     }
 
     /// A form's operators on the free parts. Those of high rank are rounded to `tolerance`.

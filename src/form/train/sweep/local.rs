@@ -29,8 +29,8 @@ pub struct Local<'a> {
 }
 
 impl<'a> Local<'a> {
-    pub fn new(curvature: &'a Curvature, last: Option<&Diagonal>) -> Self {
-        let diagonal = Diagonal::new(curvature, last);
+    pub fn new(curvature: &'a Curvature, last: Option<&Diagonal>, is_direct: bool) -> Self {
+        let diagonal = Diagonal::new(curvature, last, is_direct && curvature.products_per_factoring().is_some());
         let divisors = diagonal.stiffness.iter().map(|&entry| if entry == 0.0 { 1.0 } else { entry.abs() }).collect();
         Self { curvature, diagonal, divisors, indefinite: false, factor: None }
     }

@@ -112,8 +112,13 @@ impl Sweeper {
 
     /// Goes to the middle axis, and changes no field.
     pub fn centre(&mut self) {
+        self.walk(self.frames.len() / 2);
+    }
+
+    /// Turns, and passes so many axes without changing any field.
+    pub fn walk(&mut self, count: usize) {
         self.turn();
-        for axis in 0..self.frames.len() / 2 {
+        for axis in 0..count {
             for (field, core) in self.active[0].iter_mut().enumerate() {
                 let weights;
                 (self.frames[axis][field], weights) = core.orthogonalized();

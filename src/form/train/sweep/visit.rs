@@ -32,7 +32,7 @@ impl Sweeper {
         let curvature = site.curvature(&self.active[0]);
         let (mut local, gradient) = threads::both(
             2.0 * curvature.product_cost(),
-            || Local::new(&curvature, self.diagonal.as_ref()),
+            || Local::new(&curvature, self.diagonal.as_ref(), self.frames.len() == 1 && self.eigenvalues.is_empty()),
             || self.eigenvalues.is_empty().then(|| site.gradient(&self.active[0])),
         );
         if let Some(gradient) = gradient {

@@ -17,13 +17,14 @@ pub struct Diagonal {
 }
 
 impl Diagonal {
-    /// `last` is that of a like curvature, whose rotations along the axis may serve again.
-    pub fn new(curvature: &Curvature, last: Option<&Diagonal>) -> Self {
+    /// `last` is that of a like curvature, whose rotations along the axis may serve again. One that `is_spare`, since
+    /// the matrix will be factored, is not worth rotating.
+    pub fn new(curvature: &Curvature, last: Option<&Diagonal>, is_spare: bool) -> Self {
         let mut this = Self { rotations: Vec::new(), stiffness: Vec::new(), mass: Vec::new() };
         for (field, shape) in curvature.shapes.iter().enumerate() {
             let own = |mass: bool| curvature.of(mass).filter(move |each| (each.row, each.column) == (field, field));
             let mut traces = shape.map(|size| Matrix::zeros(size, size));
-            for coupling in own(false) {
+            for coupling in own(false).filter(|_| !is_spare) {
                 for (sum, part) in traces.iter_mut().zip(coupling.partial_traces()) {
                     *sum += &part;
                     *sum += part.transpose();

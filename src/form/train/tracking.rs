@@ -1,0 +1,77 @@
+//! Follows a narrow feature in a function of a field, in one axis.
+//!
+//! A descent moves such a feature to wherever the nodes miss it. So the nodes are made dense everywhere, which costs no
+//! unknowns, and the pieces are cut anew at the feature's contours until those stay put: a moving mesh.
+
+use super::Trains;
+use super::stage::Stage;
+use crate::basis::Basis;
+
+/// Gauss rules of more nodes take seconds to make.
+const MOST_NODES: f64 = 4000.0;
+/// A contour stays put if a cut is within this share of the way to the next contour.
+const STRAY: f64 = 0.25;
+/// A wall whose conductivity has a peak of 100 needs five moves.
+const MOST_MOVES: usize = 12;
+/// The degrees after the first moves; each later one adds 1. Newton's steps creep on the first, so that must be cheap.
+/// Below the last, the cuts hold the feature back.
+const DEGREES: [usize; 3] = [4, 7, 10];
+/// Least squares that fails on this many meshes moves the feature by only its own width on each.
+const MOST_FAILURES: usize = 4;
+
+#[derive(Clone, Copy)]
+pub struct Tracking {
+    /// The widest gap between nodes. Infinite until a feature has been missed.
+    pub spacing: f64,
+    /// The loosest for a level: a step that is taken on trust must not cross the feature.
+    pub accuracy: f64,
+    moves: usize,
+    failures: usize,
+}
+
+impl Tracking {
+    pub const IDLE: Self = Self { spacing: f64::INFINITY, accuracy: f64::INFINITY, moves: 0, failures: 0 };
+
+    pub fn is_lost(&self) -> bool {
+        self.failures >= MOST_FAILURES
+    }
+}
+
+impl Trains<'_> {
+    /// The bases on which to solve again, if this stage has not caught a feature.
+    pub(super) fn track(&mut self, stage: &Stage) -> Option<Vec<Basis>> {
+        let ([first], [solution], None) = (&self.setup.bases[..], &stage.solutions[..], self.options.degree) else {
+            return None;
+        };
+        let (functions, stopped) = (self.statement.functions(), || self.control.stopped());
+        let (Tracking { spacing, accuracy, moves, failures }, basis) =
+            (&mut self.tracking, &solution.windows[0].bases[0]);
+        if spacing.is_infinite() {
+            let unseen = functions.unseen(solution, &stopped).filter(|unseen| unseen.error > self.tolerance)?;
+            *spacing = (unseen.width / 2.0).max(basis.length() / MOST_NODES);
+            *accuracy = super::FIRST_ACCURACY * *spacing / basis.length();
+            return Some(stage.bases());
+        }
+        *failures += usize::from(stage.found.has_violation() && stage.found.change > super::FIRST_ACCURACY);
+        (*moves < MOST_MOVES && *failures < MOST_FAILURES).then_some(())?;
+        let mut contours = functions.contours(solution, &stopped).ok()?;
+        contours.dedup_by(|next, last| *next - *last < *spacing / 10.0);
+        let has_strayed = |index: usize| {
+            let (place, piece) = (contours[index], basis.pieces[basis.locate(contours[index])]);
+            let beside = [index.wrapping_sub(1), index + 1].into_iter().filter_map(|other| contours.get(other));
+            let gap = beside.map(|other| (other - place).abs()).fold(basis.length(), f64::min);
+            (place - piece.low).min(piece.high - place) > STRAY * gap
+        };
+        (0..contours.len()).any(has_strayed).then_some(())?;
+        let mut moved = first.clone();
+        contours.iter().for_each(|&place| super::setup::cut(&mut moved, place, *spacing / 10.0));
+        let least = DEGREES.get(*moves).map_or_else(|| DEGREES[2] + *moves - 2, |degree| *degree);
+        for piece in &mut moved.pieces {
+            // The data need at most the root of a part's share of their degree.
+            let share = piece.width() / first.pieces[first.locate(piece.global(0.0))].width();
+            *piece = piece.with_degree(least.max((share.sqrt() * piece.degree as f64).ceil() as usize));
+        }
+        *moves += 1;
+        Some(vec![moved]).filter(|bases| super::setup::too_fine(bases, 1).is_none())
+    }
+}
