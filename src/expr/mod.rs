@@ -95,6 +95,11 @@ impl Jet {
         self.orders.iter().find(|(a, _)| *a == axis).map_or(0, |(_, order)| *order)
     }
 
+    /// The sum of its orders along all axes.
+    pub fn total_order(&self) -> usize {
+        self.orders.iter().map(|(_, order)| order).sum()
+    }
+
     pub fn differentiated(&self, axis: AxisId) -> Self {
         self.with_order(axis, self.order(axis) + 1)
     }

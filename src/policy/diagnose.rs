@@ -19,7 +19,7 @@ pub fn about(statement: &Statement, field: FieldId, message: impl FnOnce(&str) -
     let declared = &statement.problem.fields[field];
     let orders = statement.interior().filter_map(|block| {
         let own = block.derivatives.iter().filter(|each| each.jet.field == field);
-        Some((block.span, own.map(|each| each.jet.orders.iter().map(|(_, order)| order).sum::<usize>()).max()?))
+        Some((block.span, own.map(|each| each.jet.total_order()).max()?))
     });
     let span = orders.min_by_key(|(_, order)| std::cmp::Reverse(*order)).map(|(span, _)| span);
     let span = statement.problem.objective.map(|(_, span)| span).or(span).unwrap_or(declared.span);
@@ -48,7 +48,7 @@ pub fn singular(statement: &Statement, null: &Weakest, misfit: Option<(Span, f64
     let name = &free.map_or(declared, |field| &problem.fields[field]).name;
     // Only a drift, a derivative of odd order, makes a barrier that is exponentially hard to cross.
     let mut derivatives = statement.interior().flat_map(|block| &block.derivatives);
-    let has_drift = derivatives.any(|each| each.jet.orders.iter().map(|(_, order)| order).sum::<usize>() % 2 == 1);
+    let has_drift = derivatives.any(|each| each.jet.total_order() % 2 == 1);
     let is_resonant = statement.is_linear && !has_drift && statement.origin().is_none();
     let (freedom, hint) = match free {
         Some(_) => (

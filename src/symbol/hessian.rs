@@ -170,8 +170,8 @@ fn along(terms: &[(&[Jet; 2], f64)], direction: &[f64]) -> Vec<Entry> {
     let factor = |jet: &Jet| -> Complex64 {
         jet.orders.iter().map(|&(axis, order)| (Complex64::I * direction[axis]).powu(order as u32)).product()
     };
-    let entry = |&(pair @ [left, right], value): &(&[Jet; 2], f64)| {
-        let power = pair.iter().flat_map(|jet| &jet.orders).map(|(_, order)| *order as i32).sum();
+    let entry = |&([left, right], value): &(&[Jet; 2], f64)| {
+        let power = (left.total_order() + right.total_order()) as i32;
         ([left.field, right.field], power, value * factor(left).conj() * factor(right))
     };
     terms.iter().map(entry).filter(|entry: &Entry| entry.2 != Complex64::ZERO).collect()

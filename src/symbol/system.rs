@@ -165,7 +165,7 @@ impl Block {
                 && let Ok(row) = rows.binary_search(equation)
             {
                 let factor: Complex64 = across().map(|&(other, order)| wave[other].powu(order as u32)).product();
-                let powers = (jet.order(axis), across().map(|(_, order)| order).sum());
+                let powers = (jet.order(axis), jet.total_order() - jet.order(axis));
                 matrix[row][self.column(jet)].add(powers, value * Ball::exact(factor / length.powi(powers.0 as i32)));
             }
         }

@@ -232,7 +232,7 @@ impl<'a> Lowering<'a> {
                 own.has_maximum |= child.has_maximum;
             }
             own.order += match node {
-                Node::Jet(jet) => jet.orders.iter().map(|(_, order)| order).sum(),
+                Node::Jet(jet) => jet.total_order(),
                 Node::Diff(..) => 1,
                 _ => 0,
             };
