@@ -20,7 +20,7 @@ use crate::problem::Source;
 use crate::tensor::Tensor;
 
 /// Every field on one time window, or on the whole box.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct State {
     /// One for each axis.
     pub bases: Vec<Basis>,
@@ -29,7 +29,7 @@ pub struct State {
 }
 
 /// One solution, or one eigenmode.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Solution {
     /// Adjoining and ascending in time. They may stop short of the time axis's range.
     pub windows: Vec<State>,

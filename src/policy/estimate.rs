@@ -6,8 +6,9 @@ use crate::diagnostic::Diagnostic;
 use crate::expr::FieldId;
 use crate::linalg::Extremes;
 use crate::model::Solution;
-use crate::query::{self, Distance, Gap};
+use crate::query::{self, Distance, Gap, Reported};
 use crate::statement::Statement;
+use std::cell::OnceCell;
 
 /// A probe of few terms, or at sampled points, underrates the amplification by up to this.
 const BOUND_SAFETY: f64 = 2.0;
@@ -24,6 +25,7 @@ const CLOSER: [f64; 2] = [1e-4, 1e-2];
 const CHEAP: usize = 2000;
 
 /// A level's distances from its rivals; or if it has none, from the level before.
+#[derive(Default)]
 pub struct Comparison {
     /// Each with the factor that makes an error of it.
     distance: Option<Distance>,
@@ -33,29 +35,34 @@ pub struct Comparison {
     has_witness: bool,
     /// The changes before any allowance for erratic ones.
     changes: Vec<f64>,
+    reported: Reported,
+    /// [`query::variation`], which only a faint number needs.
+    variation: OnceCell<f64>,
 }
 
 impl Comparison {
     pub fn new(
         statement: &Statement,
         level: &Level,
-        last: Option<Self>,
+        last: Self,
         tolerance: f64,
         control: &Control,
     ) -> Result<Self, Diagnostic> {
         let (problem, stopped) = (statement.problem, || control.stopped());
-        let mut this = Self { distance: None, kept: None, has_witness: false, changes: Vec::new() };
-        let (witness, before) = last.map_or((None, Vec::new()), |last| (last.kept, last.changes));
+        let Self { kept: witness, changes: before, reported, .. } = last;
+        let mut this = Self { reported, ..Self::default() };
         if level.rivals.is_empty() && level.is_checked() {
             let has_numbers = !problem.reports.is_empty() || problem.fields.iter().any(|field| field.axes.is_empty());
             let is_fine = tolerance < ROUGH_BOUND.0 && level.residual < ROUGH_BOUND.0 && witness.is_some();
             let earlier = witness.as_ref().map_or(&level.modes[..], std::slice::from_ref);
-            let distance = (has_numbers || is_fine).then(|| query::distance(problem, earlier, &level.modes, &stopped));
+            let distance = (has_numbers || is_fine)
+                .then(|| query::distance_after(&mut this.reported, problem, [earlier, &level.modes], &stopped));
             (this.distance, this.has_witness) = (distance.transpose()?, witness.is_some());
             this.kept = level.modes.first().cloned();
         }
         for rival in &level.rivals {
-            let mut distance = query::distance(problem, &rival.modes, &level.modes, &stopped)?;
+            let mut distance =
+                query::distance_after(&mut this.reported, problem, [&rival.modes, &level.modes], &stopped)?;
             distance.gaps_mut().for_each(|gap| gap.difference *= rival.factor);
             if let Some(sum) = &this.distance {
                 distance.gaps_mut().zip(sum.gaps()).for_each(|(gap, earlier)| gap.difference += earlier.difference);
@@ -100,7 +107,7 @@ impl Estimate {
         weakest: Option<&Weakest>,
         tolerance: f64,
     ) -> Self {
-        let Distance { fields, numbers, variation } = comparison.distance.clone().unwrap_or_default();
+        let Distance { fields, numbers } = comparison.distance.clone().unwrap_or_default();
         let worst = fields.iter().argmax(|gap| gap.relative(tolerance));
         let change = worst.map_or(0.0, |gap| gap.relative(tolerance));
         let field = worst.and_then(|gap| statement.problem.fields.iter().position(|field| field.name == gap.name));
@@ -142,11 +149,14 @@ impl Estimate {
             Gap { difference: error, ..gap }
         };
         let mut numbers: Vec<Gap> = numbers.into_iter().map(with_error).collect();
-        let closer = [if level.unknowns > CHEAP { CLOSER[0] * variation } else { 0.0 }, CLOSER[1] * variation];
+        let variation = || {
+            *comparison.variation.get_or_init(|| query::variation(statement.problem, &level.modes[0]).unwrap_or(1.0))
+        };
+        let closer = [if level.unknowns > CHEAP { CLOSER[0] } else { 0.0 }, CLOSER[1]];
         let [demand, error] = [0, 1].map(|lenience| {
             let relative = |number: &Gap| {
                 let own = number.over(number.size);
-                let faint = if number.may_be_zero() { closer[lenience] } else { 0.0 };
+                let faint = if number.may_be_zero() { closer[lenience] * variation() } else { 0.0 };
                 let floor = number.natural * (ROUNDING[lenience] / tolerance).max(faint).min(1.0);
                 if own <= tolerance { own } else { number.over(number.size.max(floor)) }
             };

@@ -39,7 +39,7 @@ pub fn refine(
     tolerance: f64,
     control: &Control,
 ) -> Result<Outcome, Diagnostic> {
-    let mut judge = Judge { statement, tolerance, control, last: None, weakest: None };
+    let mut judge = Judge { statement, tolerance, control, last: Comparison::default(), weakest: None };
     let (mut accuracy, mut best) = (first_accuracy(tolerance), None::<(Level, Estimate)>);
     let (mut pace, mut excess) = (Pace::START, f64::INFINITY);
     let (obstacle, is_last) = loop {
@@ -153,7 +153,7 @@ struct Judge<'a> {
     statement: &'a Statement<'a>,
     tolerance: f64,
     control: &'a Control,
-    last: Option<Comparison>,
+    last: Comparison,
     weakest: Option<Weakest>,
 }
 
@@ -167,7 +167,7 @@ impl Judge<'_> {
         is_final: impl Fn(&Estimate, &Level) -> bool,
     ) -> Result<Estimate, Diagnostic> {
         let Self { statement, tolerance, control, .. } = *self;
-        let comparison = Comparison::new(statement, level, self.last.take(), tolerance, control)?;
+        let comparison = Comparison::new(statement, level, std::mem::take(&mut self.last), tolerance, control)?;
         let with = |level: &Level, weakest: &Option<Weakest>| {
             Estimate::new(statement, level, &comparison, weakest.as_ref(), tolerance)
         };
@@ -206,7 +206,7 @@ impl Judge<'_> {
             level.shared.push((Cause::Unchecked, f64::INFINITY));
             estimate = with(level, &None);
         }
-        self.last = Some(comparison);
+        self.last = comparison;
         Ok(estimate)
     }
 

@@ -1,7 +1,7 @@
 //! How far apart two solutions of one problem are, whatever their pieces, degrees, forms and windows.
 
 use super::scale::Scales;
-use super::{Patience, Result, Stopped, anchor, mesh, report, solved_range, whole};
+use super::{Measured, Patience, Result, Stopped, anchor, mesh, report, solved_range, whole};
 use crate::basis::{Basis, Piece, Rule};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, Expr, FieldId, Graph, Jet};
@@ -40,8 +40,6 @@ pub struct Distance {
     /// The unknown numbers, each mode's eigenvalue, and the reports. A report that neither solution gives a value,
     /// as when they stop short in time, is left out: that is a fault for [`report`] to name, and no measure of error.
     pub numbers: Vec<Gap>,
-    /// The least share of its size by which any field varies, if there are numbers. An offset makes it small.
-    pub variation: f64,
 }
 
 impl Gap {
@@ -78,9 +76,35 @@ impl Distance {
     }
 }
 
+/// The reports of the last solution that was compared, which is often the next one's rival.
+#[derive(Default)]
+pub struct Reported(Option<(Solution, Vec<Measured>)>);
+
+impl Reported {
+    /// NaN for one that has no value.
+    fn of(&self, problem: &Problem, solution: &Solution, patience: Patience) -> Vec<Measured> {
+        let measured =
+            |each| report(problem, solution, each, patience).unwrap_or(Measured { value: f64::NAN, error: 0.0 });
+        match &self.0 {
+            Some((known, reports)) if known == solution => reports.clone(),
+            _ => problem.reports.iter().map(measured).collect(),
+        }
+    }
+}
+
 /// Compares two solutions, or two lists of eigenmodes, over the time that both cover. Reports are taken on the first
 /// mode, and those that were `stopped` are infinitely far apart.
 pub fn distance(problem: &Problem, first: &[Solution], second: &[Solution], stopped: Stopped) -> Result<Distance> {
+    distance_after(&mut Reported::default(), problem, [first, second], stopped)
+}
+
+/// As [`distance`], for one of a series of comparisons.
+pub fn distance_after(
+    known: &mut Reported,
+    problem: &Problem,
+    [first, second]: [&[Solution]; 2],
+    stopped: Stopped,
+) -> Result<Distance> {
     let (a, b) = (&first[0], &second[0]);
     let (mut gaps, mut owners) = (Vec::<Gap>::new(), Vec::new());
     for (field, [first, second, difference]) in problem.fields.iter().zip(norms(problem, a, b)?) {
@@ -116,11 +140,13 @@ pub fn distance(problem: &Problem, first: &[Solution], second: &[Solution], stop
             false => distance.fields.extend(problem.eigenvalue().is_none().then(|| gap.clone())),
         }
     }
+    if problem.reports.is_empty() || gaps.iter().any(|gap| !gap.difference.is_finite()) {
+        return Ok(distance);
+    }
     let patience = Patience::new(stopped);
-    for each in problem.reports.iter().filter(|_| gaps.iter().all(|gap| gap.difference.is_finite())) {
-        let measured =
-            |solution| report(problem, solution, each, patience).map_or((f64::NAN, 0.0), |it| (it.value, it.error));
-        let [(old, _), (new, noise)] = [a, b].map(measured);
+    let [before, after] = [a, b].map(|solution| known.of(problem, solution, patience));
+    for ((each, old), &Measured { value: new, error: noise }) in problem.reports.iter().zip(before).zip(&after) {
+        let old = old.value;
         if !(old.is_nan() && new.is_nan()) || patience.is_over() {
             let (name, size, natural) = (each.name.clone(), new.abs(), scales.of(each.value));
             let (sensitivity, noise) = (scales.sensitivity(each.value, size), noise.max(f64::EPSILON * natural));
@@ -135,7 +161,7 @@ pub fn distance(problem: &Problem, first: &[Solution], second: &[Solution], stop
             });
         }
     }
-    distance.variation = if distance.numbers.is_empty() { 1.0 } else { variation(problem, b)? };
+    known.0 = Some((b.clone(), after));
     Ok(distance)
 }
 
@@ -161,8 +187,9 @@ pub fn forcing(
     Ok(1.0 + DATA_ROUNDINGS * (ratios.fold(1.0, f64::max) - 1.0))
 }
 
-/// The least share of its size by which a field differs from its value at the start of the box.
-fn variation(problem: &Problem, solution: &Solution) -> Result<f64> {
+/// The least share of its size by which a field differs from its value at the start of the box. An offset makes it
+/// small.
+pub fn variation(problem: &Problem, solution: &Solution) -> Result<f64> {
     let starts: Vec<f64> = (0..problem.fields.len()).map(|field| solution.number(field)).collect();
     let flat = |state: &State| {
         let least = |basis: &Basis| Basis::from(Piece { high: basis.high(), degree: 0, ..basis.pieces[0] });

@@ -15,7 +15,7 @@ mod scale;
 mod unseen;
 mod whole;
 
-pub use distance::{Distance, Gap, distance, forcing};
+pub use distance::{Distance, Gap, Reported, distance, distance_after, forcing, variation};
 pub use measure::Measured;
 pub use patience::{Patience, Stopped};
 pub use quantity::Quantity;

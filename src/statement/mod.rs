@@ -38,6 +38,7 @@ pub struct Statement<'a> {
     pub is_linear: bool,
     /// By axis.
     counts: Vec<Count>,
+    origin: Option<(AxisId, f64)>,
 }
 
 impl<'a> Statement<'a> {
@@ -98,8 +99,10 @@ impl<'a> Statement<'a> {
             }
         }
         let is_linear = problem::is_linear(&graph, &blocks.iter().map(|block| block.residual).collect::<Vec<_>>());
-        let mut statement = Self { problem, graph, blocks, survey, orders, joins, is_linear, counts: Vec::new() };
+        let mut statement =
+            Self { problem, graph, blocks, survey, orders, joins, is_linear, counts: Vec::new(), origin: None };
         statement.counts = statement.counted();
+        statement.origin = statement.find_origin();
         proceed(stopped).map(|()| statement)
     }
 
@@ -160,6 +163,10 @@ impl<'a> Statement<'a> {
     /// The axis of an initial-value problem and the end that it starts from: all that is known along it sits there,
     /// and nothing ties one place on it to another. In one axis that need not be time.
     pub fn origin(&self) -> Option<(AxisId, f64)> {
+        self.origin
+    }
+
+    fn find_origin(&self) -> Option<(AxisId, f64)> {
         let axis = self.problem.time().or((self.problem.axes.len() == 1 && self.order(0) > 0).then_some(0))?;
         let range = &self.problem.axes[axis];
         let has_axis = |field: FieldId| self.problem.fields[field].axes.contains(&axis);

@@ -22,7 +22,7 @@ const THIN: usize = 32;
 const SMALL: usize = 2048;
 
 /// The coefficients of one field over *all* the axes; along an axis that it lacks, it is constant.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Tensor {
     Sum(Sum),
     Train(Train),

@@ -16,7 +16,7 @@ const LONGEST: usize = 10;
 
 /// Each line along the first axis is its length in bytes, and then its entries as multiples of a quantum. All are
 /// postcard's variable-length integers. Clones share them.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Packed {
     sizes: Vec<usize>,
     exponent: i32,

@@ -8,6 +8,14 @@ pub struct Sum {
     pub factors: Vec<Matrix>,
 }
 
+/// faer panics on comparing matrices of unlike shapes.
+impl PartialEq for Sum {
+    fn eq(&self, other: &Self) -> bool {
+        self.factors.iter().map(Matrix::shape).eq(other.factors.iter().map(Matrix::shape))
+            && self.factors == other.factors
+    }
+}
+
 impl Sum {
     /// The sum of no terms, over axes of these sizes.
     pub fn empty(sizes: impl IntoIterator<Item = usize>) -> Self {

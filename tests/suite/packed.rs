@@ -155,7 +155,7 @@ fn distances_are_those_of_the_unpacked_arrays() {
         let measure = |a: &Solution, b: &Solution| {
             let [a, b] = [a, b].map(std::slice::from_ref);
             let distance = query::distance(&problem, a, b, &|| false).unwrap();
-            [distance.fields[0].size, distance.fields[0].difference, distance.variation]
+            [distance.fields[0].size, distance.fields[0].difference, query::variation(&problem, &b[0]).unwrap()]
         };
         let [a, b] =
             [&[0.0, 0.3, 1.0][..], &[0.0, 0.1, 0.6, 0.9]].map(|it| random_solution(&is_periodic, time, it, random));

@@ -95,8 +95,9 @@ fn missed<'p>(
     tolerance: f64,
     control: &Control,
 ) -> Vec<(&'p Peak, f64)> {
+    let mut slices = Slices::new(problem, Some(solution), control);
     let error = |peak: &'p Peak| {
-        let error = Slices::new(problem, Some(solution), control).error(&peak.line, peak.centre);
+        let error = slices.error(&peak.line, peak.centre);
         let (basis, place) = (&solution.windows[0].bases[peak.line.axis], peak.place(problem));
         let piece = basis.pieces[basis.locate(place)];
         // A peak that the mesh holds is judged like the rest, by its share of the mean square.
