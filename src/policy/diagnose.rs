@@ -146,7 +146,7 @@ pub(super) fn shortfall(
     estimate: &Estimate,
     tolerance: f64,
 ) -> Result<Diagnostic, Diagnostic> {
-    let (problem, of_fields) = (statement.problem, estimate.terms.iter().map(|(_, size)| *size).fold(0.0, f64::max));
+    let (problem, of_fields) = (statement.problem, estimate.of_fields());
     let say = |message: &dyn Fn(&str) -> String| about(statement, estimate.field, message);
     let is_rough = estimate.part(Cause::Resolution) > (1e-3 * of_fields).max(1e-14);
     // A limit that cuts off more than the tolerance also explains every larger part.

@@ -4,13 +4,12 @@ use super::descent::{Descent, MOST_STEPS};
 use super::forward::Check;
 use super::linear::Direction;
 use super::{resolution, verdict};
-use crate::basis::Basis;
 use crate::diagnostic::Diagnostic;
 use crate::form::grid::TARGETS;
 use crate::form::grid::adapt::Setback;
 use crate::linalg::{self, Extremes};
 use crate::model::Solution;
-use crate::policy::{self, Cause, Discretization, Level, Outcome, Rival, Weakest};
+use crate::policy::{self, Cause, Discretization, Level, Outcome, Rival};
 use crate::query::{self, Distance};
 use crate::statement::Statement;
 
@@ -131,11 +130,6 @@ impl Discretization for Polish<'_> {
                 return Ok(found);
             }
         }
-    }
-
-    /// Each solve of the equations has probed them already.
-    fn weakest(&mut self, _: &[Basis]) -> Option<Weakest> {
-        None
     }
 
     fn evaluations(&self) -> usize {
