@@ -44,7 +44,7 @@ pub struct Descent<'a> {
 
 /// When to stop.
 #[derive(Clone, Copy)]
-pub struct Goal {
+pub struct Stopping {
     /// The share of the residual that may be left.
     pub reduction: f64,
     /// How many of the first steps are sweeps, which are cheap and safe far from a solution.
@@ -117,7 +117,7 @@ impl<'a> Descent<'a> {
         fields: &mut Vec<Tensor>,
         sizes: &[f64],
         runs: &[Run],
-        goal: Goal,
+        goal: Stopping,
     ) -> f64 {
         let mut axes: Vec<usize> = Vec::new();
         runs.iter().for_each(|run| axes.extend((!axes.contains(&run.axis)).then_some(run.axis)));

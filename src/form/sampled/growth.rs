@@ -1,7 +1,7 @@
 //! Equations that are no polynomials, or data that do not separate, in many axes: ranks and degrees grow until
 //! the residual at fresh points is small enough.
 
-use super::descent::{Descent, Goal};
+use super::descent::{Descent, Stopping};
 use super::parameters::{orthonormal, rooted};
 use super::weakest::{CHECKS, weakest};
 use crate::basis::Basis;
@@ -50,7 +50,7 @@ impl Discretization for Growth<'_> {
                 self.grow();
             }
             let reduction = (accuracy / self.residual / 5.0).min(0.01);
-            self.minimize(Goal { reduction, sweeps: SWEEPS, most_steps: MOST_STEPS });
+            self.minimize(Stopping { reduction, sweeps: SWEEPS, most_steps: MOST_STEPS });
             self.residual = linalg::norm(&self.checks().residual(&self.fields));
             self.poor_rounds = if self.residual < POOR * self.least { 0 } else { self.poor_rounds + 1 };
             self.least = self.least.min(self.residual);
@@ -175,7 +175,7 @@ impl<'a> Growth<'a> {
         norms.into_iter().map(|norm| if norm.is_normal() { norm } else { 1.0 }).collect()
     }
 
-    fn minimize(&mut self, goal: Goal) {
+    fn minimize(&mut self, goal: Stopping) {
         let axes: Vec<AxisId> = (0..self.functions.bases.len()).collect();
         let (sizes, runs) = (self.sizes(), Run::all(&self.fields, &axes, |_| 0));
         self.descent.minimize(&self.functions, &mut self.fields, &sizes, &runs, goal);

@@ -10,7 +10,7 @@ mod kernel;
 mod parameters;
 mod weakest;
 
-pub use descent::{Descent, Goal};
+pub use descent::{Descent, Stopping};
 pub use kernel::{Kernels, Kind};
 
 use super::grid::system::System;

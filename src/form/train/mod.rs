@@ -9,14 +9,14 @@
 //! | `program` | The loss as `compile` shows it |
 //! | `setup` | The first bases |
 //! | `equations`, `energy`, `modes` | Each kind of problem, as linear problems |
-//! | `level` | The functions that the fields may be at one resolution |
+//! | `ansatz` | The functions that the fields may be at one resolution |
 //! | `sweep` | One linear problem, an axis at a time |
 //! | `forms` | The statement as forms |
 
+mod ansatz;
 mod energy;
 mod equations;
 mod forms;
-mod level;
 mod modes;
 mod program;
 mod setup;
@@ -30,11 +30,11 @@ use super::Options;
 use crate::basis::{Basis, Spectrum};
 use crate::diagnostic::Diagnostic;
 use crate::policy::uniqueness::SUSPICIOUS;
-use crate::policy::{self, Cause, Control, Discretization, Obstacle, Outcome, Rival, Weakest, diagnose};
+use crate::policy::{self, Cause, Control, Discretization, Level, Obstacle, Outcome, Rival, Weakest, diagnose};
 use crate::problem::Problem;
 use crate::statement::Statement;
+use ansatz::Ansatz;
 use forms::{Energy, Task};
-use level::Level;
 use setup::{FIRST_ACCURACY, Setup};
 use stage::Stage;
 use tracking::Tracking;
@@ -113,9 +113,9 @@ impl<'a> Trains<'a> {
             None => (self.setup.bases.clone(), (100.0 * goal).clamp(FIRST_ACCURACY, 1e-2)),
             Some(last) => {
                 // A residual that is already small holds nothing back, and a level just short of the goal is wasted.
-                let reached = last.tail().max(last.level.accuracy.min(last.found.residual));
+                let reached = last.tail().max(last.ansatz.accuracy.min(last.found.residual));
                 let wanted = Some(reached * LARGEST_STRIDE).filter(|&wanted| wanted > 50.0 * goal).unwrap_or(goal);
-                let accuracy = wanted.min(last.level.accuracy / 2.0).max(policy::FINEST);
+                let accuracy = wanted.min(last.ansatz.accuracy / 2.0).max(policy::FINEST);
                 let mut bases = self.refined(last, accuracy);
                 for ((basis, asked), old) in
                     bases.iter_mut().zip(self.held.take().unwrap_or_default()).zip(last.bases())
@@ -128,13 +128,13 @@ impl<'a> Trains<'a> {
             }
         };
         let (rank, magnification) =
-            (self.options.rank.unwrap_or(LARGEST_RANK), last.map_or(1.0, |it| it.level.magnification));
+            (self.options.rank.unwrap_or(LARGEST_RANK), last.map_or(1.0, |it| it.ansatz.magnification));
         let solved = |this: &mut Self, bases: &[Basis], last: Option<&Stage>| {
             let accuracy = accuracy.min(this.tracking.accuracy);
             let needs = [accuracy, magnification, this.tracking.spacing];
             let stage =
-                this.stage(Level::magnifying(&this.setup.statement, bases, needs, rank, this.control)?, last)?;
-            this.evaluations += stage.level.evaluations;
+                this.stage(Ansatz::magnifying(&this.setup.statement, bases, needs, rank, this.control)?, last)?;
+            this.evaluations += stage.ansatz.evaluations;
             Ok::<_, Diagnostic>(stage)
         };
         let mut stage = solved(self, &bases, last)?;
@@ -153,7 +153,7 @@ impl<'a> Trains<'a> {
         let parts = [
             (Cause::Iteration, found.change),
             (Cause::Rank, found.discarded),
-            (Cause::Resolution, missing.max(stage.level.accuracy / 2.0)),
+            (Cause::Resolution, missing.max(stage.ansatz.accuracy / 2.0)),
         ];
         let power = 1 + i32::from(self.judges_squares());
         let mut shared: Vec<_> = parts.into_iter().map(|(cause, size)| (cause, size.powi(power))).collect();
@@ -192,7 +192,7 @@ impl<'a> Trains<'a> {
 }
 
 impl Discretization for Trains<'_> {
-    fn solve(&mut self, accuracy: f64, _: f64) -> Result<policy::Level, Diagnostic> {
+    fn solve(&mut self, accuracy: f64, _: f64) -> Result<Level, Diagnostic> {
         let mut last = self.last.take();
         let is_first = last.is_none();
         let (stage, goal, is_finest) = loop {
@@ -207,7 +207,7 @@ impl Discretization for Trains<'_> {
             }
             last = Some(stage);
         };
-        let reached = |stage: &Stage| stage.level.accuracy.max(stage.tail()).powi(self.power());
+        let reached = |stage: &Stage| stage.ansatz.accuracy.max(stage.tail()).powi(self.power());
         let mut shared = self.shared(&stage);
         let rival = last.filter(|_| !self.control.stopped()).map(|last| {
             let (contraction, accuracy) = (stage.contraction(&last, self.energy.is_none()), reached(&last));
@@ -220,12 +220,12 @@ impl Discretization for Trains<'_> {
         let cause = if is_finest && stage.shortfall > goal { Cause::Data } else { Cause::Unchecked };
         shared.extend(is_unchecked.then_some((cause, f64::INFINITY)));
         let is_least_squares = self.energy.is_none() && self.setup.eigenvalue.is_none();
-        let level = policy::Level {
+        let level = Level {
             modes: stage.solutions.clone(),
             accuracy: reached(&stage) / self.slack(Some(&stage)),
             rivals: rival.into_iter().collect(),
             shared,
-            truncation: if self.judges_squares() { 0.0 } else { stage.level.accuracy / 2.0 },
+            truncation: if self.judges_squares() { 0.0 } else { stage.ansatz.accuracy / 2.0 },
             residual: stage.found.residual,
             // An energy's own curvature is checked as it is minimised.
             amplification: (!is_least_squares).then_some(1.0),
@@ -242,12 +242,12 @@ impl Discretization for Trains<'_> {
             return None;
         };
         let is_own = last.bases() == bases;
-        let (forms, accuracy) = (last.level.statement, last.level.accuracy);
+        let (forms, accuracy) = (last.ansatz.statement, last.ansatz.accuracy);
         let mut other =
-            if is_own { None } else { Some(Level::new(forms, bases, accuracy, LARGEST_RANK, self.control).ok()?) };
-        let fields = other.as_ref().map(|other| other.transferred(&last.level.assembly.lines, &last.found.modes[0]));
+            if is_own { None } else { Some(Ansatz::new(forms, bases, accuracy, LARGEST_RANK, self.control).ok()?) };
+        let fields = other.as_ref().map(|other| other.transferred(&last.ansatz.assembly.lines, &last.found.modes[0]));
         let fields = (&fields.as_ref().unwrap_or(&last.found.modes[0])[..], last.found.residual);
-        equations::weakest(other.as_mut().unwrap_or(&mut last.level), equations, fields, &mut self.evaluations)
+        equations::weakest(other.as_mut().unwrap_or(&mut last.ansatz), equations, fields, &mut self.evaluations)
     }
 
     fn hold(&mut self, bases: &[Basis]) {

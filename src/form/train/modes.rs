@@ -1,7 +1,7 @@
 //! The lowest modes of an eigenproblem, by sweeps on trains that share their frames.
 
+use super::ansatz::{Ansatz, Found};
 use super::forms::Pencil;
-use super::level::{Found, Level};
 use super::sweep::Sweeper;
 use crate::diagnostic::Diagnostic;
 use crate::linalg;
@@ -15,12 +15,12 @@ const SWEEPS: usize = 40;
 const COMPLEX: f64 = 1e-6;
 
 /// A block for each field, with the sign that makes its mass positive, and the sizes of the eigenvalues and the mass.
-pub fn blocks(level: &mut Level, pencil: &Pencil) -> Result<(Vec<Block>, [f64; 2]), Diagnostic> {
-    let probes = level.probes();
+pub fn blocks(ansatz: &mut Ansatz, pencil: &Pencil) -> Result<(Vec<Block>, [f64; 2]), Diagnostic> {
+    let probes = ansatz.probes();
     let (mut blocks, mut scale, mut heaviest) = (Vec::new(), 0.0, 0.0);
     for (field, probe) in probes.iter().enumerate() {
         let [stiffness, mass] =
-            [&pencil.stiffness, &pencil.mass].map(|form| level.parts(form, Some(field), level.assembly.accuracy));
+            [&pencil.stiffness, &pencil.mass].map(|form| ansatz.parts(form, Some(field), ansatz.assembly.accuracy));
         let (stiffness, mass) = (stiffness?, mass?);
         let own = |parts: &[Part]| parts.iter().find(|part| part.field == field).map(|part| part.operator.apply(probe));
         let weight = own(&mass).map_or(0.0, |result| result.dot(probe));
@@ -35,27 +35,27 @@ pub fn blocks(level: &mut Level, pencil: &Pencil) -> Result<(Vec<Block>, [f64; 2
 }
 
 /// Smooth random modes, as many as the sweeps carry.
-pub fn start(level: &Level, count: usize) -> Vec<Vec<Train>> {
+pub fn start(ansatz: &Ansatz, count: usize) -> Vec<Vec<Train>> {
     let mut random = Rng::with_seed(0);
     let mut mode = |mode: usize| {
-        let mut fields = level.probes();
+        let mut fields = ansatz.probes();
         for core in fields.iter_mut().flat_map(|train| &mut train.cores).filter(|_| mode > 0) {
             let noise = |k: usize| (random.f64() - 0.5) / (1.0 + (k as f64 / count as f64).powi(2));
             core.values = (0..core.size).map(noise).collect();
             let size = linalg::norm(&core.values);
             core.values.iter_mut().for_each(|value| *value /= size);
         }
-        level.whole(&fields)
+        ansatz.whole(&fields)
     };
     (0..count).map(&mut mode).collect()
 }
 
-pub fn solve(level: &mut Level, pencil: &Pencil, start: &[Vec<Train>]) -> Result<Found, Diagnostic> {
-    let (blocks, [eigenvalue_scale, mass]) = blocks(level, pencil)?;
-    let free: Vec<Vec<Train>> = start.iter().map(|fields| level.free(fields)).collect();
-    let mut sweeper = Sweeper::new(blocks, &free, true, level.control);
-    let pass = sweeper.converge(&level.goal(&start[0], &vec![0.0; level.fields()]), SWEEPS);
-    level.evaluations += sweeper.evaluations;
+pub fn solve(ansatz: &mut Ansatz, pencil: &Pencil, start: &[Vec<Train>]) -> Result<Found, Diagnostic> {
+    let (blocks, [eigenvalue_scale, mass]) = blocks(ansatz, pencil)?;
+    let free: Vec<Vec<Train>> = start.iter().map(|fields| ansatz.free(fields)).collect();
+    let mut sweeper = Sweeper::new(blocks, &free, true, ansatz.control);
+    let pass = sweeper.converge(&ansatz.goal(&start[0], &vec![0.0; ansatz.fields()]), SWEEPS);
+    ansatz.evaluations += sweeper.evaluations;
     if pass.indefinite {
         return Err(Diagnostic::new("what the eigenvalue multiplies must keep one sign over the box").at(pencil.span));
     }
@@ -63,12 +63,12 @@ pub fn solve(level: &mut Level, pencil: &Pencil, start: &[Vec<Train>]) -> Result
     let modes = (0..start.len()).map(|mode| {
         let free = sweeper.fields(mode);
         let size = free.iter().map(Train::norm).fold(f64::MIN_POSITIVE, f64::hypot);
-        let sign = free.iter().zip(level.probes()).map(|(field, probe)| field.dot(&probe)).sum::<f64>().signum();
-        level.whole(&free).into_iter().map(|field| field.scaled(sign / size)).collect()
+        let sign = free.iter().zip(ansatz.probes()).map(|(field, probe)| field.dot(&probe)).sum::<f64>().signum();
+        ansatz.whole(&free).into_iter().map(|field| field.scaled(sign / size)).collect()
     });
     Ok(Found {
         modes: modes.collect(),
-        floors: vec![1.0; level.fields()],
+        floors: vec![1.0; ansatz.fields()],
         residual: pass.misfit / (size * mass * sweeper.fields(0).iter().map(Train::norm).fold(0.0, f64::hypot)),
         violation: if pass.imaginary > COMPLEX * size { pass.imaginary / size } else { 0.0 },
         change: pass.change,

@@ -1,9 +1,9 @@
 //! The compiled loss as a sweep meets it at the middle axis: linearised at the guess, with random frames elsewhere.
 
+use super::ansatz::{Ansatz, Subspace};
 use super::energy::Newton;
 use super::equations::{self, JACOBIAN_ACCURACY, Linearization};
 use super::forms::Task;
-use super::level::{Level, Subspace};
 use super::modes;
 use super::setup::{self, Setup};
 use super::sweep::Sweeper;
@@ -42,8 +42,8 @@ pub fn compile(problem: &Problem, options: &Options) -> Result<Box<dyn Program>,
     let statement = Statement::new(problem, options.tolerance(problem))?;
     let setup = Setup::new(&statement, options, &control)?;
     let rank = options.rank.unwrap_or(DEFAULT_RANK);
-    let mut level = Level::new(&setup.statement, &setup.bases, options.tolerance(problem), rank, &control)?;
-    let (blocks, method) = blocks(&mut level, &setup)?;
+    let mut ansatz = Ansatz::new(&setup.statement, &setup.bases, options.tolerance(problem), rank, &control)?;
+    let (blocks, method) = blocks(&mut ansatz, &setup)?;
     let is_weak = blocks.iter().any(|block| block.test.is_some());
     let mut random = Rng::with_seed(options.seed);
     let mut train = |probe: &Train| {
@@ -54,7 +54,7 @@ pub fn compile(problem: &Problem, options: &Options) -> Result<Box<dyn Program>,
         let train = Train { cores: probe.cores.iter().enumerate().map(core).collect() };
         train.clone().scaled(train.norm().recip())
     };
-    let mut sweeper = Sweeper::new(blocks, &[level.probes().iter().map(&mut train).collect()], false, &control);
+    let mut sweeper = Sweeper::new(blocks, &[ansatz.probes().iter().map(&mut train).collect()], false, &control);
     sweeper.centre();
     let (mut site, cores) = sweeper.site();
     let zeros: Vec<Core> = cores.iter().map(|core| Core::zeros(core.left, core.size, core.right)).collect();
@@ -64,28 +64,28 @@ pub fn compile(problem: &Problem, options: &Options) -> Result<Box<dyn Program>,
     let account = format!(
         "{terms}{}\nmodel: shared factors of rank {rank}, with {parameters} parameters on the middle axis\n\
          loss: {method}, one axis at a time\none residual and gradient: {} steps, {:.1e} operations\n",
-        resolution(&level),
+        resolution(&ansatz),
         routine.steps().len(),
         routine.cost() as f64,
     );
-    let (lines, spaces) = (level.assembly.lines, level.spaces);
+    let (lines, spaces) = (ansatz.assembly.lines, ansatz.spaces);
     Ok(Box::new(Compiled { sweeper, routine, offset, lines, spaces, eigenvalue: setup.eigenvalue, terms, account }))
 }
 
-fn blocks<'a>(level: &mut Level<'a>, setup: &'a Setup<'a>) -> Result<(Vec<Block>, &'static str), Diagnostic> {
-    let guesses = level.guesses()?;
+fn blocks<'a>(ansatz: &mut Ansatz<'a>, setup: &'a Setup<'a>) -> Result<(Vec<Block>, &'static str), Diagnostic> {
+    let guesses = ansatz.guesses()?;
     match (&setup.statement.task, &setup.energy) {
-        (Task::Energy(energy), _) => Ok((Newton::new(level, energy, &guesses, &[])?.blocks(0.0)?, "the objective")),
+        (Task::Energy(energy), _) => Ok((Newton::new(ansatz, energy, &guesses, &[])?.blocks(0.0)?, "the objective")),
         (_, Some(energy)) => {
-            Ok((Newton::new(level, energy, &guesses, &[])?.blocks(0.0)?, "the energy of the weak form"))
+            Ok((Newton::new(ansatz, energy, &guesses, &[])?.blocks(0.0)?, "the energy of the weak form"))
         }
-        (Task::Modes(pencil), _) => Ok((modes::blocks(level, pencil)?.0, "the Rayleigh quotient")),
+        (Task::Modes(pencil), _) => Ok((modes::blocks(ansatz, pencil)?.0, "the Rayleigh quotient")),
         (Task::Equations(all), _) => {
-            let free = level.free(&guesses);
-            let fields = level.whole(&free);
-            let residuals = equations::residuals(level, all, &fields)?;
-            let mut linear = Linearization::new(level, all, &fields, JACOBIAN_ACCURACY)?;
-            linear.complete(level, &residuals, Some(&free));
+            let free = ansatz.free(&guesses);
+            let fields = ansatz.whole(&free);
+            let residuals = equations::residuals(ansatz, all, &fields)?;
+            let mut linear = Linearization::new(ansatz, all, &fields, JACOBIAN_ACCURACY)?;
+            linear.complete(ansatz, &residuals, Some(&free));
             Ok((linear.blocks, "the squared residual"))
         }
     }
@@ -133,8 +133,8 @@ fn terms(Setup { statement, energy, .. }: &Setup) -> String {
 }
 
 /// The first level's bases, and how well the data that do not separate were approximated on it.
-fn resolution(level: &Level) -> String {
-    let (formulation, lines) = (&level.statement.formulation, &level.assembly.lines);
+fn resolution(ansatz: &Ansatz) -> String {
+    let (formulation, lines) = (&ansatz.statement.formulation, &ansatz.assembly.lines);
     let problem = &formulation.problem;
     let mut text = "\nbases\n".to_owned();
     let axes: Vec<usize> = (0..lines.len()).collect();
@@ -144,10 +144,10 @@ fn resolution(level: &Level) -> String {
             text += &format!("  {} in [{low}, {high}]: degree {}\n", problem.axis_list(run), piece.degree);
         }
     }
-    for (index, (helper, rank, error)) in level.assembly.sampled_data().enumerate() {
+    for (index, (helper, rank, error)) in ansatz.assembly.sampled_data().enumerate() {
         let name = &problem.fields[formulation.field(Role::Helper(helper))].name;
         text += if index == 0 { "\nprojected data\n" } else { "" };
-        text += &format!("  {name}: rank {rank}, error {:.0e} at fresh points\n", error.max(level.assembly.accuracy));
+        text += &format!("  {name}: rank {rank}, error {:.0e} at fresh points\n", error.max(ansatz.assembly.accuracy));
     }
     text
 }

@@ -1,8 +1,8 @@
 //! What every level shares: the forms, the first bases, and the way back to a solution.
 
+use super::ansatz::Ansatz;
 use super::energy;
 use super::forms::{Energy, Forms};
-use super::level::Level;
 use crate::basis::{Basis, Piece};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{Expr, FieldId, Node};
@@ -86,14 +86,14 @@ impl<'a> Setup<'a> {
         if let Some((time, origin)) = shared.origin().filter(|_| statement.is_parabolic && options.degree.is_none()) {
             let kinks = (0..breaks.len()).any(|axis| axis != time && !breaks[axis].is_empty());
             has_rough_start =
-                kinks || Level::new(&statement, &bases, FIRST_ACCURACY, 1, control)?.disagreement > DISAGREEMENT;
+                kinks || Ansatz::new(&statement, &bases, FIRST_ACCURACY, 1, control)?.disagreement > DISAGREEMENT;
             if has_rough_start {
                 grade(&mut bases[time], origin, options.tolerance(problem));
             }
         }
         let mut energy = statement.elliptic.take();
         if let Some(candidate) = &mut energy {
-            match energy::orientation(&mut Level::new(&statement, &bases, FIRST_ACCURACY, 1, control)?, candidate)? {
+            match energy::orientation(&mut Ansatz::new(&statement, &bases, FIRST_ACCURACY, 1, control)?, candidate)? {
                 Some(sign) if sign < 0.0 => candidate.lagrangian.negate(),
                 Some(_) => {}
                 None => energy = None,
@@ -124,8 +124,8 @@ fn grade(basis: &mut Basis, end: f64, tolerance: f64) {
     let (factor, degree) = GRADING;
     let first = basis.pieces[basis.locate(end)];
     let far = first.low + first.high - end;
-    for level in 1..=(1.0 - tolerance.log(factor) * 4.0 / 3.0).min(8.0) as i32 {
-        cut(basis, end + (far - end) / factor.powi(level), 0.0);
+    for ansatz in 1..=(1.0 - tolerance.log(factor) * 4.0 / 3.0).min(8.0) as i32 {
+        cut(basis, end + (far - end) / factor.powi(ansatz), 0.0);
         let index = basis.locate(end);
         basis.pieces[index] = basis.pieces[index].with_degree(degree);
     }

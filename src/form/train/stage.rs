@@ -1,9 +1,9 @@
 //! The solution at one resolution: its start, the method for its kind of problem, and the bases that should follow.
 
+use super::ansatz::{Ansatz, Found};
 use super::energy::Newton;
 use super::equations::{self, span};
 use super::forms::{Energy, Task};
-use super::level::{Found, Level};
 use super::{Trains, modes, setup};
 use crate::basis::{Basis, Refiner, Spectrum};
 use crate::diagnostic::Diagnostic;
@@ -20,7 +20,7 @@ const CUT_DEGREES: (usize, usize) = (24, 72);
 const MOST_STEEPNESS: f64 = 1e9;
 
 pub struct Stage<'a> {
-    pub level: Level<'a>,
+    pub ansatz: Ansatz<'a>,
     pub found: Found,
     pub solutions: Vec<Solution>,
     /// By axis and then by piece.
@@ -35,7 +35,7 @@ pub struct Stage<'a> {
 
 impl Stage<'_> {
     pub fn bases(&self) -> Vec<Basis> {
-        self.level.assembly.lines.iter().map(|line| line.basis.clone()).collect()
+        self.ansatz.assembly.lines.iter().map(|line| line.basis.clone()).collect()
     }
 
     /// The relative size of the highest degrees.
@@ -47,42 +47,42 @@ impl Stage<'_> {
     pub fn contraction(&self, last: &Stage, is_least_squares: bool) -> f64 {
         match is_least_squares && self.found.violation > 0.0 {
             true if self.found.has_violation() => self.found.violation / last.found.violation,
-            false if self.tail() > self.level.accuracy => self.tail() / last.tail(),
+            false if self.tail() > self.ansatz.accuracy => self.tail() / last.tail(),
             _ => 0.0,
         }
     }
 }
 
 impl<'a> Trains<'a> {
-    pub(super) fn stage(&mut self, mut level: Level<'a>, last: Option<&Stage>) -> Result<Stage<'a>, Diagnostic> {
-        let (forms, lines, modes) = (level.statement, level.assembly.lines.clone(), self.options.modes.unwrap_or(1));
+    pub(super) fn stage(&mut self, mut ansatz: Ansatz<'a>, last: Option<&Stage>) -> Result<Stage<'a>, Diagnostic> {
+        let (forms, lines, modes) = (ansatz.statement, ansatz.assembly.lines.clone(), self.options.modes.unwrap_or(1));
         let kinds: Vec<FieldKind> =
-            forms.formulation.problem.fields[..level.fields()].iter().map(|it| it.kind).collect();
+            forms.formulation.problem.fields[..ansatz.fields()].iter().map(|it| it.kind).collect();
         let transferred =
-            |level: &Level, last: &Stage, fields: &[Train]| level.transferred(&last.level.assembly.lines, fields);
+            |ansatz: &Ansatz, last: &Stage, fields: &[Train]| ansatz.transferred(&last.ansatz.assembly.lines, fields);
         let start = match (last, &forms.task) {
-            (Some(last), _) => last.found.modes.iter().map(|fields| transferred(&level, last, fields)).collect(),
+            (Some(last), _) => last.found.modes.iter().map(|fields| transferred(&ansatz, last, fields)).collect(),
             (None, Task::Modes(_)) => {
-                modes::start(&level, modes * if kinds.contains(&FieldKind::RealPart) { 2 } else { 1 })
+                modes::start(&ansatz, modes * if kinds.contains(&FieldKind::RealPart) { 2 } else { 1 })
             }
-            (None, Task::Equations(equations)) => vec![span::start(&mut level, equations)?],
-            (None, Task::Energy(_)) => vec![level.guesses()?],
+            (None, Task::Equations(equations)) => vec![span::start(&mut ansatz, equations)?],
+            (None, Task::Energy(_)) => vec![ansatz.guesses()?],
         };
-        let multipliers = last.map(|last| transferred(&level, last, &last.found.multipliers)).unwrap_or_default();
+        let multipliers = last.map(|last| transferred(&ansatz, last, &last.found.multipliers)).unwrap_or_default();
         let count = last.map_or(0, |last| last.count + 1);
         // A quadratic's Hessian is the same at every stage, and the second resolves it well enough.
-        let minimize = |level: &mut Level<'a>, energy: &'a Energy| {
-            Newton::new(level, energy, &start[0], &multipliers)?.minimize(count == 1 || !energy.is_quadratic)
+        let minimize = |ansatz: &mut Ansatz<'a>, energy: &'a Energy| {
+            Newton::new(ansatz, energy, &start[0], &multipliers)?.minimize(count == 1 || !energy.is_quadratic)
         };
         let mut found = match &forms.task {
-            Task::Modes(pencil) => modes::solve(&mut level, pencil, &start)?,
-            Task::Energy(energy) => minimize(&mut level, energy)?,
-            Task::Equations(equations) => match self.energy.and_then(|energy| minimize(&mut level, energy).ok()) {
+            Task::Modes(pencil) => modes::solve(&mut ansatz, pencil, &start)?,
+            Task::Energy(energy) => minimize(&mut ansatz, energy)?,
+            Task::Equations(equations) => match self.energy.and_then(|energy| minimize(&mut ansatz, energy).ok()) {
                 Some(found) => found,
                 // Least squares takes what is not definite, and finds any other fault again.
                 None => {
                     self.energy = None;
-                    equations::solve(&mut level, equations, &start[0], false)?
+                    equations::solve(&mut ansatz, equations, &start[0], false)?
                 }
             },
         };
@@ -91,19 +91,19 @@ impl<'a> Trains<'a> {
             found.violation = 0.0;
         }
         // The lift and the free part may cancel to a lower rank.
-        found.modes.iter_mut().flatten().for_each(|field| *field = field.rounded(level.accuracy / 8.0));
+        found.modes.iter_mut().flatten().for_each(|field| *field = field.rounded(ansatz.accuracy / 8.0));
         let solution = |mode: usize| {
             let eigenvalue = self.setup.eigenvalue.map(|place| (place, found.eigenvalues[mode]));
             setup::solution(&lines, &found.modes[mode], eigenvalue)
         };
-        let is_short = level.assembly.shortfall > (30.0 * level.assembly.accuracy).max(1e-13);
+        let is_short = ansatz.assembly.shortfall > (30.0 * ansatz.assembly.accuracy).max(1e-13);
         let stays = last.is_some_and(|last| found.violation > self.tolerance.max(STUCK * last.found.violation));
         Ok(Stage {
             solutions: modes::distinct(&found, &kinds, modes).into_iter().map(solution).collect(),
-            spectra: spectra(&level, &found),
-            shortfall: if is_short { level.assembly.shortfall } else { 0.0 },
+            spectra: spectra(&ansatz, &found),
+            shortfall: if is_short { ansatz.assembly.shortfall } else { 0.0 },
             is_stuck: stays && found.has_violation(),
-            level,
+            ansatz,
             found,
             count,
         })
@@ -111,7 +111,7 @@ impl<'a> Trains<'a> {
 
     /// Bases that should leave tails of this accuracy, and are finer everywhere.
     pub(super) fn refined(&self, stage: &Stage, accuracy: f64) -> Vec<Basis> {
-        let (forms, bases) = (stage.level.statement, stage.bases());
+        let (forms, bases) = (stage.ansatz.statement, stage.bases());
         if self.options.degree.is_some() {
             return bases;
         }
@@ -121,7 +121,7 @@ impl<'a> Trains<'a> {
             let is_slow =
                 self.setup.is_rough || (self.setup.has_rough_start && self.statement.problem.time() != Some(axis));
             // Varying coefficients mix the degrees, so a far finer truncation uncovers higher ones.
-            let uncovers = order > 0 && forms.formulation.is_variable[axis] && 30.0 * accuracy < stage.level.accuracy;
+            let uncovers = order > 0 && forms.formulation.is_variable[axis] && 30.0 * accuracy < stage.ansatz.accuracy;
             let share = if stage.is_stuck || is_slow {
                 2
             } else if uncovers {
@@ -141,8 +141,8 @@ impl<'a> Trains<'a> {
 }
 
 /// The fields' cores but the last must be orthonormal.
-fn spectra(level: &Level, found: &Found) -> Vec<Vec<Spectrum>> {
-    let lines = &level.assembly.lines;
+fn spectra(ansatz: &Ansatz, found: &Found) -> Vec<Vec<Spectrum>> {
+    let lines = &ansatz.assembly.lines;
     let mut cores = vec![Vec::new(); lines.len()];
     for (train, floor) in found.modes.iter().flat_map(|fields| fields.iter().zip(&found.floors)) {
         let size = linalg::norm(&train.cores[lines.len() - 1].values).max(*floor);

@@ -1,6 +1,6 @@
 //! The same loss contracted on the grid of nodes, for few axes. The residual is formed, so nothing cancels.
 
-use super::plan::{Plan, columns, entrywise};
+use super::emitter::{Emitter, columns, entrywise};
 use super::{Factor, Line, Monomial, Reading, System, words};
 use crate::expr::{FieldId, Real};
 use crate::program::{Buffer, Builder, Kernel, Map, Mode, Operand, Shaped, Step};
@@ -45,14 +45,14 @@ pub fn cost(system: &System, lines: &[Line], ranks: &[usize]) -> Option<f64> {
     Some(total)
 }
 
-pub fn emit(plan: &mut Plan, system: &System) {
+pub fn emit(emitter: &mut Emitter, system: &System) {
     let mut sampler = Sampler::default();
     for equation in &system.equations {
         let products = products(equation).expect("the grid has a cost");
         let Some(sites) = products.values().next().map(|words| &words[0].1) else { continue };
         let bare = |factor: &&Factor| Factor { site: factor.site, ..Factor::default() };
         let bare: Vec<Factor> = sites.iter().map(bare).collect();
-        let roots: Vec<&[f64]> = plan.lines.iter().zip(&bare).map(|(line, factor)| line.weights(factor)).collect();
+        let roots: Vec<&[f64]> = emitter.lines.iter().zip(&bare).map(|(line, factor)| line.weights(factor)).collect();
         let (last, others) = roots.split_last().expect("there is an axis");
         let (mut builder, mut inputs) = (Builder::default(), Vec::<Operand>::new());
         let mut input = |builder: &mut Builder, operand| {
@@ -65,7 +65,7 @@ pub fn emit(plan: &mut Plan, system: &System) {
         let (mut plain, mut weighted, mut values) = (Vec::new(), Vec::new(), BTreeMap::new());
         for (jets, words) in &products {
             let mut value =
-                |jet| *values.entry(jet).or_insert_with(|| input(&mut builder, sampler.jet(plan, jet).each()));
+                |jet| *values.entry(jet).or_insert_with(|| input(&mut builder, sampler.jet(emitter, jet).each()));
             let factors: Vec<_> = jets.iter().map(&mut value).collect();
             let product = builder.product(factors);
             if words.iter().flat_map(|(_, word)| word).all(|factor| factor.data.is_none()) {
@@ -73,28 +73,29 @@ pub fn emit(plan: &mut Plan, system: &System) {
             } else {
                 let mut total = vec![0.0; rows * columns];
                 for (weight, word) in words {
-                    let data = outer(*weight, plan.lines.iter().zip(word).map(|(line, factor)| line.weights(factor)));
+                    let data =
+                        outer(*weight, emitter.lines.iter().zip(word).map(|(line, factor)| line.weights(factor)));
                     crate::linalg::add_scaled(&mut total, 1.0, &data);
                 }
-                weighted.push((input(&mut builder, plan.constant(total).each()), product));
+                weighted.push((input(&mut builder, emitter.constant(total).each()), product));
             }
         }
         let weights =
-            [plan.constant(down).per_row(), plan.constant(across).per_column()].map(|it| input(&mut builder, it));
+            [emitter.constant(down).per_row(), emitter.constant(across).per_column()].map(|it| input(&mut builder, it));
         weighted.push((builder.product(weights), builder.sum(plain)));
         let residual = builder.dot(weighted);
         let square = builder.multiply(residual, residual);
-        add_to_loss(plan, Map { kernel: builder.finish(&[square]), rows, columns, inputs, outputs: Vec::new() });
+        add_to_loss(emitter, Map { kernel: builder.finish(&[square]), rows, columns, inputs, outputs: Vec::new() });
     }
 }
 
 /// Sums a map's one result over its points. A large one is cut into slabs of columns, for threads to share.
-fn add_to_loss(plan: &mut Plan, whole: Map) {
+fn add_to_loss(emitter: &mut Emitter, whole: Map) {
     let slabs = (whole.rows * whole.columns / SLAB_POINTS).min(whole.columns).min(MOST_SLABS);
     if slabs < 2 {
-        return plan.forward.push(Step::Map(Map { outputs: vec![(plan.general.uniform(), Mode::Add)], ..whole }));
+        return emitter.forward.push(Step::Map(Map { outputs: vec![(emitter.general.uniform(), Mode::Add)], ..whole }));
     }
-    let sums = plan.layout.buffer(slabs);
+    let sums = emitter.layout.buffer(slabs);
     for slab in 0..slabs {
         let [first, end] = [slab, slab + 1].map(|slab| slab * whole.columns / slabs);
         let part = |&input: &Operand| match input.stride(whole.rows) {
@@ -103,9 +104,9 @@ fn add_to_loss(plan: &mut Plan, whole: Map) {
         };
         let inputs = whole.inputs.iter().map(part).collect();
         let outputs = vec![(sums.part(slab..slab + 1).uniform(), Mode::Write)];
-        plan.forward.push(Step::Map(Map { columns: end - first, inputs, outputs, ..whole.clone() }));
+        emitter.forward.push(Step::Map(Map { columns: end - first, inputs, outputs, ..whole.clone() }));
     }
-    plan.forward.map(Kernel::build(1, |_, sum| sum.to_vec()), slabs, &[sums], &[(plan.general, Mode::Add)]);
+    emitter.forward.map(Kernel::build(1, |_, sum| sum.to_vec()), slabs, &[sums], &[(emitter.general, Mode::Add)]);
 }
 
 /// The outer product, with the first vector fastest.
@@ -118,32 +119,33 @@ fn outer<'a>(scale: f64, vectors: impl Iterator<Item = &'a [f64]>) -> Vec<f64> {
 struct Sampler(BTreeMap<(usize, Jet), Shaped>);
 
 impl Sampler {
-    fn jet(&mut self, plan: &mut Plan, (field, along): &Jet) -> Buffer {
+    fn jet(&mut self, emitter: &mut Emitter, (field, along): &Jet) -> Buffer {
         let (others, last) = along.split_at(along.len() - 1);
-        let left = self.terms(plan, 0, (*field, others.to_vec()));
-        let right = self.terms(plan, others.len(), (*field, last.to_vec()));
-        plan.product(left, right.transpose()).buffer
+        let left = self.terms(emitter, 0, (*field, others.to_vec()));
+        let right = self.terms(emitter, others.len(), (*field, last.to_vec()));
+        emitter.product(left, right.transpose()).buffer
     }
 
-    fn terms(&mut self, plan: &mut Plan, first: usize, jet: Jet) -> Shaped {
+    fn terms(&mut self, emitter: &mut Emitter, first: usize, jet: Jet) -> Shaped {
         let key = (first, jet);
         if let Some(&known) = self.0.get(&key) {
             return known;
         }
-        let (field, rank) = (key.1.0, plan.ranks[key.1.0]);
+        let (field, rank) = (key.1.0, emitter.ranks[key.1.0]);
         let terms = match key.1.1[..] {
-            [] => plan.constant(vec![1.0; rank]).matrix(1, rank),
+            [] => emitter.constant(vec![1.0; rank]).matrix(1, rank),
             [(at, reading)] => {
-                let values = plan.constant_matrix(plan.lines[first].reading(field, at, reading).as_ref());
-                plan.product(values, plan.factor(field, first))
+                let values = emitter.constant_matrix(emitter.lines[first].reading(field, at, reading).as_ref());
+                emitter.product(values, emitter.factor(field, first))
             }
             [ref others @ .., last] => {
-                let fast = self.terms(plan, first, (field, others.to_vec()));
-                let slow = self.terms(plan, first + others.len(), (field, vec![last]));
-                let all = plan.layout.buffer(fast.rows * slow.rows * rank).matrix(fast.rows * slow.rows, rank);
+                let fast = self.terms(emitter, first, (field, others.to_vec()));
+                let slow = self.terms(emitter, first + others.len(), (field, vec![last]));
+                let all = emitter.layout.buffer(fast.rows * slow.rows * rank).matrix(fast.rows * slow.rows, rank);
                 for term in 0..rank {
                     let [target, down, across] = [all, fast, slow].map(|matrix| columns(matrix, term..term + 1).buffer);
-                    plan.forward
+                    emitter
+                        .forward
                         .push(entrywise(target.matrix(fast.rows, slow.rows), [down.per_row(), across.per_column()]));
                 }
                 all

@@ -3,24 +3,24 @@
 //! A [`System`] holds the equations as automata, and a [`Line`] for each axis gives their letters numbers.
 //! The same integral is then contracted over pairs of terms or on a grid, whichever costs less.
 
+mod emitter;
 mod gram;
 mod grid;
 mod line;
 pub mod norm;
 mod pairs;
-mod plan;
-mod strands;
+mod summands;
 mod system;
 mod tuples;
 
 pub use gram::{Gram, Unknowns};
 pub use line::{Line, Series, Window};
-pub use strands::{Crossing, Passage, Strands};
+pub use summands::{Crossing, Passage, Summands};
 pub use system::{DataId, Factor, Monomial, Reading, Site, System, Where, words};
 
 use crate::jit::Compiled;
 use crate::program::{Buffer, Kernel, Memory, Mode, Routine};
-use plan::Plan;
+use emitter::Emitter;
 
 /// A grid with more points than this needs too much memory, whatever it costs.
 const MOST_GRID_POINTS: f64 = 2e6;
@@ -64,18 +64,18 @@ pub struct Loss {
 
 impl Loss {
     pub fn new(shares: &[Share], ranks: &[usize]) -> Loss {
-        let mut plan = Plan::new(shares[0].lines, ranks);
+        let mut emitter = Emitter::new(shares[0].lines, ranks);
         for &Share { system, lines, contraction, .. } in shares {
-            plan.lines = lines;
+            emitter.lines = lines;
             match contraction {
-                Contraction::Pairs => pairs::emit(&mut plan, system),
-                Contraction::Grid => grid::emit(&mut plan, system),
+                Contraction::Pairs => pairs::emit(&mut emitter, system),
+                Contraction::Grid => grid::emit(&mut emitter, system),
             }
         }
         let cancels = shares.iter().any(|share| share.contraction == Contraction::Pairs);
-        let numbers = plan.constant(vec![2.0, 1.0, plan.offset]);
+        let numbers = emitter.constant(vec![2.0, 1.0, emitter.offset]);
         let [two, one, offset] = [0, 1, 2].map(|index| numbers.part(index..index + 1));
-        let Plan { mut layout, parameters, constants, mut forward, mirrored, symmetric, general, .. } = plan;
+        let Emitter { mut layout, parameters, constants, mut forward, mirrored, symmetric, general, .. } = emitter;
         let (value, gradient) = (layout.buffer(1), layout.buffer(parameters.size()));
         let backward = forward.reverse(&mut layout, &[(symmetric, two), (general, one)], &[(parameters, gradient)]);
         let total = Kernel::build(3, |builder, parts| vec![builder.sum(parts.iter().copied())]);

@@ -1,7 +1,7 @@
 //! The residual's norm by an orthogonal sweep over the axes. The pairs square first and subtract afterwards,
 //! so they cannot see a residual below 1e-8 of its terms; here the terms cancel before anything is squared.
 
-use super::strands::{Crossing, Strands};
+use super::summands::{Crossing, Summands};
 use super::{Line, System};
 use crate::linalg::{self, Extremes, Matrix};
 use crate::tensor::Sum;
@@ -12,8 +12,8 @@ const COLUMNS_AT_ONCE: usize = 16;
 
 /// The norm, to within about `accuracy` or to rounding error. It is infinite if `stopped` says so first.
 pub fn of_residual(system: &System, lines: &[Line], fields: &[Sum], accuracy: f64, stopped: &dyn Fn() -> bool) -> f64 {
-    let strands = Strands::new(&system.monomials, fields, None);
-    let crossings = strands.crossings(system, lines, fields);
+    let summands = Summands::new(&system.monomials, fields, None);
+    let crossings = summands.crossings(system, lines, fields);
     // A bound on what the later axes make of each state, which says how exactly it is needed.
     let mut ahead = vec![vec![1.0]];
     for crossing in crossings.iter().rev() {

@@ -1,7 +1,7 @@
 //! Forms at the current fields, on one set of lines: trains of values, and operators.
 
 use super::chain::Chain;
-use super::spelling::Spelling;
+use super::tabulation::Tabulation;
 use super::{Form, Formulation, Helper, Line, Monomial, Operator, Role};
 use crate::basis::Rule;
 use crate::diagnostic::Diagnostic;
@@ -98,10 +98,10 @@ impl<'a> Assembly<'a> {
     pub fn tested(&mut self, form: &Form, test: Option<FieldId>) -> Result<Option<Train>, Diagnostic> {
         let mut sum: Option<Train> = None;
         for term in form.terms.iter().filter(|term| term.trial().is_none() && term.test() == test) {
-            let spellings = self.spellings(form, &[term]);
-            let chain = self.chain(term, &spellings, None)?;
+            let tabulations = self.tabulations(form, &[term]);
+            let chain = self.chain(term, &tabulations, None)?;
             let mut train = self.compressed(&chain, self.accuracy);
-            for (axis, test) in spellings.iter().enumerate().filter_map(|(axis, s)| Some((axis, s.test()?))) {
+            for (axis, test) in tabulations.iter().enumerate().filter_map(|(axis, s)| Some((axis, s.test()?))) {
                 train = train.map_axis(axis, test.as_ref());
             }
             sum = Some(match sum {
@@ -126,11 +126,11 @@ impl<'a> Assembly<'a> {
         if terms.is_empty() {
             return Ok(None);
         }
-        let spellings = self.spellings(form, &terms);
+        let tabulations = self.tabulations(form, &terms);
         let mut trains = Vec::new();
         for term in terms {
             let has_known = term.slots.len() > 1 + usize::from(test.is_some());
-            let chain = self.chain(term, &spellings, Some(tolerance / 4.0))?;
+            let chain = self.chain(term, &tabulations, Some(tolerance / 4.0))?;
             let is_small = chain.rank() <= if has_known { KNOWN_RANK } else { AUTOMATON_RANK };
             self.exact &= is_small && !has_known;
 
@@ -138,7 +138,7 @@ impl<'a> Assembly<'a> {
         }
         let sum = trains.into_iter().reduce(|sum, train| sum.plus(&train));
         Ok(sum.map(|sum| Operator {
-            links: spellings.iter().zip(sum.cores).map(|(each, core)| each.link(core)).collect(),
+            links: tabulations.iter().zip(sum.cores).map(|(each, core)| each.link(core)).collect(),
         }))
     }
 
@@ -165,24 +165,29 @@ impl<'a> Assembly<'a> {
     /// The row that a form's only term, a functional of a trial function, has on one axis.
     pub fn functional(&self, form: &Form, axis: AxisId) -> Matrix {
         let term = &form.terms[0];
-        let spelling = Spelling::new(self.formulation, form, &[term], self.lines[axis].clone(), axis);
-        let chain = Chain { stages: vec![spelling.stage(term, &[], &self.data[axis])] };
-        spelling.link(chain.exact().cores.remove(0)).dense()
+        let tabulation = Tabulation::new(self.formulation, form, &[term], self.lines[axis].clone(), axis);
+        let chain = Chain { stages: vec![tabulation.stage(term, &[], &self.data[axis])] };
+        tabulation.link(chain.exact().cores.remove(0)).dense()
     }
 
-    fn spellings<'b>(&self, form: &'b Form, terms: &[&Monomial]) -> Vec<Spelling<'b>>
+    fn tabulations<'b>(&self, form: &'b Form, terms: &[&Monomial]) -> Vec<Tabulation<'b>>
     where
         'a: 'b,
     {
         self.lines
             .iter()
             .enumerate()
-            .map(|(axis, line)| Spelling::new(self.formulation, form, terms, line.clone(), axis))
+            .map(|(axis, line)| Tabulation::new(self.formulation, form, terms, line.clone(), axis))
             .collect()
     }
 
     /// The term over its known slots, which are first rounded if a tolerance is given.
-    fn chain(&mut self, term: &Monomial, spellings: &[Spelling], tolerance: Option<f64>) -> Result<Chain, Diagnostic> {
+    fn chain(
+        &mut self,
+        term: &Monomial,
+        tabulations: &[Tabulation],
+        tolerance: Option<f64>,
+    ) -> Result<Chain, Diagnostic> {
         for role in &term.slots {
             if let Role::Helper(helper) = *role {
                 self.prepare(helper)?;
@@ -197,11 +202,11 @@ impl<'a> Assembly<'a> {
             Some((slot, tolerance.map_or(Cow::Borrowed(train), |cut| Cow::Owned(train.rounded(cut)))))
         };
         let known: Vec<(usize, Cow<Train>)> = term.slots.iter().enumerate().filter_map(known).collect();
-        let stage = |(axis, spelling): (usize, &Spelling)| {
+        let stage = |(axis, tabulation): (usize, &Tabulation)| {
             let cores: Vec<(usize, &Core)> = known.iter().map(|(slot, train)| (*slot, &train.cores[axis])).collect();
-            spelling.stage(term, &cores, &self.data[axis])
+            tabulation.stage(term, &cores, &self.data[axis])
         };
-        Ok(Chain { stages: spellings.iter().enumerate().map(stage).collect() })
+        Ok(Chain { stages: tabulations.iter().enumerate().map(stage).collect() })
     }
 
     /// Computes a helper, unless it is up to date. One that is given is zero until it is set.

@@ -16,7 +16,7 @@ mod link;
 mod operator;
 mod residual;
 mod site;
-mod spelling;
+mod tabulation;
 
 pub use assembly::Assembly;
 pub use curvature::{Coupling, Curvature, Diagonal};

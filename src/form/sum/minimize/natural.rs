@@ -1,6 +1,6 @@
 //! The empirical natural gradient on a plain sum. The exact loss judges what the sampled points have found.
 
-use crate::form::sampled::{Descent, Goal};
+use crate::form::sampled::{Descent, Stopping};
 use crate::form::sum::fit::{Fit, Scope};
 use crate::form::sum::meter::Meter;
 use crate::loss::sampled::{Functions, Run};
@@ -34,7 +34,7 @@ pub fn minimize(
     loop {
         let mut fields: Vec<Tensor> = fit.fields.iter().cloned().map(Tensor::Sum).collect();
         let runs = Run::all(&fields, &axes, |field| scope.first[field]);
-        let goal = Goal { reduction: target / fit.residual / 2.0, sweeps, most_steps };
+        let goal = Stopping { reduction: target / fit.residual / 2.0, sweeps, most_steps };
         let promised = descent.minimize(&functions, &mut fields, &meter.setup.sizes, &runs, goal);
 
         let mut trial = fit.clone();

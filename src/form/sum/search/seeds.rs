@@ -4,7 +4,7 @@
 use crate::form::sum::fit::{Fit, smooth_random};
 use crate::form::sum::setup::Setup;
 use crate::linalg::{self, Extremes, Matrix};
-use crate::loss::sum::{Crossing, Passage, Strands};
+use crate::loss::sum::{Crossing, Passage, Summands};
 use crate::tensor::Sum;
 use crate::threads;
 use fastrand::Rng;
@@ -25,8 +25,8 @@ const SPLIT: f64 = 0.25;
 /// are left to be solved for. Returns how many were added.
 pub fn add_from_residual(setup: &Setup, fit: &mut Fit, most: usize) -> usize {
     let (system, lines) = (&setup.system, &fit.mesh.lines);
-    let strands = Strands::new(&system.monomials, &fit.fields, None);
-    let crossings = strands.crossings(system, lines, &fit.fields);
+    let summands = Summands::new(&system.monomials, &fit.fields, None);
+    let crossings = summands.crossings(system, lines, &fit.fields);
     let mut added = 0;
     for field in 0..fit.fields.len() {
         let cost = crossings.iter().map(|it| it.values.nrows() * it.edges.len().pow(2)).sum::<usize>() as f64;

@@ -32,14 +32,14 @@ impl Newton<'_, '_> {
 
     /// Moves each multiplier by its penalty's force, and returns the largest relative violation.
     pub(super) fn update_multipliers(&mut self) -> Result<f64, Diagnostic> {
-        self.level.assembly.set_fields(self.fields.clone());
+        self.ansatz.assembly.set_fields(self.fields.clone());
         let size = self.fields.iter().map(Train::norm).fold(f64::MIN_POSITIVE, f64::max);
         self.has_updated = true;
         let mut violation: f64 = 0.0;
         for ((constraint, multiplier), &(curvature, penalty)) in
             self.energy.constraints.iter().zip(&mut self.multipliers).zip(&self.penalties)
         {
-            let assembly = &mut self.level.assembly;
+            let assembly = &mut self.ansatz.assembly;
             let Some(residual) = assembly.values(&constraint.residual)? else { continue };
             let held = assembly.lines.iter().enumerate().filter(|(axis, _)| !constraint.residual.axes.contains(axis));
             let per_volume = held.fold(residual.norm(), |norm, (_, line)| norm / line.basis.length().sqrt());
@@ -55,7 +55,7 @@ impl Newton<'_, '_> {
     pub(super) fn multiplier_series(&self) -> Vec<Train> {
         let series = self.multipliers.iter().zip(&self.energy.constraints).map(|(values, constraint)| {
             let matrices = self.to_coefficients(&constraint.residual.axes);
-            values.as_ref().map_or_else(|| self.level.zero(), |values| values.map_axes(&matrices))
+            values.as_ref().map_or_else(|| self.ansatz.zero(), |values| values.map_axes(&matrices))
         });
         series.collect()
     }
@@ -66,6 +66,6 @@ impl Newton<'_, '_> {
             true => line.weighted(0).transpose().to_owned(),
             false => linalg::column(&line.one()).to_owned(),
         };
-        self.level.assembly.lines.iter().enumerate().map(matrix).collect()
+        self.ansatz.assembly.lines.iter().enumerate().map(matrix).collect()
     }
 }

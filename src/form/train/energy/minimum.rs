@@ -2,8 +2,8 @@
 
 use super::{Newton, PENALTIES, Step};
 use crate::diagnostic::Diagnostic;
-use crate::form::train::level::{self, Found};
-use crate::form::train::sweep::{Goal, Sweeper};
+use crate::form::train::ansatz::{self, Found};
+use crate::form::train::sweep::{Sweeper, Tolerances};
 use crate::symbol::Unstable;
 use crate::tensor::Train;
 
@@ -22,7 +22,7 @@ impl Newton<'_, '_> {
     /// With `needs_proof`, it also makes sure that the Hessian is positive at the end.
     pub fn minimize(mut self, needs_proof: bool) -> Result<Found, Diagnostic> {
         let mut found = Found { change: f64::INFINITY, ..Found::default() };
-        let control = self.level.control;
+        let control = self.ansatz.control;
         for count in (0..=STEPS).take_while(|_| !control.stopped()) {
             // A penalty may be too weak as yet to hold the fields.
             let is_due =
@@ -53,8 +53,8 @@ impl Newton<'_, '_> {
             if control.stopped() || (is_settled && (least > FLAT || is_slender) && !was_shifted) {
                 if self.energy.is_quadratic && (FLAT_UNDER_LOAD..SOFT).contains(&least) {
                     // This level's data were not made for so soft a direction, and the next level's will be.
-                    self.level.magnification = SOFT / least;
-                    found.change = found.change.max(self.level.assembly.accuracy * self.level.magnification);
+                    self.ansatz.magnification = SOFT / least;
+                    found.change = found.change.max(self.ansatz.assembly.accuracy * self.ansatz.magnification);
                 }
                 break;
             }
@@ -70,7 +70,7 @@ impl Newton<'_, '_> {
                 }
                 if least <= FLAT
                     && is_stiff
-                    && (self.level.assembly.exact || self.accuracy <= self.level.assembly.accuracy)
+                    && (self.ansatz.assembly.exact || self.accuracy <= self.ansatz.assembly.accuracy)
                 {
                     return Err(self.fault(least, &direction)?);
                 }
@@ -99,9 +99,9 @@ impl Newton<'_, '_> {
     /// The least curvature, over that of a smooth function, and the direction that has it. Unstable waves make
     /// it doubtful that one product shows it: shear bends a plate along a diagonal.
     fn flattest(&mut self, is_doubtful: bool) -> Result<(f64, Vec<Train>), Diagnostic> {
-        let (blocks, control) = (self.hessian(self.forms.hessian.clone(), 0.0)?, self.level.control);
-        let mut sweeper = Sweeper::new(blocks, &[self.level.probes()], true, control);
-        let mut goal = Goal::new(self.fields.len(), 1e-2, 12, control);
+        let (blocks, control) = (self.hessian(self.forms.hessian.clone(), 0.0)?, self.ansatz.control);
+        let mut sweeper = Sweeper::new(blocks, &[self.ansatz.probes()], true, control);
+        let mut goal = Tolerances::new(self.fields.len(), 1e-2, 12, control);
         // One product of one-axis functions shows most Hessians to be far from flat.
         goal.enriches = false;
         sweeper.sweep(&goal);
@@ -114,7 +114,7 @@ impl Newton<'_, '_> {
             goal.accuracy = 1e-7;
             sweeper.converge(&goal, 8);
         }
-        self.level.evaluations += sweeper.evaluations;
+        self.ansatz.evaluations += sweeper.evaluations;
         Ok((sweeper.eigenvalues[0] / self.curvature, sweeper.fields(0)))
     }
 
@@ -126,20 +126,20 @@ impl Newton<'_, '_> {
         }
         Ok(match self.is_loaded(direction)? {
             true => falls.hint("the loads do not balance, and nothing holds the fields against them beyond rounding"),
-            false => self.level.statement.undetermined(level::largest(direction)),
+            false => self.ansatz.statement.undetermined(ansatz::largest(direction)),
         })
     }
 
     /// Whether a quadratic objective slopes along a direction of no curvature.
     fn is_loaded(&mut self, direction: &[Train]) -> Result<bool, Diagnostic> {
-        self.level.assembly.set_fields(self.level.lifted());
+        self.ansatz.assembly.set_fields(self.ansatz.lifted());
         let (mut slope, mut size) = (0.0, 0.0f64);
         for (field, way) in direction.iter().enumerate() {
-            if let Some(gradient) = self.level.tested(&self.energy.lagrangian.gradient, field)? {
+            if let Some(gradient) = self.ansatz.tested(&self.energy.lagrangian.gradient, field)? {
                 (slope, size) = (slope + gradient.dot(way), size.hypot(gradient.norm()));
             }
         }
         // The direction is known to about the root of its curvature's accuracy.
-        Ok(slope.abs() > FLAT.max(self.level.assembly.accuracy).sqrt() * size)
+        Ok(slope.abs() > FLAT.max(self.ansatz.assembly.accuracy).sqrt() * size)
     }
 }

@@ -9,9 +9,9 @@ mod waves;
 
 pub use orientation::orientation;
 
+use super::ansatz::{self, Ansatz, Found};
 use super::forms::{Derivatives, Energy};
-use super::level::{self, Found, Level};
-use super::sweep::{Goal, Sweeper};
+use super::sweep::{Sweeper, Tolerances};
 use crate::diagnostic::Diagnostic;
 use crate::linalg::Matrix;
 use crate::loss::train::{Block, Form, Operator, Part};
@@ -33,7 +33,7 @@ enum Step {
 }
 
 pub struct Newton<'a, 'b> {
-    level: &'b mut Level<'a>,
+    ansatz: &'b mut Ansatz<'a>,
     energy: &'a Energy,
     /// The objective with its penalties.
     forms: Derivatives,
@@ -59,17 +59,17 @@ pub struct Newton<'a, 'b> {
 impl<'a, 'b> Newton<'a, 'b> {
     /// `known` are the multipliers to start from, if any.
     pub fn new(
-        level: &'b mut Level<'a>,
+        ansatz: &'b mut Ansatz<'a>,
         energy: &'a Energy,
         start: &[Train],
         known: &[Train],
     ) -> Result<Self, Diagnostic> {
-        let free = level.free(start);
-        let fields = level.whole(&free);
-        level.assembly.set_fields(fields.clone());
+        let free = ansatz.free(start);
+        let fields = ansatz.whole(&free);
+        ansatz.assembly.set_fields(fields.clone());
         let (forms, multipliers) = (energy.lagrangian.clone(), vec![None; energy.constraints.len()]);
         let mut this = Self {
-            level,
+            ansatz,
             energy,
             convex: forms.hessian.clone(),
             forms,
@@ -94,7 +94,7 @@ impl<'a, 'b> Newton<'a, 'b> {
             let matrices: Vec<Matrix> =
                 this.to_coefficients(&constraint.residual.axes).iter().map(|m| m.transpose().to_owned()).collect();
             let values = this.multipliers[index].insert(coefficients.map_axes(&matrices)).clone();
-            this.level.assembly.set_helper(constraint.multiplier, values);
+            this.ansatz.assembly.set_helper(constraint.multiplier, values);
         }
         this.raise_penalties(1.0);
         Ok(this)
@@ -105,15 +105,15 @@ impl<'a, 'b> Newton<'a, 'b> {
             return Ok(blocks.clone());
         }
         let block = |field| {
-            Ok(Block { parts: self.level.parts(form, Some(field), self.accuracy)?, known: None, test: Some(field) })
+            Ok(Block { parts: self.ansatz.parts(form, Some(field), self.accuracy)?, known: None, test: Some(field) })
         };
         let blocks: Vec<Block> = (0..self.fields.len()).map(block).collect::<Result<_, Diagnostic>>()?;
-        self.fixed = (self.level.assembly.exact && self.energy.constraints.is_empty()).then(|| blocks.clone());
+        self.fixed = (self.ansatz.assembly.exact && self.energy.constraints.is_empty()).then(|| blocks.clone());
         Ok(blocks)
     }
 
     fn size_of(&mut self, forms: &Derivatives) -> Result<f64, Diagnostic> {
-        let probes = self.level.probes();
+        let probes = self.ansatz.probes();
         let along =
             |(block, probe): (&Block, &Train)| block.apply(&probes).map_or(0.0, |result| result.dot(probe).abs());
         Ok(self.hessian_of(&forms.hessian)?.iter().zip(&probes).map(along).sum())
@@ -121,7 +121,7 @@ impl<'a, 'b> Newton<'a, 'b> {
 
     /// A Hessian plus `shift` times the identity.
     fn hessian(&mut self, form: Form, shift: f64) -> Result<Vec<Block>, Diagnostic> {
-        self.level.assembly.set_fields(self.fields.clone());
+        self.ansatz.assembly.set_fields(self.fields.clone());
         let mut blocks = self.hessian_of(&form)?;
         for (field, block) in blocks.iter_mut().enumerate().filter(|(_, block)| shift > 0.0 || block.parts.is_empty()) {
             let mut operator = Operator::identity(&self.free[field].sizes());
@@ -135,22 +135,22 @@ impl<'a, 'b> Newton<'a, 'b> {
     pub fn blocks(&mut self, shift: f64) -> Result<Vec<Block>, Diagnostic> {
         let mut blocks = self.hessian(self.convex.clone(), shift)?;
         // An exact quadratic is stated about zero, which keeps the rank of its known part low.
-        let is_exact = self.level.assembly.exact && shift == 0.0;
+        let is_exact = self.ansatz.assembly.exact && shift == 0.0;
         if is_exact {
-            self.level.assembly.set_fields(self.level.lifted());
+            self.ansatz.assembly.set_fields(self.ansatz.lifted());
         }
         for (field, block) in blocks.iter_mut().enumerate() {
-            let gradient = self.level.tested(&self.forms.gradient, field)?;
-            self.level.complete(block, gradient, (!is_exact).then_some(&self.free[..]));
+            let gradient = self.ansatz.tested(&self.forms.gradient, field)?;
+            self.ansatz.complete(block, gradient, (!is_exact).then_some(&self.free[..]));
         }
         Ok(blocks)
     }
 
     /// Infinite outside the domain of a function.
     fn value(&mut self, free: &[Train]) -> f64 {
-        self.level.assembly.set_fields(self.level.whole(free));
+        self.ansatz.assembly.set_fields(self.ansatz.whole(free));
         let value =
-            self.level.assembly.values(&self.forms.value).map(|value| value.map_or(0.0, |value| value.to_dense()[0]));
+            self.ansatz.assembly.values(&self.forms.value).map(|value| value.map_or(0.0, |value| value.to_dense()[0]));
         value.ok().filter(|value| !value.is_nan()).unwrap_or(f64::INFINITY)
     }
 
@@ -161,18 +161,18 @@ impl<'a, 'b> Newton<'a, 'b> {
     }
 
     fn move_to(&mut self, free: Vec<Train>) {
-        self.fields = self.level.whole(&free);
+        self.fields = self.ansatz.whole(&free);
         self.free = free;
     }
 
     /// Moves towards `target` while the objective falls, and returns the share of the way.
     fn search(&mut self, target: &[Train], step: f64) -> f64 {
-        let (origin, accuracy) = (self.free.clone(), self.level.assembly.accuracy);
-        let is_trusted = self.energy.is_quadratic || step < UNSEEN_STEP.max(30.0 * self.level.accuracy).min(1e-2);
+        let (origin, accuracy) = (self.free.clone(), self.ansatz.assembly.accuracy);
+        let is_trusted = self.energy.is_quadratic || step < UNSEEN_STEP.max(30.0 * self.ansatz.accuracy).min(1e-2);
         let start = if is_trusted { f64::INFINITY } else { self.value(&origin) };
-        let control = self.level.control;
+        let control = self.ansatz.control;
         for length in (0..40).map(|halvings| 0.5f64.powi(halvings)).take_while(|_| !control.stopped()) {
-            let trial = level::between(&origin, target, length, accuracy);
+            let trial = ansatz::between(&origin, target, length, accuracy);
             if is_trusted || self.value(&trial) < start {
                 self.move_to(trial);
                 return length;
@@ -183,14 +183,14 @@ impl<'a, 'b> Newton<'a, 'b> {
 
     /// One step of Newton's method, and of the multipliers once that is near its end.
     fn step(&mut self, found: &mut Found) -> Result<Step, Diagnostic> {
-        let (floors, control) = (self.floors(), self.level.control);
+        let (floors, control) = (self.floors(), self.ansatz.control);
         let mut sweeper = Sweeper::new(self.blocks(self.shift)?, std::slice::from_ref(&self.free), false, control);
-        let is_exact = self.level.assembly.exact && self.shift == 0.0;
+        let is_exact = self.ansatz.assembly.exact && self.shift == 0.0;
         let stiffness =
-            if is_exact && self.fields.len() == 1 { self.curvature / self.level.magnification } else { 0.0 };
-        let goal = Goal { stiffness, ..self.level.goal(&self.fields, &floors) };
+            if is_exact && self.fields.len() == 1 { self.curvature / self.ansatz.magnification } else { 0.0 };
+        let goal = Tolerances { stiffness, ..self.ansatz.goal(&self.fields, &floors) };
         // In one axis a sweep is a direct solve.
-        let is_direct = self.level.assembly.lines.len() == 1;
+        let is_direct = self.ansatz.assembly.lines.len() == 1;
         let pass = sweeper.converge(
             &goal,
             if is_exact {
@@ -201,7 +201,7 @@ impl<'a, 'b> Newton<'a, 'b> {
                 4
             },
         );
-        self.level.evaluations += sweeper.evaluations;
+        self.ansatz.evaluations += sweeper.evaluations;
         if pass.indefinite {
             return Ok(Step::Indefinite);
         }
@@ -212,8 +212,8 @@ impl<'a, 'b> Newton<'a, 'b> {
             (found.change, found.is_exact) = (pass.change, true);
             return Ok(Step::Settled);
         }
-        let target = self.level.trimmed(sweeper.fields(0));
-        let step = level::change(&self.fields, &self.level.whole(&target), &floors);
+        let target = self.ansatz.trimmed(sweeper.fields(0));
+        let step = ansatz::change(&self.fields, &self.ansatz.whole(&target), &floors);
         let length = self.search(&target, step);
         let is_slow = step > 0.2 * found.change && (step < 0.1 || self.energy.is_quadratic);
         if is_slow {
@@ -223,7 +223,7 @@ impl<'a, 'b> Newton<'a, 'b> {
         let had_multipliers = self.penalties.is_empty() || self.has_updated;
         if !self.penalties.is_empty() && (is_exact || step < 1e-2) {
             let before = std::mem::replace(&mut found.violation, self.update_multipliers()?);
-            let is_weak = is_slow && before > 0.0 && found.violation > (0.2 * before).max(self.level.accuracy);
+            let is_weak = is_slow && before > 0.0 && found.violation > (0.2 * before).max(self.ansatz.accuracy);
             self.raise_penalties(if is_weak { 10.0 } else { 1.0 });
         }
         let gains = step < 0.7 * found.change || (step > 1e-3 && length > 0.0 && !self.energy.is_quadratic);
@@ -236,11 +236,11 @@ impl<'a, 'b> Newton<'a, 'b> {
         } else {
             2.0
         };
-        let is_small = step <= 3.0 * self.level.accuracy.max(pass.discarded) && had_multipliers;
+        let is_small = step <= 3.0 * self.ansatz.accuracy.max(pass.discarded) && had_multipliers;
         Ok(if is_small || self.idle == 4 { Step::Settled } else { Step::Moved })
     }
 
     fn sharpen(&mut self) {
-        self.accuracy = (self.accuracy / 30.0).max(self.level.assembly.accuracy);
+        self.accuracy = (self.accuracy / 30.0).max(self.ansatz.assembly.accuracy);
     }
 }

@@ -59,8 +59,8 @@ impl Newton<'_, '_> {
 
     /// `direction` has about the size 1, and `first` is the first length to try.
     fn follow(&mut self, direction: &[Train], first: f64) -> Ray {
-        let (start, control) = (self.value(&self.free.clone()), self.level.control);
-        let rounding = 1e3 * self.level.assembly.accuracy.min(1e-9) * start.abs();
+        let (start, control) = (self.value(&self.free.clone()), self.ansatz.control);
+        let rounding = 1e3 * self.ansatz.assembly.accuracy.min(1e-9) * start.abs();
         let (mut last, mut least, mut ray) = (start, start, Ray::Rises);
         for doublings in (0..=DOUBLINGS).take_while(|_| !control.stopped()) {
             let length = first * 2f64.powi(doublings);

@@ -1,8 +1,8 @@
 //! Equations as a weighted linear problem about some fields.
 
 use crate::diagnostic::Diagnostic;
+use crate::form::train::ansatz::{Ansatz, Found};
 use crate::form::train::forms::Equation;
-use crate::form::train::level::{Found, Level};
 use crate::loss::train::{Block, Part};
 use crate::statement::Gains;
 use crate::tensor::Train;
@@ -21,22 +21,27 @@ pub struct Linearization {
 }
 
 impl Linearization {
-    pub fn new(level: &mut Level, equations: &[Equation], fields: &[Train], accuracy: f64) -> Result<Self, Diagnostic> {
-        level.assembly.set_fields(fields.to_vec());
+    pub fn new(
+        ansatz: &mut Ansatz,
+        equations: &[Equation],
+        fields: &[Train],
+        accuracy: f64,
+    ) -> Result<Self, Diagnostic> {
+        ansatz.assembly.set_fields(fields.to_vec());
         let mut blocks = Vec::new();
         for equation in equations {
-            let parts = level.parts(&equation.jacobian, None, accuracy).map_err(|fault| fault.at(equation.span))?;
+            let parts = ansatz.parts(&equation.jacobian, None, accuracy).map_err(|fault| fault.at(equation.span))?;
             blocks.push(Block { parts, known: None, test: None });
         }
-        let probes = level.probes();
+        let probes = ansatz.probes();
         let gain = |part: &Part| (part.field, part.operator.apply(&probes[part.field]).norm());
         let gains = Gains(blocks.iter().map(|block| block.parts.iter().map(gain).collect()).collect());
         let norms: Vec<f64> = fields.iter().map(Train::norm).collect();
         // The size of a lone field would only scale the whole loss.
         let is_unknown = norms.len() > 1 && norms.contains(&0.0);
-        let forces = if is_unknown { super::norms(&super::residuals(level, equations, fields)?) } else { Vec::new() };
+        let forces = if is_unknown { super::norms(&super::residuals(ansatz, equations, fields)?) } else { Vec::new() };
         let force = |block: usize| forces.get(block).copied().unwrap_or(0.0);
-        let sizes = gains.sizes(&level.statement.formulation.problem, norms, force, &gains);
+        let sizes = gains.sizes(&ansatz.statement.formulation.problem, norms, force, &gains);
         let weight = |(block, each): (usize, &Equation)| {
             gains.weight(block, &sizes, || 1.0)
                 * each.weight.sqrt()
@@ -59,9 +64,9 @@ impl Linearization {
     }
 
     /// Gives the blocks these residuals at the free parts `free`, or at zero.
-    pub fn complete(&mut self, level: &Level, residuals: &[Option<Train>], free: Option<&[Train]>) {
+    pub fn complete(&mut self, ansatz: &Ansatz, residuals: &[Option<Train>], free: Option<&[Train]>) {
         for ((block, residual), &weight) in self.blocks.iter_mut().zip(residuals).zip(&self.weights) {
-            level.complete(block, residual.clone().map(|residual| residual.scaled(weight)), free);
+            ansatz.complete(block, residual.clone().map(|residual| residual.scaled(weight)), free);
         }
     }
 
@@ -70,18 +75,18 @@ impl Linearization {
     }
 
     /// The result for fields that leave this misfit.
-    pub(super) fn found(&self, level: &Level, fields: Vec<Train>, misfit: f64) -> Found {
+    pub(super) fn found(&self, ansatz: &Ansatz, fields: Vec<Train>, misfit: f64) -> Found {
         let residual = misfit / self.scale(&fields).max(misfit);
-        let (floors, noise) = (self.floors(), self.noise(level));
+        let (floors, noise) = (self.floors(), self.noise(ansatz));
         Found { modes: vec![fields], floors, residual, violation: residual, noise, ..Found::default() }
     }
 
     /// The relative residual that rounding errors in every coefficient would leave.
-    fn noise(&self, level: &Level) -> f64 {
+    fn noise(&self, ansatz: &Ansatz) -> f64 {
         let flat =
             |size: usize| (0..size).map(|k| if k % 3 == 0 { -1.0 } else { 1.0 } / (size as f64).sqrt()).collect();
         let rough = |(probe, unit): (&Train, &f64)| Train::product(probe.sizes().into_iter().map(flat)).scaled(*unit);
-        let rough: Vec<Train> = level.probes().iter().zip(&self.sizes).map(rough).collect();
+        let rough: Vec<Train> = ansatz.probes().iter().zip(&self.sizes).map(rough).collect();
         f64::EPSILON
             * self.blocks.iter().filter_map(|block| block.apply(&rough)).map(|all| all.norm()).fold(1.0, f64::hypot)
     }

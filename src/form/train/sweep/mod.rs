@@ -18,7 +18,7 @@ const FAST: f64 = 0.3;
 /// The error may exceed the relative misfit: the lowest mode is softer than a probe, and the misfit may be sampled.
 const MISFIT_MARGIN: f64 = 100.0;
 
-pub struct Goal<'a> {
+pub struct Tolerances<'a> {
     /// The relative error that truncation may make.
     pub accuracy: f64,
     /// For each field, the least and the most that its size is taken to be.
@@ -31,7 +31,7 @@ pub struct Goal<'a> {
     pub control: &'a Control,
 }
 
-impl<'a> Goal<'a> {
+impl<'a> Tolerances<'a> {
     /// For fields of any size.
     pub fn new(fields: usize, accuracy: f64, largest_rank: usize, control: &'a Control) -> Self {
         let sizes = vec![[0.0, f64::INFINITY]; fields];
@@ -145,7 +145,7 @@ impl Sweeper {
     }
 
     /// Sweeps until the steps are within the accuracy or stop shrinking, at most `limit` times.
-    pub fn converge(&mut self, goal: &Goal, limit: usize) -> Pass {
+    pub fn converge(&mut self, goal: &Tolerances, limit: usize) -> Pass {
         let parameters = |this: &Self| this.frames.iter().flatten().map(|core| core.values.len()).sum::<usize>() as f64;
         let mut pass = self.sweep(goal);
         let (mut least, mut misfit, mut most, mut idle) = (f64::INFINITY, pass.misfit, parameters(self), 0);
@@ -176,7 +176,7 @@ impl Sweeper {
         pass
     }
 
-    pub fn sweep(&mut self, goal: &Goal) -> Pass {
+    pub fn sweep(&mut self, goal: &Tolerances) -> Pass {
         let mut pass = Pass::default();
         loop {
             if goal.control.stopped() {
@@ -215,11 +215,11 @@ impl Sweeper {
     }
 
     /// The size of the largest field.
-    pub fn size(&self, goal: &Goal) -> f64 {
+    pub fn size(&self, goal: &Tolerances) -> f64 {
         (0..goal.sizes.len()).map(|field| self.size_of(goal, field)).fold(0.0, f64::max)
     }
 
-    fn size_of(&self, goal: &Goal, field: usize) -> f64 {
+    fn size_of(&self, goal: &Tolerances, field: usize) -> f64 {
         let norms = self
             .active
             .iter()

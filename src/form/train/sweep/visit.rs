@@ -2,7 +2,7 @@
 
 use super::enrich::fresh_directions;
 use super::local::Local;
-use super::{Goal, Pass, Sweeper, enrich};
+use super::{Pass, Sweeper, Tolerances, enrich};
 use crate::linalg::{self, multiply};
 use crate::loss::train::{Block, Samples, Site};
 use crate::tensor::Core;
@@ -16,7 +16,7 @@ const FAR: f64 = 5.0;
 
 impl Sweeper {
     /// Solves at the present axis and moves to the next. On reaching the last it solves there too.
-    pub(super) fn visit(&mut self, goal: &Goal, pass: &mut Pass) {
+    pub(super) fn visit(&mut self, goal: &Tolerances, pass: &mut Pass) {
         if let Some(samples) = self.solve(goal, pass) {
             self.shift(&samples, goal, pass);
             if self.axis + 1 == self.frames.len() {
@@ -26,7 +26,7 @@ impl Sweeper {
     }
 
     /// Improves the active cores. Unless this is the last axis, returns new directions for each field's frame.
-    fn solve(&mut self, goal: &Goal, pass: &mut Pass) -> Option<Samples> {
+    fn solve(&mut self, goal: &Tolerances, pass: &mut Pass) -> Option<Samples> {
         let axis = self.axis;
         let mut site = Site::new(&self.blocks[0], axis, &self.ends[axis], &self.ends[axis + 1]);
         let curvature = site.curvature(&self.active[0]);
@@ -85,7 +85,7 @@ impl Sweeper {
     }
 
     /// Makes the present cores orthonormal frames, and passes their weights on to the next axis.
-    fn shift(&mut self, samples: &Samples, goal: &Goal, pass: &mut Pass) {
+    fn shift(&mut self, samples: &Samples, goal: &Tolerances, pass: &mut Pass) {
         let (axis, most) = (self.axis, goal.largest_rank.min(self.affordable_rank()));
         let is_far = self.is_weak() && self.eigenvalues.is_empty() && pass.change > FAR * goal.accuracy;
         let sizes: Vec<f64> = (0..samples.directions.len()).map(|field| self.size_of(goal, field)).collect();

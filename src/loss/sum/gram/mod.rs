@@ -7,7 +7,7 @@ mod matrix;
 
 pub use matrix::Unknowns;
 
-use super::strands::{Crossing, Strands};
+use super::summands::{Crossing, Summands};
 use super::{Line, System};
 use crate::linalg::{self, Matrix};
 use crate::tensor::Sum;
@@ -56,9 +56,9 @@ impl Gram {
         let ranks: Vec<usize> = directions.iter().map(Sum::rank).collect();
         let cost = Gram::cost(system, lines, &ranks, at.iter().map(Sum::rank).max().unwrap_or(0));
         let of_field = |(field, sum): (usize, &Sum)| {
-            let strands = Strands::new(&system.monomials, at, Some(field));
+            let summands = Summands::new(&system.monomials, at, Some(field));
             let of_axis = |axis: usize| {
-                let operator = strands.crossing(system, lines, at, axis);
+                let operator = summands.crossing(system, lines, at, axis);
                 (operator.applied(&sum.factors[axis]), operator)
             };
             threads::map(0..lines.len(), cost, of_axis).into_iter().unzip()
@@ -97,7 +97,7 @@ impl Gram {
                 at.filter(|at| !system.is_linear() && at.iter().map(Sum::rank).eq(self.at.iter().copied()))
             {
                 self.operators[field][axis] =
-                    Strands::new(&system.monomials, at, Some(field)).crossing(system, lines, at, axis);
+                    Summands::new(&system.monomials, at, Some(field)).crossing(system, lines, at, axis);
             }
             self.images[field][axis] = self.operators[field][axis].applied(&sum.factors[axis]);
         }

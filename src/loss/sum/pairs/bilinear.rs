@@ -2,7 +2,7 @@
 
 use super::{paired, sweep};
 use crate::linalg::{self, Matrix};
-use crate::loss::sum::plan::{Plan, columns, entrywise};
+use crate::loss::sum::emitter::{Emitter, columns, entrywise};
 use crate::loss::sum::{Factor, Line, Monomial};
 use crate::program::{Mode, Shaped};
 use std::collections::BTreeMap;
@@ -10,12 +10,12 @@ use std::collections::BTreeMap;
 /// An integral this far below the norms of its two functions is rounding error.
 const NOISE: f64 = 32.0 * f64::EPSILON;
 
-pub fn emit(plan: &mut Plan, left: &Monomial, right: &Monomial) {
-    let mut matrices: Vec<Vec<Integrals>> = plan.lines.iter().map(|_| Vec::new()).collect();
+pub fn emit(emitter: &mut Emitter, left: &Monomial, right: &Monomial) {
+    let mut matrices: Vec<Vec<Integrals>> = emitter.lines.iter().map(|_| Vec::new()).collect();
     let mut known = BTreeMap::new();
     let automaton = paired(left, right, |axis, a, b| {
         *known.entry((axis, a.clone(), b.clone())).or_insert_with(|| {
-            let line = &plan.lines[axis];
+            let line = &emitter.lines[axis];
             Integrals::of(&functions(line, left, a), &functions(line, right, b)).filed(&mut matrices[axis])
         })
     });
@@ -29,10 +29,10 @@ pub fn emit(plan: &mut Plan, left: &Monomial, right: &Monomial) {
         used.dedup();
         let all: Vec<&Matrix> = used.iter().map(|&index| &matrices[axis][index].values).collect();
         let applied = match right.fields[..] {
-            [field] => applied(plan, &all, plan.factor(field, axis)),
-            _ => plan.constant_matrix(Matrix::from_fn(all[0].nrows(), all.len(), |k, i| all[i][(k, 0)]).as_ref()),
+            [field] => applied(emitter, &all, emitter.factor(field, axis)),
+            _ => emitter.constant_matrix(Matrix::from_fn(all[0].nrows(), all.len(), |k, i| all[i][(k, 0)]).as_ref()),
         };
-        let product = plan.product(plan.factor(left.fields[0], axis).transpose(), applied);
+        let product = emitter.product(emitter.factor(left.fields[0], axis).transpose(), applied);
         let width = product.columns / used.len();
         tables.extend(
             used.iter().enumerate().map(|(i, &index)| ((axis, index), columns(product, i * width..(i + 1) * width))),
@@ -40,24 +40,24 @@ pub fn emit(plan: &mut Plan, left: &Monomial, right: &Monomial) {
     }
     let automaton = automaton.map(|axis, &index| tables[&(axis, index)].buffer);
     if right.fields.is_empty() {
-        sweep(plan, &automaton.scaled(2.0), None, plan.general);
+        sweep(emitter, &automaton.scaled(2.0), None, emitter.general);
     } else {
-        sweep(plan, &automaton, None, plan.symmetric);
+        sweep(emitter, &automaton, None, emitter.symmetric);
     }
 }
 
 /// Each matrix times the coefficients, side by side.
-fn applied(plan: &mut Plan, matrices: &[&Matrix], coefficients: Shaped) -> Shaped {
+fn applied(emitter: &mut Emitter, matrices: &[&Matrix], coefficients: Shaped) -> Shaped {
     let (rows, rank) = (matrices[0].nrows(), coefficients.columns);
-    let all = plan.layout.buffer(rows * rank * matrices.len()).matrix(rows, rank * matrices.len());
+    let all = emitter.layout.buffer(rows * rank * matrices.len()).matrix(rows, rank * matrices.len());
     for (index, matrix) in matrices.iter().enumerate() {
         let target = columns(all, index * rank..(index + 1) * rank);
         if matrix.ncols() == rows && (0..rows).all(|i| (0..rows).all(|k| i == k || matrix[(k, i)] == 0.0)) {
-            let diagonal = plan.constant((0..rows).map(|k| matrix[(k, k)]).collect());
-            plan.mirrored.push(entrywise(target, [diagonal.per_row(), coefficients.buffer.each()]));
+            let diagonal = emitter.constant((0..rows).map(|k| matrix[(k, k)]).collect());
+            emitter.mirrored.push(entrywise(target, [diagonal.per_row(), coefficients.buffer.each()]));
         } else {
-            let matrix = plan.constant_matrix(matrix.as_ref());
-            plan.mirrored.product(target.buffer, Mode::Write, matrix, coefficients);
+            let matrix = emitter.constant_matrix(matrix.as_ref());
+            emitter.mirrored.product(target.buffer, Mode::Write, matrix, coefficients);
         }
     }
     all

@@ -7,7 +7,7 @@
 mod bilinear;
 mod multilinear;
 
-use super::plan::Plan;
+use super::emitter::Emitter;
 use super::{Factor, Line, Monomial, System};
 use crate::program::{Buffer, Builder, Mode, Value};
 use crate::rewrite::{Automaton, Edge, Step};
@@ -17,16 +17,16 @@ use std::collections::BTreeMap;
 /// shorter ones store the states more often.
 const EDGES_IN_A_KERNEL: usize = 24;
 
-pub fn emit(plan: &mut Plan, system: &System) {
+pub fn emit(emitter: &mut Emitter, system: &System) {
     let mut products = multilinear::Products::default();
     for (index, left) in system.monomials.iter().enumerate() {
         for (other, right) in system.monomials.iter().enumerate() {
             match (left.fields.len(), right.fields.len()) {
-                (0, 0) => plan.offset += super::norm::of_data(system, plan.lines).powi(2),
+                (0, 0) => emitter.offset += super::norm::of_data(system, emitter.lines).powi(2),
                 (0, 1) => {}
-                (1, 0 | 1) => bilinear::emit(plan, left, right),
+                (1, 0 | 1) => bilinear::emit(emitter, left, right),
                 _ if index > other => {}
-                _ => products.emit(plan, left, right, if index == other { 1.0 } else { 2.0 }),
+                _ => products.emit(emitter, left, right, if index == other { 1.0 } else { 2.0 }),
             }
         }
     }
@@ -58,7 +58,7 @@ fn paired<T: Ord + Clone>(
 }
 
 /// Adds to `total` the automaton's value at every entry of its tables, starting from `start` or else from 1.
-fn sweep(plan: &mut Plan, automaton: &Automaton<Buffer>, start: Option<Buffer>, total: Buffer) {
+fn sweep(emitter: &mut Emitter, automaton: &Automaton<Buffer>, start: Option<Buffer>, total: Buffer) {
     let count = automaton.steps[0].edges[0].letter.size();
     let mut stored: Vec<Buffer> = start.into_iter().collect();
     let mut rest = &automaton.steps[..];
@@ -72,10 +72,11 @@ fn sweep(plan: &mut Plan, automaton: &Automaton<Buffer>, start: Option<Buffer>, 
             states = advance(&mut builder, &mut inputs, step, &states);
             (rest, edges) = (later, edges + step.edges.len());
         }
-        stored = if rest.is_empty() { vec![total] } else { states.iter().map(|_| plan.layout.buffer(count)).collect() };
+        stored =
+            if rest.is_empty() { vec![total] } else { states.iter().map(|_| emitter.layout.buffer(count)).collect() };
         let mode = if rest.is_empty() { Mode::Add } else { Mode::Write };
         let outputs: Vec<_> = stored.iter().map(|&buffer| (buffer, mode)).collect();
-        plan.forward.map(builder.finish(&states), count, &inputs, &outputs);
+        emitter.forward.map(builder.finish(&states), count, &inputs, &outputs);
     }
 }
 

@@ -3,7 +3,7 @@
 
 use super::{paired, sweep};
 use crate::expr::{FieldId, Real};
-use crate::loss::sum::plan::{Plan, columns, entrywise};
+use crate::loss::sum::emitter::{Emitter, columns, entrywise};
 use crate::loss::sum::tuples::{self, Slot};
 use crate::loss::sum::{DataId, Factor, Line, Monomial, Reading};
 use crate::program::{Mode, Shaped};
@@ -54,13 +54,13 @@ pub fn cost(left: &Monomial, right: &Monomial, lines: &[Line], ranks: &[usize]) 
 }
 
 impl Products {
-    pub fn emit(&mut self, plan: &mut Plan, left: &Monomial, right: &Monomial, times: f64) {
+    pub fn emit(&mut self, emitter: &mut Emitter, left: &Monomial, right: &Monomial, times: f64) {
         let (automaton, slots) = joined(left, right);
         if automaton.is_zero() {
             return;
         }
         let (first, second) = slots.split_at(slots.len() / 2);
-        let (blocks, multiplicities) = staircase(&slots, plan.ranks);
+        let (blocks, multiplicities) = staircase(&slots, emitter.ranks);
         let mut tables = BTreeMap::new();
         let automaton = automaton.map(|axis, (a, b)| {
             let readings = [&a.readings[..], &b.readings].concat();
@@ -72,11 +72,11 @@ impl Products {
             let data = [a.data.min(b.data), a.data.max(b.data)];
             let halves = [half(Some(data), first.iter().collect()), half(None, second.iter().rev().collect())];
             *tables.entry(halves).or_insert_with_key(|halves| {
-                let [rows, others] = halves.each_ref().map(|half| self.form(plan, half, [a, b]).matrix);
-                let (table, mut end) = (plan.layout.buffer(multiplicities.len()), 0);
+                let [rows, others] = halves.each_ref().map(|half| self.form(emitter, half, [a, b]).matrix);
+                let (table, mut end) = (emitter.layout.buffer(multiplicities.len()), 0);
                 for (first, second) in &blocks {
                     let part = table.part(end..end + first.len() * second.len());
-                    plan.forward.product(
+                    emitter.forward.product(
                         part,
                         Mode::Write,
                         columns(others, second.clone()).transpose(),
@@ -87,28 +87,28 @@ impl Products {
                 table
             })
         });
-        let start = plan.constant(multiplicities);
-        sweep(plan, &automaton.scaled(times), Some(start), plan.general);
+        let start = emitter.constant(multiplicities);
+        sweep(emitter, &automaton.scaled(times), Some(start), emitter.general);
     }
 
-    fn form(&mut self, plan: &mut Plan, half: &Half, factors: [&Factor; 2]) -> Formed {
+    fn form(&mut self, emitter: &mut Emitter, half: &Half, factors: [&Factor; 2]) -> Formed {
         if let Some(known) = self.0.get(half) {
             return known.clone();
         }
-        let line = &plan.lines[half.axis];
+        let line = &emitter.lines[half.axis];
         let (&(field, reading, tied), earlier) = half.links.split_last().expect("a half has a slot");
-        let rank = plan.ranks[field];
+        let rank = emitter.ranks[field];
         let formed = if earlier.is_empty() && half.data.is_none() {
-            let values = plan.constant_matrix(line.reading(field, half.at, reading).as_ref());
-            Formed { matrix: plan.product(values, plan.factor(field, half.axis)), starts: (0..=rank).collect() }
+            let values = emitter.constant_matrix(line.reading(field, half.at, reading).as_ref());
+            Formed { matrix: emitter.product(values, emitter.factor(field, half.axis)), starts: (0..=rank).collect() }
         } else {
             let newest =
-                self.form(plan, &Half { data: None, links: vec![(field, reading, false)], ..*half }, factors).matrix;
+                self.form(emitter, &Half { data: None, links: vec![(field, reading, false)], ..*half }, factors).matrix;
             let before = if earlier.is_empty() {
                 let weights = line.weights(factors[0]).iter().zip(line.weights(factors[1])).map(|(a, b)| a * b);
-                Formed { matrix: plan.constant(weights.collect()).matrix(newest.rows, 1), starts: Vec::new() }
+                Formed { matrix: emitter.constant(weights.collect()).matrix(newest.rows, 1), starts: Vec::new() }
             } else {
-                self.form(plan, &Half { links: earlier.to_vec(), ..*half }, factors)
+                self.form(emitter, &Half { links: earlier.to_vec(), ..*half }, factors)
             };
             let partners = |term: usize| match (tied, half.data.is_some()) {
                 (false, _) => 0..before.matrix.columns,
@@ -116,16 +116,16 @@ impl Products {
                 (true, false) => before.starts[term]..before.matrix.columns,
             };
             let starts: Vec<usize> = (0..=rank).map(|end| (0..end).map(|term| partners(term).len()).sum()).collect();
-            let matrix = plan.layout.buffer(newest.rows * starts[rank]).matrix(newest.rows, starts[rank]);
+            let matrix = emitter.layout.buffer(newest.rows * starts[rank]).matrix(newest.rows, starts[rank]);
             if earlier.is_empty() {
-                plan.forward.push(entrywise(matrix, [before.matrix.buffer.per_row(), newest.buffer.each()]));
+                emitter.forward.push(entrywise(matrix, [before.matrix.buffer.per_row(), newest.buffer.each()]));
             } else {
                 for term in 0..rank {
                     let inputs = [
                         columns(newest, term..term + 1).buffer.per_row(),
                         columns(before.matrix, partners(term)).buffer.each(),
                     ];
-                    plan.forward.push(entrywise(columns(matrix, starts[term]..starts[term + 1]), inputs));
+                    emitter.forward.push(entrywise(columns(matrix, starts[term]..starts[term + 1]), inputs));
                 }
             }
             Formed { matrix, starts }

@@ -5,7 +5,7 @@ use crate::expr::FieldId;
 use crate::linalg::View;
 use crate::program::{Buffer, Kernel, Layout, Map, Mode, Operand, Routine, Shaped, Step};
 
-pub struct Plan<'a> {
+pub struct Emitter<'a> {
     pub lines: &'a [Line],
     pub ranks: &'a [usize],
     pub layout: Layout,
@@ -24,7 +24,7 @@ pub struct Plan<'a> {
     pub offset: f64,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> Emitter<'a> {
     pub fn new(lines: &'a [Line], ranks: &'a [usize]) -> Self {
         let mut layout = Layout::default();
         let size =
@@ -35,7 +35,7 @@ impl<'a> Plan<'a> {
         mirrored.fill(parts, 0.0);
         let (symmetric, general) = (parts.part(0..1), parts.part(1..2));
         let (constants, forward) = (Vec::new(), Routine::default());
-        Plan { lines, ranks, layout, parameters, constants, forward, mirrored, symmetric, general, offset: 0.0 }
+        Emitter { lines, ranks, layout, parameters, constants, forward, mirrored, symmetric, general, offset: 0.0 }
     }
 
     /// One field's coefficients on one axis: a column for each term.

@@ -1,6 +1,6 @@
 //! The residual at given fields, and its linearisation there, as automata whose letters are numbers at nodes.
 //!
-//! Each *strand* is one monomial's automaton with a tuple of terms put into its slots.
+//! Each *summand* is one monomial's automaton with a tuple of terms put into its slots.
 
 use super::tuples::{self, Slot};
 use super::{Line, Monomial, Reading, Site, System};
@@ -11,10 +11,10 @@ use crate::threads;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-/// One strand on one axis takes about as long as this much arithmetic.
-const STRAND_COST: f64 = 1e4;
+/// One summand on one axis takes about as long as this much arithmetic.
+const SUMMAND_COST: f64 = 1e4;
 
-struct Strand<'a> {
+struct Summand<'a> {
     monomial: &'a Monomial,
     multiplicity: f64,
     /// The filled slots, with the term in each.
@@ -23,8 +23,8 @@ struct Strand<'a> {
     open: Option<usize>,
 }
 
-pub struct Strands<'a> {
-    strands: Vec<Strand<'a>>,
+pub struct Summands<'a> {
+    summands: Vec<Summand<'a>>,
     field: Option<FieldId>,
 }
 
@@ -82,11 +82,11 @@ fn site_rows(system: &System, line: &Line, axis: usize) -> (BTreeMap<Site, Range
     (rows, total)
 }
 
-impl<'a> Strands<'a> {
+impl<'a> Summands<'a> {
     /// The residual, or with a `field` its derivative by that field.
     pub fn new(monomials: &'a [Monomial], fields: &[Sum], field: Option<FieldId>) -> Self {
         let ranks: Vec<usize> = fields.iter().map(Sum::rank).collect();
-        let mut strands = Vec::new();
+        let mut summands = Vec::new();
         for monomial in monomials {
             let edges = || monomial.automaton.steps.iter().flat_map(|step| &step.edges);
             let key = |slot: usize| {
@@ -105,7 +105,7 @@ impl<'a> Strands<'a> {
                     &tuples::classes(all.clone().filter(|&slot| Some(slot) != open), key),
                     &monomial.fields,
                 );
-                strands.extend(tuples::sorted(&slots, &ranks).into_iter().map(|tuple| Strand {
+                summands.extend(tuples::sorted(&slots, &ranks).into_iter().map(|tuple| Summand {
                     monomial,
                     multiplicity: times as f64 * tuples::multiplicity(&slots, tuple.iter().copied()),
                     filled: slots.iter().copied().zip(tuple).collect(),
@@ -113,12 +113,12 @@ impl<'a> Strands<'a> {
                 }));
             }
         }
-        Strands { strands, field }
+        Summands { summands, field }
     }
 
     /// Every axis's step.
     pub fn crossings(&self, system: &System, lines: &[Line], fields: &[Sum]) -> Vec<Crossing> {
-        let cost = STRAND_COST * (self.strands.len() * lines.len()) as f64;
+        let cost = SUMMAND_COST * (self.summands.len() * lines.len()) as f64;
         threads::map(0..lines.len(), cost, |axis| self.crossing(system, lines, fields, axis))
     }
 
@@ -130,7 +130,7 @@ impl<'a> Strands<'a> {
         let mut read = BTreeMap::<(FieldId, Site, Reading), Matrix>::new();
         let mut places = BTreeMap::<Passage, usize>::new();
         let (mut edges, mut values, mut functions) = (Vec::new(), Vec::new(), BTreeMap::new());
-        for Strand { monomial, multiplicity, filled, open } in &self.strands {
+        for Summand { monomial, multiplicity, filled, open } in &self.summands {
             let step = &monomial.automaton.steps[axis];
             for edge in &step.edges {
                 let (factor, site) = (&edge.letter, edge.letter.site);

@@ -15,7 +15,7 @@ use std::sync::Arc;
 /// Without a test function the rows are the nodes, or one row if the form does not vary along the axis. With one,
 /// each of its derivatives has rows for the places where it is read. A trial function that is read in the same
 /// places has a jet for each derivative. Any other reading of it is *spread*, with a jet for each coefficient.
-pub struct Spelling<'a> {
+pub struct Tabulation<'a> {
     formulation: &'a Formulation,
     form: &'a Form,
     line: Rc<Line>,
@@ -35,7 +35,7 @@ struct Reading {
     trial: Option<Action>,
 }
 
-impl<'a> Spelling<'a> {
+impl<'a> Tabulation<'a> {
     pub fn new(
         formulation: &'a Formulation,
         form: &'a Form,

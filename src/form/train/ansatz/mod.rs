@@ -7,7 +7,7 @@ mod lift;
 pub use found::{Found, between, change, largest};
 
 use super::forms::{Condition, Forms, Task};
-use super::sweep::Goal;
+use super::sweep::Tolerances;
 use crate::basis::Basis;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, FieldId};
@@ -22,7 +22,7 @@ use std::rc::Rc;
 const DATA_MARGIN: f64 = 30.0;
 const ROUNDING: f64 = 1e-15;
 
-pub struct Level<'a> {
+pub struct Ansatz<'a> {
     pub statement: &'a Forms<'a>,
     pub assembly: Assembly<'a>,
     pub accuracy: f64,
@@ -77,7 +77,7 @@ fn lines(statement: &Forms, bases: &[Basis], spacing: f64) -> Vec<Rc<Line>> {
     bases.iter().enumerate().map(line).collect()
 }
 
-impl<'a> Level<'a> {
+impl<'a> Ansatz<'a> {
     pub fn new(
         statement: &'a Forms<'a>,
         bases: &[Basis],
@@ -270,7 +270,7 @@ impl<'a> Level<'a> {
     }
 
     /// The goal for sweeps from these whole fields. No field's size is taken to be under its floor.
-    pub fn goal(&self, fields: &[Train], floors: &[f64]) -> Goal<'a> {
+    pub fn goal(&self, fields: &[Train], floors: &[f64]) -> Tolerances<'a> {
         let sizes = fields.iter().zip(&self.spaces).zip(floors).map(|((field, space), &floor)| match space.lift {
             // A free part may be far larger or smaller than the field.
             Some(_) => [field.norm().max(floor); 2],
@@ -278,6 +278,9 @@ impl<'a> Level<'a> {
         });
         // Fields are not resolved far beyond data that fell short.
         let accuracy = self.accuracy.max(self.assembly.shortfall / 3.0);
-        Goal { sizes: sizes.collect(), ..Goal::new(fields.len(), accuracy, self.largest_rank, self.control) }
+        Tolerances {
+            sizes: sizes.collect(),
+            ..Tolerances::new(fields.len(), accuracy, self.largest_rank, self.control)
+        }
     }
 }

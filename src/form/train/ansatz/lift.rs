@@ -1,6 +1,6 @@
 //! The part of a field that meets its conditions.
 
-use super::Level;
+use super::Ansatz;
 use super::frame::Frame;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{AxisId, FieldId};
@@ -12,7 +12,7 @@ use std::rc::Rc;
 /// Two conditions on the same thing conflict if they differ by this share of their size.
 const CONFLICT: f64 = 1e-9;
 
-impl Level<'_> {
+impl Ansatz<'_> {
     /// Takes each axis's conditions in turn. Smooth lifts come first; they settle data that agree where faces meet.
     /// The least lifts then change as little as they can, which projects data that disagree.
     pub(super) fn lift(&mut self, field: FieldId, frames: &[Rc<Frame>]) -> Result<Option<Train>, Diagnostic> {
