@@ -249,6 +249,11 @@ fn a_maximum_follows_a_crease_and_tries_many_hills() {
         &ramp(),
         &[("maximum(1 - 10*abs(u - y) - (u + y - 1.234)^2)", 1.0), ("maximum(if(u^2 + y^2 < 1, 3*u + 4*y, 0))", 5.0)],
     );
+    let ridges = [
+        ("maximum(1 - 1e14*(y - u^2)^2 - (u - 0.637)^2)", 1.0),
+        ("maximum(exp(-1e12*(y - 0.5 - 0.3*sin(3*u))^2)*(1 - (u - 0.237)^2))", 1.0),
+    ];
+    assert_narrow(&ramp(), &ridges);
     let hills = "maximum(sum(cos(28*(x[i] - x[i+1])) for i in 1..d-1) - sum((x[i] - 0.6)^2 for i in 1..d))";
     assert_narrow(&many_axes(8), &[(hills, 7.0)]);
     let corner = "maximum(-9*abs(x[1] - x[2]) - 9*abs(x[2] - x[3]) - (x[1] + x[2] + x[3] - 1.234)^2)";

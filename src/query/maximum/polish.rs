@@ -45,8 +45,19 @@ impl Search<'_> {
         let summit = self.by_powell(summit, &steps)?;
         match self.kinks(&summit.point, &steps)? {
             kinks if kinks.len() > 1 => self.by_powell(self.along_crease(summit, &kinks, &steps)?, &steps),
+            // A narrow curved ridge stalls the line searches as a crease does.
+            _ if self.is_narrow(&summit, &steps)? => {
+                Ok(Summit { crease_axes: 0, ..self.along_crease(summit, &self.axes, &steps)? })
+            }
             _ => Ok(summit),
         }
+    }
+
+    /// Whether the top falls by much of its height within a step along several axes.
+    fn is_narrow(&self, summit: &Summit, steps: &[f64]) -> Result<bool> {
+        let around = self.values(&self.around(&Summit { steps: steps.to_vec(), ..summit.clone() }, 1.0))?;
+        let is_steep = |sides: &&[f64]| sides.iter().all(|side| summit.value - side > 0.5 * summit.value.abs());
+        Ok(around.chunks(2).filter(is_steep).count() > 1)
     }
 
     /// Powell's conjugate directions: the axes, then the net moves of the last few rounds.
