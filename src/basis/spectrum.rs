@@ -135,6 +135,14 @@ impl Spectrum {
         (1..=self.piece.degree).argmin(term).filter(|&k| k > 1).map_or(1, |k| 2 * k)
     }
 
+    /// For an arc of one degree, that whose tail would be `target` if each function is as much smaller than the last as
+    /// the first is than the constant.
+    pub fn extrapolated(&self, target: f64) -> Option<usize> {
+        let [constant, first] = self.amplitudes[..] else { return None };
+        let functions = (target / constant).ln() / (first / constant).min(0.5).ln();
+        (!self.piece.is_periodic() && functions.is_finite()).then(|| ((functions / 2.0 + 1.0).ceil() as usize).max(2))
+    }
+
     /// The degree whose tail would be `target`, if the decay goes on as it is.
     pub fn degree_for(&self, target: f64) -> usize {
         let degree = self.piece.degree;

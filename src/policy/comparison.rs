@@ -40,10 +40,9 @@ impl Comparison {
         let Self { kept: witness, changes: before, reported, .. } = last;
         let mut this = Self { reported, ..Self::default() };
         if level.rivals.is_empty() && level.is_checked() {
-            let has_numbers = !problem.reports.is_empty() || problem.fields.iter().any(|field| field.axes.is_empty());
             let is_fine = tolerance < ROUGH_BOUND && level.residual < ROUGH_BOUND && witness.is_some();
             let earlier = witness.as_ref().map_or(&level.modes[..], std::slice::from_ref);
-            let distance = (has_numbers || is_fine)
+            let distance = (statement.has_numbers() || is_fine)
                 .then(|| query::distance_after(&mut this.reported, problem, [earlier, &level.modes], &stopped));
             (this.distance, this.has_witness) = (distance.transpose()?, witness.is_some());
             this.kept = level.modes.first().cloned();

@@ -3,6 +3,7 @@
 //! "No solution" and "no unique solution" are errors, and are said only on proof. Anything less is an obstacle.
 
 use super::estimate::Estimate;
+use super::uniqueness::SUSPICIOUS;
 use super::{Cause, Level, Weakest};
 use crate::basis::{Basis, Piece};
 use crate::diagnostic::{Diagnostic, Span};
@@ -13,6 +14,9 @@ use crate::statement::Statement;
 
 /// An amplification above this leaves a residual that is rounding error.
 const EXACTLY_SINGULAR: f64 = 1e11;
+/// Rounding alone has left tails of a tenth of this in smooth generated problems, and pieces of ten times the next.
+const NOISY_TAILS: f64 = 1e-12;
+const GRADED: f64 = 2e-3;
 
 /// A message about a field, at the first equation inside the box that differentiates it most.
 pub fn about(statement: &Statement, field: FieldId, message: impl FnOnce(&str) -> String) -> Diagnostic {
@@ -148,7 +152,16 @@ pub(super) fn shortfall(
 ) -> Result<Diagnostic, Diagnostic> {
     let (problem, of_fields) = (statement.problem, estimate.of_fields());
     let say = |message: &dyn Fn(&str) -> String| about(statement, estimate.field, message);
-    let is_rough = estimate.part(Cause::Resolution) > (1e-3 * of_fields).max(1e-14);
+    let (tails, rounding) = (estimate.part(Cause::Resolution), estimate.part(Cause::Rounding));
+    let bases = &level.modes[0].windows[level.modes[0].windows.len() - 1].bases;
+    let is_graded = bases.iter().any(|basis| basis.pieces.iter().any(|piece| piece.width() < GRADED * basis.length()));
+    // A singularity shows in the tails, or else pollutes a mesh that was graded towards it. Noise does both a little.
+    let is_rough = tails > (1e-3 * of_fields).max(10.0 * rounding).max(NOISY_TAILS)
+        || (is_graded && statement.origin().is_none() && of_fields > (1e3 * rounding).max(1e-6));
+    let magnified = || {
+        say(&|name| format!("the equations magnify small errors in {name} beyond the tolerance"))
+            .hint("it may grow very fast, or be near a resonance")
+    };
     // A limit that cuts off more than the tolerance also explains every larger part.
     let limits = [Cause::Rank, Cause::Data].into_iter().filter(|&limit| estimate.part(limit) > tolerance / 2.0);
     let cause = match (
@@ -181,13 +194,9 @@ pub(super) fn shortfall(
         (Cause::Iteration, _) if of_fields > 1e-11 => {
             say(&|name| format!("the iteration for {name} stalls before the tolerance is met"))
         }
-        // Refinement that chases magnified rounding errors makes the solution look rough.
-        (cause, _) if of_fields > 1e-11 && (cause == Cause::Rounding || estimate.part(Cause::Rounding) > tolerance) => {
-            say(&|name| format!("the equations magnify small errors in {name} beyond the tolerance"))
-                .hint("it may grow very fast, or be near a resonance")
-        }
-        _ if is_rough || (statement.origin().is_none() && of_fields > 1e-6) => {
-            let place = roughest(problem, &level.modes[0].windows[level.modes[0].windows.len() - 1].bases);
+        (cause, _) if of_fields > 1e-11 && (cause == Cause::Rounding || rounding > tolerance) => magnified(),
+        _ if is_rough => {
+            let place = roughest(problem, bases);
             say(&|name| format!("{name} is too rough{place} to resolve further"))
                 .hint("data that disagree where two faces meet, or a singularity, would cause this")
         }
@@ -195,6 +204,10 @@ pub(super) fn shortfall(
             say(&|name| format!("errors in {name} grow so fast in time that rounding decides the result"))
                 .hint("the dynamics may be chaotic or unstable; shorten the span")
         }
+        _ if of_fields > 1e-11 && rounding > SUSPICIOUS * f64::EPSILON => magnified(),
+        _ if of_fields > 1e-6 => say(&|name| format!("finer meshes no longer lower the error of {name}")).hint(
+            "high derivatives or nearly singular equations may magnify rounding errors, or there may be a singularity",
+        ),
         _ => say(&|name| format!("rounding errors limit the accuracy of {name}")),
     };
     let worst = estimate.numbers.iter().argmax(|number| number.over(number.size));

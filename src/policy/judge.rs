@@ -90,11 +90,17 @@ impl<'a> Judge<'a> {
         let (problem, solution) = (self.statement.problem, &level.modes[0]);
         let probed = self.weakest.as_ref().map(|weakest| weakest.amplification);
         // Data that nearly cancel leave rounding errors far above those of the solution's own terms.
-        let amplification = level.amplification.or(probed).unwrap_or(1.0).max(uniqueness::drift(self.statement));
-        if amplification > SUSPICIOUS {
-            let inside = self.statement.interior().map(|block| block.residual);
-            let forcing = query::forcing(problem, &self.statement.graph, inside, solution)?;
-            level.shared.push((Cause::Rounding, f64::EPSILON * amplification * forcing));
+        let (graph, inside) = (&self.statement.graph, || self.statement.interior().map(|block| block.residual));
+        if let Some(amplification) = level.amplification.or(probed).filter(|it| *it > SUSPICIOUS) {
+            level.shared.push((
+                Cause::Rounding,
+                f64::EPSILON * amplification * query::forcing(problem, graph, inside(), solution)?,
+            ));
+        }
+        if let Some(time) = self.statement.drifting_axis() {
+            level
+                .shared
+                .push((Cause::Rounding, f64::EPSILON / 2.0 * query::drift(problem, graph, inside(), solution, time)?));
         }
         let last = &solution.windows[solution.windows.len() - 1];
         level.shared.push((Cause::Resolution, oblique::counting_error(self.statement, &last.bases)?));

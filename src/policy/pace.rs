@@ -35,12 +35,14 @@ pub struct Pace {
     /// The least demand, error and residual up to the last level that made progress, and how many have followed it.
     least: [f64; 3],
     idle: usize,
+    /// The last level's error that the equations magnify.
+    magnified: f64,
 }
 
 impl Pace {
     pub fn new(tolerance: f64, is_evolution: bool) -> Self {
         let (accuracy, least) = (first_accuracy(tolerance), [f64::INFINITY; 3]);
-        Self { accuracy, excess: f64::INFINITY, tolerance, is_evolution, least, idle: 0 }
+        Self { accuracy, excess: f64::INFINITY, tolerance, is_evolution, least, idle: 0, magnified: 0.0 }
     }
 
     /// Whether no level should follow this one.
@@ -57,21 +59,24 @@ impl Pace {
 
     pub fn advance(&mut self, estimate: &Estimate, level: &Level) {
         if self.is_progress(estimate, level) {
-            let [demand, error, residual] = self.least;
-            (self.least, self.idle) =
-                ([demand.min(estimate.demand), error.min(estimate.error), residual.min(level.residual)], 0);
+            let now = [estimate.demand, estimate.error, level.residual];
+            (self.least, self.idle) = (std::array::from_fn(|i| now[i].min(self.least[i])), 0);
         } else {
             self.idle += 1;
         }
+        self.magnified = estimate.part(Cause::Rounding);
         (self.accuracy, self.excess) = (self.next_accuracy(estimate, level), estimate.demand / self.tolerance);
     }
 
     /// Progress halves the estimate. Or it gains a digit in the residual, as a mesh does that at last holds a wave,
-    /// when its change from the one before is at its largest.
+    /// when its change from the one before is at its largest. Or it lowers by a stride what the equations magnify, which
+    /// earlier estimates may have lacked.
     fn is_progress(&self, estimate: &Estimate, level: &Level) -> bool {
         let [demand, error, residual] = self.least;
         let is_halved = estimate.demand < demand / 2.0 || estimate.error < error / 2.0;
-        is_halved || (level.residual < residual / 10.0 && residual > 1e3 * FINEST)
+        is_halved
+            || (level.residual < residual / 10.0 && residual > 1e3 * FINEST)
+            || (estimate.part(Cause::Rounding) < STRIDES.1 * self.magnified && self.magnified > self.tolerance)
     }
 
     /// The accuracy at which the error should meet the tolerance, if it stays in proportion.

@@ -2,8 +2,7 @@
 
 use super::{Discretization, Level, Weakest};
 use crate::basis::Basis;
-use crate::query::Scales;
-use crate::statement::{Block, Statement};
+use crate::statement::Statement;
 use crate::symbol;
 
 /// Scaled so that their terms are 1, ordinary problems stay under this ratio of an error to its residual. The
@@ -17,26 +16,6 @@ const MOST_RAISES: usize = 6;
 const UNBOUNDED: f64 = 1e4;
 /// The most coefficients along an axis on which a form can seek the weakest function: a dense eigenproblem of a second.
 const MOST_HELD: usize = 900;
-
-/// How many times an evolution magnifies an error in the balance of a field that nothing restores, such as the heat of
-/// an insulated body: the size of its other terms over that of its derivative in time. Otherwise 0.
-pub fn drift(statement: &Statement) -> f64 {
-    let Some((time, origin)) = statement.origin() else { return 0.0 };
-    let mut held = statement.blocks.iter().flat_map(|block| &block.derivatives);
-    if held.any(|each| each.jet.orders.is_empty() && each.place(time) != Some(origin)) {
-        return 0.0;
-    }
-    let scales = || Scales::new(statement.problem, &statement.graph, vec![1.0; statement.orders.len()]);
-    let (all, mut steady, mut data) = (scales(), scales(), scales());
-    steady.wavenumbers[time] = 0.0;
-    data.fields.fill(0.0);
-    let ratio = |block: &Block| {
-        let [all, steady, data] = [&all, &steady, &data].map(|scales| scales.of(block.residual));
-        (steady - data) / (all - steady)
-    };
-    let ratios = statement.interior().filter(|_| statement.is_linear).map(ratio);
-    ratios.filter(|ratio| ratio.is_finite()).fold(0.0, f64::max)
-}
 
 /// The weakest function at a level. A wave that grows from below the tolerance is on none of its meshes, so they are
 /// made to hold those that may grow.

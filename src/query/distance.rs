@@ -4,7 +4,7 @@ use super::scale::Scales;
 use super::{Measured, Patience, Result, Stopped, anchor, mesh, report, solved_range, whole};
 use crate::basis::{Basis, Piece, Rule};
 use crate::diagnostic::Diagnostic;
-use crate::expr::{AxisId, Expr, FieldId, Graph, Jet};
+use crate::expr::{AxisId, FieldId, Jet};
 use crate::linalg::{self, Matrix};
 use crate::model::{Sampler, Solution, State};
 use crate::problem::{FieldKind, Problem};
@@ -168,23 +168,6 @@ pub fn distance_after(
 /// The root mean square of each real field.
 pub(super) fn sizes(problem: &Problem, solution: &Solution) -> Result<Vec<f64>> {
     Ok(norms(problem, solution, solution)?.into_iter().map(|[size, ..]| size).collect())
-}
-
-/// The error of a formula for data, in units of the last place. A generated problem has shown 2.4.
-const DATA_ROUNDINGS: f64 = 4.0;
-
-/// How many times the rounding errors of the data in expanded residuals exceed those of their terms in the longest waves.
-pub fn forcing(
-    problem: &Problem,
-    graph: &Graph,
-    inside: impl Iterator<Item = Expr>,
-    solution: &Solution,
-) -> Result<f64> {
-    let mut scales = Scales::new(problem, graph, sizes(problem, solution)?);
-    scales.wavenumbers.iter_mut().for_each(|wavenumber| *wavenumber *= std::f64::consts::PI);
-    let ratios = inside.map(|residual| scales.data_over_terms(residual)).filter(|it| it.is_finite());
-    // What exceeds the terms must cancel, and a formula rounds several times.
-    Ok(1.0 + DATA_ROUNDINGS * (ratios.fold(1.0, f64::max) - 1.0))
 }
 
 /// The least share of its size by which a field differs from its value at the start of the box. An offset makes it

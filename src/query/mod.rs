@@ -11,15 +11,17 @@ mod peaks;
 mod plan;
 mod quantity;
 mod range;
+mod rounding;
 mod scale;
 mod unseen;
 mod whole;
 
-pub use distance::{Distance, Gap, Reported, distance, distance_after, forcing, variation};
+pub use distance::{Distance, Gap, Reported, distance, distance_after, variation};
 pub use measure::Measured;
 pub use patience::{Patience, Stopped};
 pub use quantity::Quantity;
 pub use range::{admit, solved_range};
+pub use rounding::{drift, forcing};
 pub(crate) use scale::Scales;
 pub use unseen::{Functions, Unseen};
 

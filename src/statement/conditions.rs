@@ -93,6 +93,13 @@ impl Statement<'_> {
         self.problem.objective.is_none() && all.all(|each| each.jet.field != field || !each.jet.orders.is_empty())
     }
 
+    /// The axis of an evolution that restores nothing, as in an insulated body: only its start reads a field's value.
+    pub fn drifting_axis(&self) -> Option<AxisId> {
+        let (time, origin) = self.origin()?;
+        let mut all = self.blocks.iter().flat_map(|block| &block.derivatives);
+        all.all(|each| !each.jet.orders.is_empty() || each.place(time) == Some(origin)).then_some(time)
+    }
+
     pub fn interior(&self) -> impl Iterator<Item = &Block> {
         self.blocks.iter().filter(|block| block.is_interior())
     }

@@ -106,6 +106,11 @@ impl<'a> Statement<'a> {
         proceed(stopped).map(|()| statement)
     }
 
+    /// Whether there are reports, unknowns or eigenvalues.
+    pub fn has_numbers(&self) -> bool {
+        !self.problem.reports.is_empty() || self.problem.fields.iter().any(|field| field.axes.is_empty())
+    }
+
     /// The functions of the fields that can be sharp.
     pub fn functions(&self) -> Functions<'_> {
         Functions::new(self.problem, &self.graph, self.interior().map(|block| block.residual))

@@ -48,23 +48,37 @@ fn a_sample_converges_to_its_tolerance() {
 
 #[test]
 fn a_flux_that_needs_thirteen_digits_of_its_field_is_right_or_put_down_to_rounding() {
-    match generator::numbered(144).judge(None) {
-        Verdict::Right(_) => {}
-        Verdict::Unconverged(cause) => assert!(cause.contains("`far_flux`") && cause.contains("rounding"), "{cause}"),
-        Verdict::Wrong(cause) | Verdict::Refused(cause) => panic!("{cause}"),
-    }
+    assert!(shortfall(144).is_none_or(|cause| cause.contains("`far_flux`") && cause.contains("rounding")));
 }
 
 #[test]
 fn rounding_that_data_or_an_offset_magnify_is_not_understated() {
     // Data that nearly cancel beside weak damping; an offset near a resonance; a zero flux of a plain sum with an offset.
-    // In the last two, the change in a number is small by luck.
-    for seed in [20, 160, 284, 511, 742] {
-        match generator::numbered(seed).judge(None) {
-            Verdict::Right(_) => {}
-            Verdict::Unconverged(cause) => assert!(cause.contains("magnify") || cause.contains("rounding"), "{cause}"),
-            Verdict::Wrong(cause) | Verdict::Refused(cause) => panic!("{seed}: {cause}"),
-        }
+    // In the last three, the change in a number is small by luck.
+    for seed in [20, 160, 284, 511, 742, 935] {
+        assert!(shortfall(seed).is_none_or(|cause| cause.contains("magnify") || cause.contains("rounding")), "{seed}");
+    }
+}
+
+/// The cause, unless the answer is right.
+fn shortfall(seed: u64) -> Option<String> {
+    match generator::numbered(seed).judge(None) {
+        Verdict::Right(_) => None,
+        Verdict::Unconverged(cause) => Some(cause),
+        Verdict::Wrong(cause) | Verdict::Refused(cause) => panic!("{seed}: {cause}"),
+    }
+}
+
+#[test]
+fn a_residual_that_stalls_along_the_weakest_function_counts() {
+    // A clamped plate with an offset, as a train.
+    assert!(shortfall(595).is_none_or(|cause| cause.contains("stalls")));
+}
+
+#[test]
+fn noise_in_a_smooth_solution_is_not_called_roughness() {
+    for seed in [225, 295, 379, 415, 485] {
+        assert!(shortfall(seed).is_none_or(|cause| !cause.contains("rough")), "{seed}");
     }
 }
 

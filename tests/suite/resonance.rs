@@ -130,3 +130,30 @@ fn sweeps_solve_that_stop_short_of_a_resonance_or_do_not_excite_it() {
     holds(&format!("parameter k in [1, 3.14]\n{STRING}\n{exact}"));
     holds(&format!("parameter k in [5, 7]\n{STRING}\n{exact}"));
 }
+
+#[test]
+fn a_resonance_is_found_where_the_problem_has_no_slices() {
+    let many = "axis x[1..4] in [0, 1]\nfield u\nu = 0 on boundary
+        lap(u) + 1.9*k^2*u = prod(sin(pi*x[i]) for i in 2..4)*(sin(pi*x[1]) + 1e-9*sin(2*pi*x[1]))";
+    let tied = format!("{STRING}\nu_xx + k^2*u + mean(u) = 1 + 1e-9*x");
+    let moving = format!("{STRING}\nu_xx + k^2*u = 1 + if(x < k/20, 1e-7, 0)");
+    for (text, tolerance) in [(many, 1e-6), (&tied, 1e-6), (&moving, 1e-2)] {
+        let flags = format!("--tol {tolerance:e}");
+        let (_, message) = solve(&format!("parameter k in [5, 7]\n{text}"), &flags, 3);
+        assert!(message.contains("resonance in the range of `k`"), "{message}");
+        solve(&format!("parameter k in [5, 5.9]\n{text}"), &flags, 0);
+    }
+}
+
+#[test]
+fn a_resonance_at_the_end_of_a_range_is_named_or_resolved() {
+    let equation = "u_xx + k^2*u = 1 + 1e-9*sin(2*pi*x)";
+    assert!(
+        (value(&resonance(&format!("parameter k in [5, 2*pi]\n{STRING}\n{equation}"), ""), "k") - 2.0 * PI).abs()
+            < 1e-5
+    );
+    let report = "report odd = u(x = 0.75, k = 2*pi - 1e-7) - u(x = 0.25, k = 2*pi - 1e-7)";
+    let (summary, _) =
+        solve(&format!("parameter k in [5, 2*pi - 1e-7]\n{STRING}\n{equation}\n{report}"), "--tol 1e-4", 0);
+    assert!((value(&summary, "odd") / (2e-9 / (4.0 * PI * 1e-7)) - 1.0).abs() < 1e-3, "{summary}");
+}

@@ -206,3 +206,15 @@ fn an_objective_without_one_minimum_is_refused() {
     assert!(refusal(&format!("{head} minimize integral(u_x^2/2 - x*u)")).contains("no minimum"));
     assert!(refusal(&format!("{head} minimize integral(u_x^2/2 - cos(pi*x)*u)")).contains("no unique solution"));
 }
+
+/// The integral of the conductivity over `u` is linear in `x`, which gives the flux.
+#[test]
+fn a_narrow_peak_of_conductivity_is_followed() {
+    for (peak, flux) in [("100*exp(-((u - 0.37)/0.002)^2)", 0.2 * PI.sqrt()), ("30*sech((u - 0.8)/0.001)^2", 0.06)] {
+        let text = format!(
+            "axis x in [0, 1]\n field u\n minimize integral((1 + {peak})^2*u_x^2)\n u = x on boundary
+            report q = u_x(x = 0)"
+        );
+        assert!((number(&solved(&text, &options(1e-6)), "q") / (1.0 + flux) - 1.0).abs() < 1e-6);
+    }
+}

@@ -1,6 +1,6 @@
 # A narrow peak of heat capacity takes 20 of the 100 units of heat.
 # cause (sum): does not support
-# not (train): it is unfinished after five seconds
+# cause (train): too narrow for the solver to follow
 # last = 80
 time t in [0, 100]
 field T

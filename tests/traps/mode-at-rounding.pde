@@ -1,7 +1,6 @@
 # An unstable mode starts so near rounding error that a check could inherit what a disturbance grew into.
-# cause (sum): too nearly so
+# cause (train, sum): too nearly so
 # cause (grid, anagram): grow so fast
-# not (train): it misses the growth
 axis x in [0, 1]
 time t in [0, 3]
 field u

@@ -1,5 +1,5 @@
 # Growth from below the tolerance, by negative damping.
-# not (train, sum): they miss the growth
+# cause (sum): too nearly so
 time t in [0, 80]
 field u
 u_tt = 0.4*u_t - 25*(u - 1)

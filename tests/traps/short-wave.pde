@@ -1,6 +1,5 @@
 # A short wave that only higher derivatives make unstable starts below the tolerance.
 # cause (sum): too nearly so
-# not (train): it misses the growth
 axis x in [0, 2*pi] periodic
 time t in [0, 18]
 field u

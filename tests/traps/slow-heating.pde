@@ -1,5 +1,5 @@
 # A thin plate under a faint flux warms slowly: its mean follows the balance of heat.
-# not (sum): it is unfinished after five seconds
+# cause (sum): too rough
 # last = 477.7777777777778
 axis x in [0, 0.01]
 time t in [0, 2000]

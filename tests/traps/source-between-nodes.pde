@@ -1,6 +1,5 @@
 # A small round source that lies between the nodes.
 # cause (anagram): beyond the memory limit
-# not (sum): it is unfinished after five seconds
 # cause: this jump does not lie along an axis
 axis x, y in [-1, 1]
 field u

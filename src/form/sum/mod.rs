@@ -70,6 +70,8 @@ impl Discretization for Sums<'_> {
         let end = match is_reached {
             true => None,
             false if self.search.meter.control.stopped() => Some(Obstacle::Stopped),
+            // The policy names the jump.
+            false if !statement.survey.uncut.is_empty() => None,
             false => Some(Obstacle::Cause(stalled(self.search.meter.setup, &fit))),
         };
         let is_free = options.rank.or(options.degree).is_none();
@@ -87,6 +89,7 @@ impl Discretization for Sums<'_> {
             shared,
             residual: fit.residual.hypot(fit.mesh.data_error()),
             unknowns: fit.parameters().len(),
+            is_finest: !is_reached,
             end,
             ..Level::default()
         })
@@ -96,13 +99,17 @@ impl Discretization for Sums<'_> {
         weakest::weakest(&self.search.meter, self.last.as_ref()?, bases, &mut self.probe)
     }
 
+    fn hold(&mut self, bases: &[Basis]) {
+        self.search.hold(bases);
+    }
+
     fn evaluations(&self) -> usize {
         self.search.meter.evaluations()
     }
 }
 
 /// Why the residual stopped falling.
-fn stalled(Setup { statement, options, .. }: &Setup, fit: &Fit) -> Diagnostic {
+fn stalled(setup @ Setup { statement, options, .. }: &Setup, fit: &Fit) -> Diagnostic {
     let degree = fit.mesh.lines.iter().flat_map(|line| &line.basis.pieces).map(|piece| piece.degree).max().unwrap_or(0);
     let (residual, rank, data_error) = (fit.residual, fit.terms(), fit.mesh.data_error());
     let (cause, hint) = if data_error > residual.max(ROUNDING) / 10.0 {
@@ -111,6 +118,8 @@ fn stalled(Setup { statement, options, .. }: &Setup, fit: &Fit) -> Diagnostic {
         ("rounding error holds it back".into(), "ask for a larger `--tol`")
     } else if options.rank.or(options.degree).is_some() || options.stretch.is_some() {
         ("the fixed settings hold it back".into(), "raise them, or leave them out")
+    } else if search::is_out_of_degrees(setup, fit) {
+        ("it is too rough for a plain sum's series".into(), "leave out `--form` and `--optimizer`")
     } else {
         ("a plain sum cannot reach the rank that it needs".into(), "leave out `--form` and `--optimizer`")
     };

@@ -122,14 +122,7 @@ fn from_several_starts(meter: &Meter, fit: &Fit, sizes: &[f64]) -> (f64, Fit) {
 /// The mesh with the degrees of `bases`; and in an evolution with room for fast growth and for the faintest waves in
 /// the data.
 fn first_mesh(setup: &Setup, mesh: &Arc<Mesh>, bases: &[Basis]) -> Result<Arc<Mesh>, Diagnostic> {
-    let mut mesh = mesh.clone();
-    for (axis, basis) in bases.iter().enumerate() {
-        let own = &mesh.lines[axis].basis;
-        let least = basis.size() / own.pieces.len() / 2;
-        if basis.size() > own.size() {
-            mesh = setup.with_degrees(&mesh, &[axis], |degree| degree.max(least))?;
-        }
-    }
+    let mesh = setup.holding(mesh, bases)?;
     let Some(time) = setup.problem.time() else { return Ok(mesh) };
     let highest = |axis: usize| mesh.data[axis].iter().flat_map(|it| &it.basis.pieces).map(|piece| piece.degree).max();
     let others: Vec<usize> = (0..mesh.lines.len()).filter(|&axis| axis != time && highest(axis).is_some()).collect();

@@ -6,7 +6,7 @@
 //! | --- | --- |
 //! | `stage` | One level of any kind of problem, and the bases of the next |
 //! | `tracking` | The nodes and cuts that follow a narrow feature in a function of a field |
-//! | `program` | The loss as `compile` shows it |
+//! | `program`, `probe` | The loss as `compile` shows it, and the weakest function at any form's solution |
 //! | `setup` | The first bases |
 //! | `equations`, `energy`, `modes` | Each kind of problem, as linear problems |
 //! | `ansatz` | The functions that the fields may be at one resolution |
@@ -18,12 +18,14 @@ mod energy;
 mod equations;
 mod forms;
 mod modes;
+mod probe;
 mod program;
 mod setup;
 mod stage;
 mod sweep;
 mod tracking;
 
+pub use probe::weakest;
 pub use program::compile;
 
 use super::Options;
@@ -67,7 +69,7 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
         last: None,
         is_soft: false,
         held: None,
-        tracking: Tracking::IDLE,
+        tracking: Tracking::default(),
         evaluations: 0,
     };
     let outcome = policy::refine(&mut trains, statement, sought, control)?;
@@ -130,10 +132,12 @@ impl<'a> Trains<'a> {
         let (rank, magnification) =
             (self.options.rank.unwrap_or(LARGEST_RANK), last.map_or(1.0, |it| it.ansatz.magnification));
         let solved = |this: &mut Self, bases: &[Basis], last: Option<&Stage>| {
-            let accuracy = accuracy.min(this.tracking.accuracy);
-            let needs = [accuracy, magnification, this.tracking.spacing];
-            let stage =
-                this.stage(Ansatz::magnifying(&this.setup.statement, bases, needs, rank, this.control)?, last)?;
+            let accuracy = accuracy.min(this.tracking.accuracy());
+            let needs = [accuracy, magnification];
+            let stage = this.stage(
+                Ansatz::magnifying(&this.setup.statement, bases, needs, this.tracking.nodes, rank, this.control)?,
+                last,
+            )?;
             this.evaluations += stage.ansatz.evaluations;
             Ok::<_, Diagnostic>(stage)
         };
@@ -247,7 +251,15 @@ impl Discretization for Trains<'_> {
             if is_own { None } else { Some(Ansatz::new(forms, bases, accuracy, LARGEST_RANK, self.control).ok()?) };
         let fields = other.as_ref().map(|other| other.transferred(&last.ansatz.assembly.lines, &last.found.modes[0]));
         let fields = (&fields.as_ref().unwrap_or(&last.found.modes[0])[..], last.found.residual);
-        equations::weakest(other.as_mut().unwrap_or(&mut last.ansatz), equations, fields, &mut self.evaluations)
+        // A number may be far smaller than its fields.
+        let harmless = if self.statement.has_numbers() { 0.0 } else { self.tolerance };
+        equations::weakest(
+            other.as_mut().unwrap_or(&mut last.ansatz),
+            equations,
+            fields,
+            harmless,
+            &mut self.evaluations,
+        )
     }
 
     fn hold(&mut self, bases: &[Basis]) {

@@ -16,6 +16,8 @@ use crate::tensor::Train;
 const STUCK: f64 = 0.9;
 /// A train's frames are dense over all pieces, so cutting saves it nothing and pays only at high degrees.
 const CUT_DEGREES: (usize, usize) = (24, 72);
+/// One degree tells no more than this.
+const MOST_EXTRAPOLATED: usize = 7;
 /// Rounding errors grow like the highest derivative across the narrowest piece, and may grow by this much.
 const MOST_STEEPNESS: f64 = 1e9;
 
@@ -129,6 +131,12 @@ impl<'a> Trains<'a> {
             } else {
                 10
             };
+            // Along a parameter, a series of one degree already shows the rate at which the next ones fall.
+            if let ([only], 0) = (&spectra[..], order)
+                && let Some(degree) = only.extrapolated(target)
+            {
+                return only.piece.with_degree(degree.min(MOST_EXTRAPOLATED)).into();
+            }
             let narrowest = MOST_STEEPNESS.powf(-(order.max(1) as f64).recip());
             let refiner = self.statement.refiner(axis, target, CUT_DEGREES);
             Refiner { narrowest, cuts_periodic: false, ..refiner }.refined(spectra, target).at_least(|piece| {

@@ -19,18 +19,19 @@ const DEGREES: [usize; 3] = [4, 7, 10];
 /// Least squares that fails on this many meshes moves the feature by only its own width on each.
 const MOST_FAILURES: usize = 4;
 
-#[derive(Clone, Copy)]
+#[derive(Default)]
 pub struct Tracking {
-    /// The widest gap between nodes. Infinite until a feature has been missed.
-    pub spacing: f64,
-    /// The loosest for a level: a step that is taken on trust must not cross the feature.
-    pub accuracy: f64,
+    /// So many nodes show the feature anywhere. None are needed until one has been missed.
+    pub nodes: usize,
     moves: usize,
     failures: usize,
 }
 
 impl Tracking {
-    pub const IDLE: Self = Self { spacing: f64::INFINITY, accuracy: f64::INFINITY, moves: 0, failures: 0 };
+    /// The loosest accuracy for a level: a step that is taken on trust must not cross the feature.
+    pub fn accuracy(&self) -> f64 {
+        super::FIRST_ACCURACY / self.nodes as f64
+    }
 
     pub fn is_lost(&self) -> bool {
         self.failures >= MOST_FAILURES
@@ -44,18 +45,17 @@ impl Trains<'_> {
             return None;
         };
         let (functions, stopped) = (self.statement.functions(), || self.control.stopped());
-        let (Tracking { spacing, accuracy, moves, failures }, basis) =
-            (&mut self.tracking, &solution.windows[0].bases[0]);
-        if spacing.is_infinite() {
+        let (Tracking { nodes, moves, failures }, basis) = (&mut self.tracking, &solution.windows[0].bases[0]);
+        if *nodes == 0 {
             let unseen = functions.unseen(solution, &stopped).filter(|unseen| unseen.error > self.tolerance)?;
-            *spacing = (unseen.width / 2.0).max(basis.length() / MOST_NODES);
-            *accuracy = super::FIRST_ACCURACY * *spacing / basis.length();
+            *nodes = (2.0 * basis.length() / unseen.width).min(MOST_NODES) as usize;
             return Some(stage.bases());
         }
         *failures += usize::from(stage.found.has_violation() && stage.found.change > super::FIRST_ACCURACY);
         (*moves < MOST_MOVES && *failures < MOST_FAILURES).then_some(())?;
         let mut contours = functions.contours(solution, &stopped).ok()?;
-        contours.dedup_by(|next, last| *next - *last < *spacing / 10.0);
+        let narrowest = 0.1 * basis.length() / *nodes as f64;
+        contours.dedup_by(|next, last| *next - *last < narrowest);
         let has_strayed = |index: usize| {
             let (place, piece) = (contours[index], basis.pieces[basis.locate(contours[index])]);
             let beside = [index.wrapping_sub(1), index + 1].into_iter().filter_map(|other| contours.get(other));
@@ -64,7 +64,7 @@ impl Trains<'_> {
         };
         (0..contours.len()).any(has_strayed).then_some(())?;
         let mut moved = first.clone();
-        contours.iter().for_each(|&place| super::setup::cut(&mut moved, place, *spacing / 10.0));
+        contours.iter().for_each(|&place| super::setup::cut(&mut moved, place, narrowest));
         let least = DEGREES.get(*moves).map_or_else(|| DEGREES[2] + *moves - 2, |degree| *degree);
         for piece in &mut moved.pieces {
             // The data need at most the root of a part's share of their degree.

@@ -17,9 +17,10 @@ pub struct Line {
 }
 
 impl Line {
-    /// The rule is exact for `density` times each piece's degree, and has a node for every `spacing`.
-    pub fn new(basis: Basis, density: usize, spacing: f64, order: usize) -> Self {
-        let rule = basis.rule(|piece| (density * piece.degree + 1).max((piece.width() / spacing) as usize));
+    /// The rule is exact for `density` times each piece's degree, and has at least about `nodes` in all.
+    pub fn new(basis: Basis, density: usize, nodes: usize, order: usize) -> Self {
+        let rule = basis
+            .rule(|piece| (density * piece.degree + 1).max((nodes as f64 * piece.width() / basis.length()) as usize));
         let roots: Vec<f64> = rule.weights.iter().map(|weight| weight.sqrt()).collect();
         let values = basis.values(&rule.nodes, 0);
         let weighted = Matrix::from_fn(values.nrows(), values.ncols(), |i, k| roots[i] * values[(i, k)]);

@@ -2,11 +2,13 @@
 //!
 //! `parameters` says which can tune one, `scan` finds the poles along them, and `slice` looks at one value at a time.
 //! An undamped pole that the load excites ends the solve. At a damped one the solution is checked, and if it has
-//! missed the peak it is found again on a mesh graded towards it.
+//! missed the peak it is found again on a mesh graded towards it. Where there are no such slices, `whole` can
+//! only tell that there is a pole.
 
 mod parameters;
 mod scan;
 mod slice;
+mod whole;
 
 use crate::basis::GRADING;
 use crate::diagnostic::Diagnostic;
@@ -38,19 +40,27 @@ pub fn guarded(
         Some(outcome) if outcome.obstacle.is_some() => return Ok(outcome),
         first => first,
     };
-    let peaks = scan::peaks(&mut Slices::new(problem, first.as_ref().map(|it| &it.modes[0]), control), &tuning);
+    let doubted = |outcome: Outcome, error: f64, cause: Option<Diagnostic>| Outcome {
+        estimate: error.max(outcome.estimate),
+        errors: Vec::new(),
+        obstacle: Some(cause.filter(|_| !control.stopped()).map_or(Obstacle::Stopped, Obstacle::Cause)),
+        ..outcome
+    };
+    let mut slices = Slices::new(problem, first.as_ref().map(|it| &it.modes[0]), control);
+    let Some(peaks) = parameters::has_slices(problem).then(|| scan::peaks(&mut slices, &tuning)).flatten() else {
+        let outcome = first.map_or_else(|| solve(problem), Ok)?;
+        let cause = outcome.obstacle.is_none().then(|| whole::resonance(problem, &tuning, &outcome.modes[0], control));
+        return Ok(match cause {
+            Some(cause) if cause.is_some() || control.stopped() => doubted(outcome, f64::INFINITY, cause),
+            _ => outcome,
+        });
+    };
     let is_cut_short = control.stopped();
     let named = |peak: &Peak, message: &str| {
         let point = peak.line.at(problem, peak.centre);
         let place = diagnose::near(problem, tuning.iter().map(|&axis| (axis, point[axis])));
         let message = format!("the equations for `{}` {message}{place}", problem.fields[peak.field].name);
         Diagnostic::new(message).at(problem.axes[peak.line.axis].span)
-    };
-    let doubted = |outcome: Outcome, error: f64, cause: Option<Diagnostic>| Outcome {
-        estimate: error.max(outcome.estimate),
-        errors: Vec::new(),
-        obstacle: Some(cause.filter(|_| !control.stopped()).map_or(Obstacle::Stopped, Obstacle::Cause)),
-        ..outcome
     };
     if let Some(pole) = peaks.iter().find(|peak| peak.width == 0.0) {
         let cause = named(pole, "are singular, or too nearly so to be solved, at a resonance")

@@ -7,14 +7,10 @@ use crate::rewrite::{self, Interval};
 /// The grid, which looks for the poles, takes this many axes.
 const MOST_AXES: usize = 3;
 
-/// Those that the linearised equations depend on. None if the equations tie one value of a parameter to another, or
-/// obey a maximum principle; energies, eigenproblems and fits have checks of their own.
-pub fn tuning(problem: &Problem) -> Vec<AxisId> {
+/// Whether the grid can solve the problem with its parameters fixed: it has few other axes, and its equations do not tie
+/// one value of a parameter to another.
+pub fn has_slices(problem: &Problem) -> bool {
     let parameters = problem.axes_of_kind(AxisKind::Parameter);
-    let is_plain = problem.objective.is_none() && problem.eigenvalue().is_none() && problem.observations.is_empty();
-    if parameters.is_empty() || !is_plain || problem.axes.len() > parameters.len() + MOST_AXES {
-        return Vec::new();
-    }
     let roots: Vec<Expr> = problem.equations.iter().map(|equation| equation.residual).collect();
     let acted_along = |expr: Expr| match &problem.graph[expr] {
         Node::Jet(jet) => jet.orders.iter().map(|(axis, _)| *axis).collect(),
@@ -23,10 +19,19 @@ pub fn tuning(problem: &Problem) -> Vec<AxisId> {
         _ => Vec::new(),
     };
     let held = problem.equations.iter().flat_map(|equation| &equation.at).map(|(axis, _)| *axis);
-    if problem.graph.reachable(&roots).into_iter().flat_map(acted_along).chain(held).any(|it| parameters.contains(&it))
-    {
+    let mut tied = problem.graph.reachable(&roots).into_iter().flat_map(acted_along).chain(held);
+    problem.axes.len() <= parameters.len() + MOST_AXES && !tied.any(|axis| parameters.contains(&axis))
+}
+
+/// Those that the linearised equations depend on. None if the equations obey a maximum principle; energies,
+/// eigenproblems and fits have checks of their own.
+pub fn tuning(problem: &Problem) -> Vec<AxisId> {
+    let parameters = problem.axes_of_kind(AxisKind::Parameter);
+    let is_plain = problem.objective.is_none() && problem.eigenvalue().is_none() && problem.observations.is_empty();
+    if parameters.is_empty() || !is_plain {
         return Vec::new();
     }
+    let roots: Vec<Expr> = problem.equations.iter().map(|equation| equation.residual).collect();
     let mut graph = problem.graph.clone();
     let Ok(roots) = rewrite::differentiated(&mut graph, problem, &roots) else { return Vec::new() };
     let slopes: Vec<_> = roots.into_iter().map(|root| rewrite::slopes(&mut graph, problem, root)).collect();

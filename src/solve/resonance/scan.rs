@@ -40,16 +40,16 @@ impl Peak {
     }
 }
 
-/// The narrow peaks, up to the first undamped pole that the load excites.
+/// The narrow peaks, up to the first undamped pole that the load excites. `None` if the grid cannot tell.
 ///
 /// Eigenvalues that are monotone in each parameter take all their values on one diagonal of the box. The two edges
 /// that meet it along the most telling parameter add the extremes of the others, such as the least damping.
-pub fn peaks(slices: &mut Slices, tuning: &[AxisId]) -> Vec<Peak> {
+pub fn peaks(slices: &mut Slices, tuning: &[AxisId]) -> Option<Vec<Peak>> {
     let generic = vec![GENERIC; slices.problem.axes.len()];
     let mut lines = vec![Line::along(tuning[0], &generic)];
     if tuning.len() > 1 {
         let nearest = |&axis: &AxisId| Some((axis, slices.pole(&Line::along(axis, &generic), GENERIC)?));
-        let Some(poles) = tuning.iter().map(nearest).collect::<Option<Vec<_>>>() else { return Vec::new() };
+        let poles = tuning.iter().map(nearest).collect::<Option<Vec<_>>>()?;
         let axis = poles.iter().argmin(|(_, pole)| pole.distance).map_or(tuning[0], |(axis, _)| *axis);
         let [mut from, mut to] = [generic.clone(), generic.clone()];
         for (axis, pole) in poles {
@@ -57,10 +57,12 @@ pub fn peaks(slices: &mut Slices, tuning: &[AxisId]) -> Vec<Peak> {
         }
         lines = vec![Line::along(axis, &to), Line::along(axis, &from), Line { axis, from, to }];
     }
-    let mut peaks: Vec<Peak> = Vec::new();
+    let mut peaks: Option<Vec<Peak>> = None;
     for line in lines {
-        if peaks.iter().all(|peak| peak.width > 0.0) {
-            peaks.extend(along(slices, &line).unwrap_or_default());
+        if peaks.iter().flatten().all(|peak| peak.width > 0.0)
+            && let Some(found) = along(slices, &line)
+        {
+            peaks.get_or_insert_default().extend(found);
         }
     }
     peaks

@@ -4,12 +4,14 @@ mod room;
 mod seeds;
 mod start;
 
+pub use room::is_out_of_degrees;
 pub use seeds::add_random;
 
 use super::fit::{Fit, Scope};
 use super::meter::{MOST_GRAM_COST, Meter};
 use super::minimize::{lbfgs, natural, newton};
 use super::setup::{Mesh, Setup, guessed};
+use crate::basis::Basis;
 use crate::diagnostic::Diagnostic;
 use crate::form::Optimizer;
 use crate::form::sampled::Descent;
@@ -104,10 +106,22 @@ impl<'a> Search<'a> {
         Ok(true)
     }
 
+    /// Goes on with as many functions as these bases have, unless the degree is fixed.
+    pub fn hold(&mut self, bases: &[Basis]) {
+        if let (Ok(mesh), None) = (self.setup.holding(&self.fit.mesh, bases), self.setup.options.degree) {
+            self.fit = self.fit.moved_to(mesh);
+        }
+    }
+
     /// One round after the last has settled: more degrees or more terms.
     fn improve(&mut self, fit: &mut Fit) -> Result<(), Diagnostic> {
         self.poor_rounds = if fit.residual < POOR * self.before { 0 } else { self.poor_rounds + 1 };
         self.before = self.before.min(fit.residual);
+        // Where the solution is rough, more terms or degrees would only gain as little again, at a far higher cost.
+        if self.poor_rounds > 0 && (is_out_of_degrees(self.setup, fit) || !self.setup.statement.survey.uncut.is_empty())
+        {
+            self.poor_rounds = PATIENCE;
+        }
         // When more terms gain little, the degrees are to blame, even if the tails hardly show it: a spectrum
         // may have gaps. At rounding error, another mesh gives a second opinion.
         let suspects = match self.poor_rounds {

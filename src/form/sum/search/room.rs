@@ -40,6 +40,11 @@ pub fn refine(setup: &Setup, fit: &mut Fit, axes: &[usize]) -> Result<bool, Diag
     Ok(true)
 }
 
+/// Whether some axis has all the functions that it can get.
+pub fn is_out_of_degrees(setup: &Setup, fit: &Fit) -> bool {
+    setup.options.degree.is_none() && fit.mesh.lines.iter().any(|line| line.basis.size() >= ENOUGH_FUNCTIONS)
+}
+
 /// Whether the fit can have this rank, to be solved for on `axes`, with a Gram matrix of at most this cost.
 pub fn affords(setup: &Setup, fit: &Fit, rank: usize, axes: &[usize], gram_cost: f64) -> bool {
     let (system, lines, ranks) = (&setup.system, &fit.mesh.lines, useful_ranks(fit, rank));

@@ -169,6 +169,17 @@ impl<'a> Setup<'a> {
             .mesh(bases, Some(mesh))
             .map(Arc::new)
     }
+
+    /// The mesh with as many functions on each axis as `bases` have, on its own pieces.
+    pub fn holding(&self, mesh: &Arc<Mesh>, bases: &[Basis]) -> Result<Arc<Mesh>, Diagnostic> {
+        bases.iter().enumerate().try_fold(mesh.clone(), |mesh, (axis, basis)| {
+            let own = &mesh.lines[axis].basis;
+            match basis.size() > own.size() {
+                true => self.with_degrees(&mesh, &[axis], |degree| degree.max(basis.size() / own.pieces.len() / 2)),
+                false => Ok(mesh),
+            }
+        })
+    }
 }
 
 /// The surveyed pieces, unless the options call for a window or for a single piece.

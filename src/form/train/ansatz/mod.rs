@@ -63,14 +63,14 @@ impl Subspace {
 }
 
 /// A line for each axis. Equal axes share one.
-fn lines(statement: &Forms, bases: &[Basis], spacing: f64) -> Vec<Rc<Line>> {
+fn lines(statement: &Forms, bases: &[Basis], nodes: usize) -> Vec<Rc<Line>> {
     let mut made: Vec<(_, Rc<Line>)> = Vec::new();
     let line = |(axis, basis): (AxisId, &Basis)| {
         let order = statement.order(axis);
         let key = (basis.clone(), if order > 0 && statement.formulation.is_variable[axis] { 3 } else { 2 }, order);
         let found = made.iter().find(|(other, _)| *other == key).map(|(_, line)| line.clone());
         found.unwrap_or_else(|| {
-            let line = Rc::new(Line::new(basis.clone(), key.1, spacing, order));
+            let line = Rc::new(Line::new(basis.clone(), key.1, nodes, order));
             made.push_mut((key, line)).1.clone()
         })
     };
@@ -85,14 +85,15 @@ impl<'a> Ansatz<'a> {
         largest_rank: usize,
         control: &'a Control,
     ) -> Result<Self, Diagnostic> {
-        Self::magnifying(statement, bases, [accuracy, 1.0, f64::INFINITY], largest_rank, control)
+        Self::magnifying(statement, bases, [accuracy, 1.0], 0, largest_rank, control)
     }
 
-    /// For a problem that is known to magnify the errors of its data, or to need a node for every `spacing`.
+    /// For a problem that is known to magnify the errors of its data, or to need so many `nodes` on each axis.
     pub fn magnifying(
         statement: &'a Forms<'a>,
         bases: &[Basis],
-        [accuracy, magnification, spacing]: [f64; 3],
+        [accuracy, magnification]: [f64; 2],
+        nodes: usize,
         largest_rank: usize,
         control: &'a Control,
     ) -> Result<Self, Diagnostic> {
@@ -101,7 +102,7 @@ impl<'a> Ansatz<'a> {
         let data_accuracy = (accuracy * share.min(1.0 / DATA_MARGIN) / magnification).max(ROUNDING);
         let assembly = Assembly::new(
             &statement.formulation,
-            lines(statement, bases, spacing),
+            lines(statement, bases, nodes),
             data_accuracy,
             Box::new(|| control.stopped()),
         )?;

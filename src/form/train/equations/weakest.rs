@@ -19,11 +19,13 @@ const SHARE_SAFETY: f64 = 10.0;
 /// The data's margin of accuracy, with that of the aim, covers growth up to this.
 const SLIGHT_GROWTH: f64 = 100.0;
 
-/// `residual` is the one that the solver left at these fields.
+/// `residual` is the one that the solver left at these fields. Its share is dear, and not measured if all of it would
+/// make an error that is `harmless`.
 pub fn weakest(
     ansatz: &mut Ansatz,
     equations: &[Equation],
     (fields, residual): (&[Train], f64),
+    harmless: f64,
     evaluations: &mut usize,
 ) -> Option<Weakest> {
     let mut linear = Linearization::new(ansatz, equations, fields, JACOBIAN_ACCURACY / 10.0).ok()?;
@@ -63,8 +65,10 @@ pub fn weakest(
     *evaluations += sweeper.evaluations;
     let (function, mut share, scale) =
         (sweeper.fields(0), None, linear.scale(fields) * residual.max(f64::MIN_POSITIVE));
+    if residual < harmless * least {
+        share = Some(1.0);
     // A rounded Jacobian, or a truncated function, blurs a small singular value's share.
-    if is_settled || least * SUSPICIOUS > 1.0 {
+    } else if is_settled || least * SUSPICIOUS > 1.0 {
         let residuals = super::residuals(ansatz, equations, fields).ok()?;
         linear.complete(ansatz, &residuals, None);
         let overlap = |block: &Block| Some(block.known.as_ref()?.dot(&block.apply(&function)?));
