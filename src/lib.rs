@@ -20,6 +20,7 @@ pub mod data;
 pub mod diagnostic;
 pub mod expr;
 pub mod form;
+pub mod integrate;
 pub mod jit;
 pub mod linalg;
 pub mod loss;

@@ -71,7 +71,9 @@ impl Solving {
             estimate: outcome.estimate,
             residual: outcome.residual,
             form: name_of(form),
-            optimizer: name_of(options.optimizer.unwrap_or(Optimizer::Newton)),
+            optimizer: outcome
+                .stepper
+                .map_or_else(|| name_of(options.optimizer.unwrap_or(Optimizer::Newton)), str::to_owned),
             evaluations: outcome.evaluations,
             seconds: self.start.elapsed().as_secs_f64(),
             misfit: outcome.misfit,

@@ -7,6 +7,18 @@ use faer::{Accum, Par, Side};
 
 /// The thin factors `(Q, R)`.
 pub fn qr(matrix: View) -> (Matrix, Matrix) {
+    orthogonal(matrix, matrix.nrows().min(matrix.ncols()))
+}
+
+/// For a tall matrix of full rank: orthonormal bases of its range and of the rest, and the factor `R`.
+pub fn complement(matrix: View) -> (Matrix, Matrix, Matrix) {
+    let (basis, triangle) = orthogonal(matrix, matrix.nrows());
+    let (range, rest) = basis.split_at_col(matrix.ncols());
+    (range.to_owned(), rest.to_owned(), triangle)
+}
+
+/// So many columns of `Q`, and the thin `R`.
+fn orthogonal(matrix: View, columns: usize) -> (Matrix, Matrix) {
     use faer::dyn_stack::{MemBuffer, MemStack};
     use faer::linalg::householder::{
         apply_block_householder_sequence_on_the_left_in_place_scratch as scratch,
@@ -14,9 +26,9 @@ pub fn qr(matrix: View) -> (Matrix, Matrix) {
     };
 
     let (reflections, factors, triangle) = householder(matrix);
-    let mut basis = Matrix::identity(matrix.nrows(), triangle.nrows());
+    let mut basis = Matrix::identity(matrix.nrows(), columns);
     let mut scratch = MemBuffer::new(scratch::<f64>(basis.nrows(), factors.nrows(), basis.ncols()));
-    let reflections = reflections.subcols(0, basis.ncols());
+    let reflections = reflections.subcols(0, triangle.nrows());
     reflect(reflections, factors.as_ref(), faer::Conj::No, basis.as_mut(), Par::Seq, MemStack::new(&mut scratch));
     (basis, triangle)
 }

@@ -22,6 +22,8 @@ pub struct Outcome {
     /// The root mean square distance from the observations.
     pub misfit: Option<f64>,
     pub standard_errors: Vec<(FieldId, f64)>,
+    /// The name of the method that stepped through time, if one did.
+    pub stepper: Option<&'static str>,
 }
 
 impl Outcome {
@@ -36,6 +38,7 @@ impl Outcome {
             evaluations: 0,
             misfit: None,
             standard_errors: Vec::new(),
+            stepper: None,
         }
     }
 }

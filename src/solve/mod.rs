@@ -50,7 +50,14 @@ pub fn form_of(problem: &Problem, options: &Options, outcome: &Outcome) -> Form 
 pub fn compile(problem: &Problem, options: &Options) -> Result<Box<dyn Program>, Diagnostic> {
     match Solver::choose(problem, options) {
         Solver::Train => train::compile(problem, options),
-        Solver::Grid | Solver::Fit => grid::compile(problem, options),
+        Solver::Fit => grid::compile(problem, options),
+        Solver::Grid => {
+            let (loss, control) = (grid::compile(problem, options)?, Control::default());
+            Ok(match grid::statement(problem, options, &control) {
+                Ok(statement) => stepped::compile(&statement, options, loss),
+                Err(_) => loss,
+            })
+        }
         Solver::Anagram if sampled::uses_grid(problem, options) => grid::compile(problem, options),
         Solver::Sum | Solver::Anagram => Ok(Box::new(sum::compile(problem, options)?)),
     }

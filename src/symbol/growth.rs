@@ -25,7 +25,16 @@ const WAVENUMBERS: (f64, i32) = (1.1, 70);
 const WORK: usize = 1 << 11;
 
 /// Those that may grow around `solution`, along the axis `time` from its end `origin`.
-pub fn growing_waves(problem: &Problem, (time, origin): (AxisId, f64), solution: &Solution) -> Unstable {
+pub fn growing_waves(problem: &Problem, origin: (AxisId, f64), solution: &Solution) -> Unstable {
+    search(problem, origin, solution, false)
+}
+
+/// Only those that far outgrow the longest waves, and so leave no sign on a mesh that lacks them.
+pub fn banded_waves(problem: &Problem, origin: (AxisId, f64), solution: &Solution) -> Unstable {
+    search(problem, origin, solution, true)
+}
+
+fn search(problem: &Problem, (time, origin): (AxisId, f64), solution: &Solution, is_banded: bool) -> Unstable {
     let (mut graph, mut random, mut unstable) =
         (problem.graph.clone(), fastrand::Rng::with_seed(0), Unstable::default());
     let (span, sign) = (problem.axes[time].length(), if origin == problem.axes[time].low { 1.0 } else { -1.0 });
@@ -46,7 +55,7 @@ pub fn growing_waves(problem: &Problem, (time, origin): (AxisId, f64), solution:
             let values: Vec<Ball> = frozen.values.into_iter().map(Ball::around).collect();
             for direction in directions(problem, &block, &across, &values, &mut random) {
                 let wave: Vec<Complex64> = direction.iter().map(|share| Complex64::I * share).collect();
-                if let Some((size, rate)) = fastest(&block.symbol(&rows, &values, time, span, &wave), sign) {
+                if let Some((size, rate)) = fastest(&block.symbol(&rows, &values, time, span, &wave), sign, is_banded) {
                     let mut vector: Vec<f64> = direction.iter().map(|share| (size * share).abs()).collect();
                     // Its start is a small part of it, so growth needs twice the degree of an oscillation.
                     vector[time] = (rate.im.abs() + 2.0 * rate.re.min(EXPONENTS.1)) / span;
@@ -75,14 +84,15 @@ fn directions(
 
 /// The wavenumber to hold and the exponent over the whole span, if anything grows. That is the shortest wave with half
 /// the greatest exponent; or if ever shorter ones have it, the longest that fits the box.
-fn fastest(symbol: &Polynomial, sign: f64) -> Option<(f64, Complex64)> {
+fn fastest(symbol: &Polynomial, sign: f64, is_banded: bool) -> Option<(f64, Complex64)> {
     let rate = |size: f64| {
         let exponents = roots(&symbol.at(size))?.into_iter().map(|root| sign * root.centre - root.radius);
         Some((size, exponents.argmax(|exponent| exponent.re)?))
     };
     let sizes = (0..=WAVENUMBERS.1).map(|step| WAVENUMBERS.0.powi(step));
     let rates: Vec<(f64, Complex64)> = [0.0].into_iter().chain(sizes).filter_map(rate).collect();
-    let &(_, greatest) = rates.iter().argmax(|(_, rate)| rate.re).filter(|(_, rate)| rate.re > EXPONENTS.0)?;
+    let least = EXPONENTS.0 + if is_banded { rates.iter().find(|(size, _)| *size >= PI)?.1.re.max(0.0) } else { 0.0 };
+    let &(_, greatest) = rates.iter().argmax(|(_, rate)| rate.re).filter(|(_, rate)| rate.re > least)?;
     let mut fast = rates.iter().copied().filter(|(_, rate)| rate.re > greatest.re / 2.0);
     match fast.clone().next_back()? {
         shortest if Some(&shortest) == rates.last() => fast.find(|(size, _)| *size > 2.0 * PI),

@@ -25,7 +25,7 @@ mod system;
 mod unstable;
 mod waves;
 
-pub use growth::growing_waves;
+pub use growth::{banded_waves, growing_waves};
 pub use hessian::unstable_waves;
 pub use posed::check;
 pub use unstable::Unstable;

@@ -7,8 +7,10 @@ use crate::model::{Solution, State};
 use crate::statement::{Evolution, Leg};
 
 /// The tail of a window in time, and what storing it may drop, as shares of the accuracy.
-const TAIL: f64 = 0.1;
+const TAIL: f64 = 0.25;
 const DROPPED: f64 = 0.02;
+/// A tail within this factor of what is allowed, which falls by less than the second from degree to degree, is noise.
+const NOISE: (f64, f64) = (3.0, 0.5);
 /// Samples carry rounding errors of about this share.
 const ROUNDING: f64 = 2e-15;
 /// The first window's share of its leg. One that is too long may cost its steps again.
@@ -16,7 +18,7 @@ const FIRST_SHARE: f64 = 1.0 / 16.0;
 /// The least and the most that a window's length is multiplied by.
 const STRETCHES: (f64, f64) = (0.2, 3.0);
 /// The next window aims this far below the tail allowed.
-const MARGIN: f64 = 0.03;
+const MARGIN: f64 = 0.05;
 /// Towards a breakdown windows shrink without end, so only this many follow it.
 const LAST_WINDOWS: usize = 12;
 /// Above so many coefficients in a sample, memory asks for a low degree in time.
@@ -38,13 +40,20 @@ pub struct Run {
 }
 
 /// `noise` is the share of each field by which the run is disturbed. `watch` sees each window, with the age at its end.
-pub fn march(method: &dyn Method, evolution: &Evolution, goal: &Goal, noise: f64, watch: &dyn Fn(&State, f64)) -> Run {
+pub fn march(
+    method: &dyn Method,
+    evolution: &Evolution,
+    goal: &Goal,
+    noise: f64,
+    watch: &dyn Fn(&State, f64),
+    is_wanted: &dyn Fn() -> bool,
+) -> Run {
     let run = Run { dropped: (DROPPED * goal.accuracy).max(f64::EPSILON), ..Run::default() };
-    let mut stepper = match method.start(goal) {
+    let mut stepper = match if is_wanted() { method.start(goal) } else { Err(Halt::Stopped) } {
         Ok(stepper) => stepper,
         Err(halt) => return Run { halt: Some(halt), ..run },
     };
-    let mut march = March { stepper: stepper.as_mut(), evolution, goal, noise, watch, run, size: 0 };
+    let mut march = March { stepper: stepper.as_mut(), evolution, goal, noise, watch, is_wanted, run, size: 0 };
     let halt = evolution.legs.iter().try_for_each(|&leg| march.leg(leg)).err();
     let mut run = march.run;
     if evolution.direction() < 0.0 {
@@ -59,6 +68,7 @@ struct March<'a> {
     goal: &'a Goal,
     noise: f64,
     watch: &'a dyn Fn(&State, f64),
+    is_wanted: &'a dyn Fn() -> bool,
     run: Run,
     /// The coefficients in the last sample.
     size: usize,
@@ -69,13 +79,18 @@ impl March<'_> {
         self.stepper.restart(leg)?;
         let (mut age, mut length) = (leg.from, FIRST_SHARE * (leg.to - leg.from));
         let (mut event, mut breakdown) = (leg.to, None::<(Halt, usize)>);
+        self.size = self.size.max(self.stepper.sample(age)?.arrays.values.len());
+        let mut was_kept = true;
         self.stepper.commit(age, self.noise);
         while age < leg.to {
+            (self.is_wanted)().then_some(()).ok_or(Halt::Stopped)?;
             let end = age + (event - age) / ((event - age) / length - 0.01).ceil().max(1.0);
             let end = if event - end < 0.1 * length { event } else { end };
             match self.window(age, end) {
                 Ok((stretch, is_kept)) => {
-                    length = (end - age) * stretch;
+                    // Where a shorter try has failed too, the cause is at the start, and yields slowly.
+                    length = (end - age) * if is_kept || was_kept { stretch } else { stretch.min(STRETCHES.0) };
+                    was_kept = is_kept;
                     if is_kept {
                         self.stepper.commit(end, self.noise * ((end - age) / self.evolution.span()).sqrt());
                         age = end;
@@ -106,10 +121,17 @@ impl March<'_> {
         let piece = Piece::arc(first.min(last), first.max(last), degree);
         // The nodes are symmetric, so they serve for ages as well as for times.
         let (ages, rule) = (Piece { low: from, high: to, ..piece }, piece.rule(2 * degree));
-        let samples = rule.nodes.iter().map(|&node| self.stepper.sample(ages.global(node)));
+        let mut work = Vec::new();
+        let samples = rule.nodes.iter().map(|&node| {
+            let sample = self.stepper.sample(ages.global(node));
+            work.push(self.stepper.evaluations() as f64);
+            sample
+        });
         let mut samples = samples.collect::<Result<Vec<Sample>, Halt>>()?;
         // Past the last node there may still be an event.
-        self.size = self.stepper.sample(to)?.arrays.values.len();
+        let Sample { arrays, leniency, .. } = self.stepper.sample(to)?;
+        self.size = arrays.values.len();
+        drop(arrays);
         if evolution.direction() < 0.0 {
             samples.reverse();
         }
@@ -121,13 +143,23 @@ impl March<'_> {
         let (tail, share) = (window.spectrum.tail(), (to - from) / evolution.span());
         // Next to a singular instant no window converges, and a brief one counts for little.
         let brief = self.goal.accuracy / (1e3 * share.sqrt());
-        let allowed = (TAIL * self.goal.accuracy).max(0.3 * in_space).max(ROUNDING);
+        let allowed = (TAIL * self.goal.accuracy * leniency).max(0.3 * in_space).max(ROUNDING);
+        // Steps leave fast free waves of their own error's size, which are not worth following.
+        let is_noise = tail <= NOISE.0 * allowed && window.spectrum.decay() > NOISE.1;
+        let allowed = if is_noise { allowed.max(2.0 * tail) } else { allowed };
         let is_briefest = piece.width() < 1e-11 * first.abs().max(last.abs());
         let is_kept = tail <= allowed || (from == 0.0 && tail <= 1e-3 * brief) || is_briefest || !tail.is_finite();
-        let stretch = stretch(&window, allowed);
+        // Where the steps grew shorter within the window, the next will have more detail still.
+        let [early, late] =
+            [work[degree] - work[0], work[2 * degree] - work[degree]].map(|count| count + piece.size() as f64);
+        let stretch = stretch(&window, allowed) * if is_kept { (early / late).min(1.0) } else { 1.0 };
+        // Slow decay in a first window is a singular start.
+        let stretch =
+            if from == 0.0 && !is_kept && window.spectrum.decay() > NOISE.1 { STRETCHES.0.powi(2) } else { stretch };
         if is_kept {
             let run = &mut self.run;
-            (run.tail, run.defect) = (run.tail.hypot(share.sqrt() * tail.max(in_space)), run.defect.max(defect));
+            (run.tail, run.defect) =
+                (run.tail.hypot(share.sqrt() * window.spectrum.remainder().max(in_space)), run.defect.max(defect));
             run.unknowns += self.size * piece.size();
             let state = run.solution.windows.push_mut(window.stored(run.dropped));
             (self.watch)(state, to);
@@ -150,6 +182,7 @@ fn stretch(window: &Window, allowed: f64) -> f64 {
         _ => (degree, spectrum.tail()),
     };
     let distance = |fall: f64, degree: usize| (fall.ln().max(1e-3) / (2 * degree.max(2) - 2) as f64).sinh();
-    (distance(variation / size, reached) / distance(variation / (MARGIN * allowed), degree))
-        .clamp(STRETCHES.0, STRETCHES.1)
+    let near = distance(variation / size, reached) / distance(variation / (MARGIN * allowed), degree);
+    // A wave has no singularity, and needs degrees in proportion to the length.
+    near.min((degree - 1) as f64 / (reached.max(2) - 1) as f64).clamp(STRETCHES.0, STRETCHES.1)
 }

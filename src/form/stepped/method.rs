@@ -11,6 +11,9 @@ pub trait Method: Sync {
     /// A stepper at the initial values.
     fn start(&self, goal: &Goal) -> Result<Box<dyn Stepper + '_>, Halt>;
 
+    /// As the summary prints it.
+    fn name(&self) -> &'static str;
+
     /// How the equations were split and how they are stepped, for a person to read.
     fn account(&self) -> String;
 
@@ -53,6 +56,8 @@ pub struct Sample {
     pub scales: Vec<f64>,
     /// The relative error that the mesh in space leaves. It may exceed the goal just after a jump in the data.
     pub tail: f64,
+    /// How many times the goal an error may be at this age: the layer that a start leaves counts only while it lasts.
+    pub leniency: f64,
     /// The relative error of the last step.
     pub defect: f64,
 }

@@ -3,18 +3,23 @@
 //! A [`Method`] steps, `march` turns its steps into windows of a series in time, and a level is two such runs: the
 //! result, and a *shadow* that is looser and is disturbed by noise. What the dynamics make of errors parts the two.
 
+mod exponential;
 mod march;
 pub mod method;
+mod program;
 mod window;
 
-use super::Options;
-use crate::basis::Basis;
+use super::{Options, Program};
+use crate::basis::{Basis, Piece};
 use crate::diagnostic::Diagnostic;
-use crate::model::State;
+use crate::model::{Solution, State};
 use crate::policy::{self, Cause, Control, Discretization, Level, Obstacle, Outcome, Progress, Rival, Weakest};
 use crate::statement::{Evolution, Statement};
+use crate::symbol;
 use march::{Run, march};
 use method::{Goal, Halt, Method};
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// How many times looser the shadow is: at least, and at most.
 const LOOSER: (f64, f64) = (10.0, 100.0);
@@ -24,32 +29,65 @@ const LOOSEST: f64 = 1e-2;
 const SAFETY: f64 = 4.0;
 /// The shadow's noise, as a share of its accuracy.
 const NOISE: f64 = 0.03;
+/// A shadow this far from the result is lost. The next level is then so many times finer.
+const LOST: f64 = 0.1;
+const LEAP: f64 = 1e-4;
 
 /// The methods that can take an evolution, best first.
 fn methods<'a>(
-    _statement: &'a Statement,
-    _evolution: &'a Evolution,
-    _control: &'a Control,
+    statement: &'a Statement,
+    evolution: &'a Evolution,
+    control: &'a Control,
 ) -> impl Iterator<Item = Box<dyn Method + 'a>> {
-    std::iter::empty()
+    exponential::Exponential::new(statement, evolution, control).map(|it| Box::new(it) as Box<dyn Method>).into_iter()
+}
+
+/// Naming an optimizer asks for a loss to minimise.
+fn evolution(statement: &Statement, options: &Options) -> Option<Evolution> {
+    options.optimizer.is_none().then(|| Evolution::of(statement))?
+}
+
+/// A `loss` as it is; or, if [`solve`] would step, under the account and the routine of its method.
+pub fn compile(statement: &Statement, options: &Options, loss: Box<dyn Program>) -> Box<dyn Program> {
+    let (Some(evolution), control) = (evolution(statement, options), Control::default()) else { return loss };
+    let goal = Goal {
+        accuracy: policy::first_accuracy(options.tolerance(statement.problem)),
+        follows_decay: false,
+        held: Vec::new(),
+    };
+    match methods(statement, &evolution, &control).find(|method| !matches!(method.start(&goal), Err(Halt::Unsuited))) {
+        Some(method) => Box::new(program::Stepping { account: method.account(), routine: method.routine(), loss }),
+        None => loss,
+    }
 }
 
 /// `None` if the problem is no evolution, or no method suits it.
 pub fn solve(statement: &Statement, options: &Options, control: &Control) -> Option<Result<Outcome, Diagnostic>> {
-    let evolution = Evolution::of(statement)?;
+    let evolution = evolution(statement, options)?;
     methods(statement, &evolution, control).find_map(|method| {
         let (method, evolution) = (method.as_ref(), &evolution);
         let goal = Goal { accuracy: f64::INFINITY, follows_decay: false, held: Vec::new() };
-        let mut form = Stepped { method, evolution, control, goal, evaluations: 0, is_unsuited: false };
+        let mut form = Stepped {
+            statement,
+            tolerance: options.tolerance(statement.problem),
+            method,
+            evolution,
+            control,
+            goal,
+            evaluations: 0,
+            is_unsuited: false,
+        };
         let outcome = policy::refine(&mut form, statement, options.tolerance(statement.problem), control);
         if form.is_unsuited {
             control.keep(Outcome::nothing(Obstacle::Stopped));
         }
-        (!form.is_unsuited).then_some(outcome)
+        (!form.is_unsuited).then(|| outcome.map(|outcome| Outcome { stepper: Some(method.name()), ..outcome }))
     })
 }
 
 struct Stepped<'a> {
+    statement: &'a Statement<'a>,
+    tolerance: f64,
     method: &'a dyn Method,
     evolution: &'a Evolution,
     control: &'a Control,
@@ -59,24 +97,65 @@ struct Stepped<'a> {
     is_unsuited: bool,
 }
 
+impl Stepped<'_> {
+    /// The coarsest bases that hold the waves which may grow from nothing, if a solution's own do not.
+    fn missed_waves(&self, solution: &Solution) -> Option<Vec<Basis>> {
+        let (Self { statement, evolution, .. }, last) = (self, solution.windows.len() - 1);
+        let space = || (0..statement.problem.axes.len()).filter(|&axis| axis != evolution.axis);
+        // In one field, only a fourth derivative can single out a band.
+        let least = if statement.problem.fields.len() == 1 { 4 } else { 1 };
+        space().any(|axis| statement.order(axis) >= least).then_some(())?;
+        let coarsest = |basis: &Basis| Piece { high: basis.high(), ..basis.pieces[0] }.with_degree(1).into();
+        let (mut held, mut is_missed) = (Vec::from_iter(solution.windows[0].bases.iter().map(coarsest)), false);
+        for window in BTreeSet::from([0, last / 2, last]).into_iter().map(|index| &solution.windows[index]) {
+            let alone = Solution { windows: vec![window.clone()] };
+            let waves = symbol::banded_waves(statement.problem, (evolution.axis, evolution.start), &alone);
+            let needed = waves.held(&window.bases);
+            is_missed |= space().any(|axis| needed[axis] != window.bases[axis]);
+            held = waves.held(&held);
+        }
+        is_missed.then_some(held)
+    }
+}
+
 impl Discretization for Stepped<'_> {
     fn solve(&mut self, accuracy: f64, excess: f64) -> Result<Level, Diagnostic> {
         let Self { method, evolution, control, .. } = *self;
         let is_first = self.goal.accuracy.is_infinite();
         // A field that has decayed is judged against what it was, unless that has proved far too lenient.
         self.goal.follows_decay |= excess > 100.0 && excess.is_finite();
-        self.goal.accuracy = accuracy.min(LOOSEST / LOOSER.0);
+        // A shadow that has lost the solution altogether does not say by how much.
+        let is_lost = !is_first && excess * self.tolerance > LOST * SAFETY / LOOSER.1;
+        let leap = if is_lost { (LEAP * self.goal.accuracy).max(policy::FINEST) } else { f64::INFINITY };
+        self.goal.accuracy = accuracy.min(LOOSEST / LOOSER.0).min(leap);
         let (goal, looser) = (&self.goal, (LOOSEST / self.goal.accuracy).min(LOOSER.1));
         let loose = Goal { accuracy: looser * goal.accuracy, ..goal.clone() };
         let watch = |window: &State, age: f64| {
             control.report(Progress { stage: "marching", time: Some(evolution.time(age)), estimate: None });
             is_first.then(|| control.keep_window(window.clone(), evolution.direction() > 0.0));
         };
+        // A run that ends early has no use for its shadow.
+        let is_wanted = AtomicBool::new(true);
         let (run, shadow) = rayon::join(
-            || march(method, evolution, goal, 0.0, &watch),
-            || march(method, evolution, &loose, NOISE * loose.accuracy, &|_, _| ()),
+            || {
+                let run = march(method, evolution, goal, 0.0, &watch, &|| true);
+                is_wanted.store(run.halt.is_none(), Ordering::Relaxed);
+                run
+            },
+            || {
+                march(method, evolution, &loose, NOISE * loose.accuracy, &|_, _| (), &|| {
+                    is_wanted.load(Ordering::Relaxed)
+                })
+            },
         );
+        let shadow = if run.halt.is_none() { shadow } else { Run::default() };
         self.evaluations += run.evaluations + shadow.evaluations;
+        // The first level that lacks a growing wave is not even judged.
+        let missed = (self.goal.held.is_empty() && run.halt.is_none()).then(|| self.missed_waves(&run.solution));
+        if let Some(bases) = missed.flatten() {
+            self.goal.held = bases;
+            return self.solve(self.goal.accuracy, 0.0);
+        }
         self.is_unsuited = matches!(run.halt, Some(Halt::Unsuited));
         Ok(level(run, shadow, goal.accuracy, SAFETY / looser))
     }

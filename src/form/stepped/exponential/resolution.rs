@@ -1,0 +1,109 @@
+//! The degree of each axis, which follows its tail.
+
+use super::Exponential;
+use super::mesh::{Mesh, fast_degree};
+use crate::basis::{Basis, Piece, Spectrum};
+use crate::form::stepped::method::Goal;
+
+/// The tail to stay under, as a share of the accuracy; and the least that rounding allows.
+const TAIL: f64 = 0.5;
+const ROUNDING: f64 = 2e-16;
+/// A new mesh leaves a tail this many times under the target, so that it lasts.
+const ROOM: f64 = 10.0;
+/// A mesh is only made coarser if its degree falls to this share.
+const WORTH_LOWERING: f64 = 0.8;
+/// A higher degree means a layer, a kink or a front, which pieces hold better: between walls, on a periodic axis whose
+/// data do not repeat, and on a lone periodic axis.
+const MOST_DEGREES: [usize; 3] = [200, 512, 4096];
+/// The most nodes, times the moving variables. Each takes about half a kilobyte.
+pub const MOST_NODES: usize = 1 << 24;
+
+pub struct Resolution {
+    pub target: f64,
+    /// By axis, what the data and the growing waves need.
+    least: Vec<usize>,
+}
+
+impl Resolution {
+    /// With the degrees to start from.
+    pub fn new(method: &Exponential, goal: &Goal) -> (Self, Vec<usize>) {
+        let (surveyed, has_data) = (&method.statement.survey.bases, method.kernels.has_data());
+        let axes = &method.statement.problem.axes;
+        // The data of an axis that was cut open jump at its seam, where the fields vanish. The fields' tails will tell.
+        let is_open = |axis: usize| axes[axis].periodic && !surveyed[axis].pieces[0].is_periodic();
+        let of_data = |axis: usize| degree_of(&surveyed[axis]);
+        let least = |axis: usize| {
+            let of_data = if has_data && !is_open(axis) { of_data(axis) } else { 0 };
+            of_data.max(method.seeds[axis]).max(goal.held.get(axis).map_or(0, degree_of)).max(3)
+        };
+        let least: Vec<usize> = (0..surveyed.len()).map(least).collect();
+        // The first products of the data must fit, or they would pass for longer waves.
+        let spare = |axis: usize| if axes[axis].periodic && !method.kernels.stages.is_empty() { 8 } else { 2 };
+        let first = |axis: usize| (of_data(axis) + spare(axis)).min(3 * of_data(axis) + 1).max(least[axis]);
+        let degrees = (0..axes.len()).map(|axis| fitted(axes[axis].periodic, first(axis))).collect();
+        (Self { target: (TAIL * goal.accuracy).max(ROUNDING), least }, degrees)
+    }
+
+    /// The degrees, by axis, for a mesh whose lines have these amplitudes; if they differ from its own.
+    pub fn revised(&self, mesh: &Mesh, amplitudes: &[Vec<f64>], leniency: f64, may_lower: bool) -> Option<Vec<usize>> {
+        let mut degrees: Vec<usize> = mesh.bases.iter().map(|basis| basis.pieces[0].degree).collect();
+        let spectra = spectra(mesh, amplitudes);
+        let is_coarse =
+            spectra.iter().any(|own| own.tail() > self.target * if own.piece.is_periodic() { 1.0 } else { leniency });
+        let before = degrees.clone();
+        for ((line, own), amplitudes) in mesh.lines.iter().zip(&spectra).zip(amplitudes) {
+            let target = self.target * if line.is_periodic() { 1.0 } else { leniency };
+            let (degree, needed) = (line.piece.degree, own.degree_for(target / ROOM));
+            // An axis that is about to follow goes along, since a new mesh has its cost.
+            if is_coarse && own.tail() > target / 3.0 {
+                degrees[line.axis] = fitted(
+                    line.is_periodic(),
+                    needed
+                        .clamp(degree + 1 + degree / 10, degree + 2 + degree / if line.is_periodic() { 2 } else { 3 }),
+                );
+            } else if may_lower {
+                let lower = fitted(line.is_periodic(), (needed + 2).max(self.least[line.axis]));
+                let is_enough =
+                    || spectrum(Piece { degree: lower, ..line.piece }, amplitudes).tail() <= self.target / ROOM;
+                if lower as f64 <= WORTH_LOWERING * degree as f64 && is_enough() {
+                    degrees[line.axis] = lower;
+                }
+            }
+        }
+        (degrees != before).then_some(degrees)
+    }
+}
+
+/// Whether one series on each axis is the right tool for these degrees.
+pub fn is_suited(method: &Exponential, degrees: &[usize]) -> bool {
+    let is_lone = degrees.len() == 2;
+    let most = |axis: usize| match (
+        method.statement.problem.axes[axis].periodic,
+        method.statement.survey.bases[axis].pieces[0].is_periodic(),
+    ) {
+        (false, _) => MOST_DEGREES[0],
+        (true, false) => MOST_DEGREES[1],
+        (true, true) if is_lone => MOST_DEGREES[2],
+        (true, true) => usize::MAX,
+    };
+    (0..degrees.len()).all(|axis| axis == method.split.time || degrees[axis] <= most(axis))
+}
+
+pub fn spectra(mesh: &Mesh, amplitudes: &[Vec<f64>]) -> Vec<Spectrum> {
+    mesh.lines.iter().zip(amplitudes).map(|(line, amplitudes)| spectrum(line.piece, amplitudes)).collect()
+}
+
+fn spectrum(piece: Piece, amplitudes: &[f64]) -> Spectrum {
+    Spectrum::of(&piece.into(), [(1, &amplitudes[..piece.size()])]).swap_remove(0)
+}
+
+fn fitted(is_periodic: bool, degree: usize) -> usize {
+    if is_periodic { fast_degree(degree) } else { degree }
+}
+
+/// The degree at which one series has nodes in every feature that the pieces show.
+fn degree_of(basis: &Basis) -> usize {
+    let share = if basis.pieces.len() == 1 { 1.0 } else { 0.5 };
+    let degree = |piece: &Piece| (share * piece.degree as f64 * basis.length() / piece.width()).round() as usize;
+    basis.pieces.iter().map(degree).max().unwrap_or(0)
+}
