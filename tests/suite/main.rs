@@ -1,5 +1,6 @@
 //! The whole test suite, as one binary so that it links once.
 
+mod adams;
 mod basis;
 mod code_cache;
 mod commands;
@@ -33,6 +34,7 @@ mod resonance;
 mod rewrite;
 mod solve_command;
 mod spectrum;
+mod stepped;
 mod stops;
 mod sum;
 mod sum_loss;
