@@ -33,7 +33,8 @@ fn run(rates: &[Complex64], start: f64, allowed: f64, is_filtered: bool) -> (f64
     while adams.time() < 2.0 {
         adams.attempt(&mut system, 1.0, 2.0);
         for time in [adams.time(), adams.time().midpoint(adams.previous_time())] {
-            let errors = adams.state_at(time).into_iter().zip(rates).map(|(y, &rate)| (y - exact(rate, start, time)).norm());
+            let errors =
+                adams.state_at(time).into_iter().zip(rates).map(|(y, &rate)| (y - exact(rate, start, time)).norm());
             worst = errors.fold(worst, f64::max);
         }
     }

@@ -14,7 +14,7 @@ const NOISE: (f64, f64) = (3.0, 0.5);
 /// Samples carry rounding errors of about this share.
 const ROUNDING: f64 = 2e-15;
 /// The first window's share of its leg. One that is too long may cost its steps again.
-const FIRST_SHARE: f64 = 1.0 / 16.0;
+const FIRST_SHARE: f64 = 0.1;
 /// The least and the most that a window's length is multiplied by.
 const STRETCHES: (f64, f64) = (0.2, 3.0);
 /// The next window aims this far below the tail allowed.

@@ -8,6 +8,11 @@ use num_complex::Complex64;
 /// The entries of one task, and the operations that an entry of one array counts as.
 const CHUNK: usize = 1 << 13;
 const COST: f64 = 10.0;
+/// The entries in a line of the cache. Each is read at once, since there are more arrays than the cache has ways.
+const LINE: usize = 4;
+
+/// Entries whose differences are taken together, in vector registers.
+const RUN: usize = 128;
 
 /// Calls a function that is generic in the number of arrays, so that its loop over them is unrolled.
 macro_rules! unrolled {
@@ -37,26 +42,50 @@ fn combine_chunk<const N: usize>(
     first: usize,
     out: &mut [Complex64],
 ) {
-    let count = out.len();
-    let (index, arrays) =
-        (&linear.index[first..][..count], std::array::from_fn::<_, N, _>(|j| &arrays[j][first..][..count]));
-    let sum = |table: &linalg::Matrix, entry: usize| {
-        let weights = &table.col_as_slice(index[entry] as usize)[..N];
-        let mut sum = weights[0] * arrays[0][entry];
-        for j in 1..N {
-            sum += weights[j] * arrays[j][entry];
-        }
-        sum
-    };
-    match &weights.imaginary {
-        None => (0..count).for_each(|entry| out[entry] = sum(&weights.real, entry)),
-        Some(imaginary) => {
-            for (entry, out) in out.iter_mut().enumerate() {
-                let (real, turned) = (sum(&weights.real, entry), sum(imaginary, entry));
-                *out = Complex64::new(real.re - turned.im, real.im + turned.re);
+    let index = &linear.index[first..][..out.len()];
+    let arrays: [&[Complex64]; N] = std::array::from_fn(|j| &arrays[j][first..][..out.len()]);
+    let (lines, rest) = out.as_chunks_mut::<LINE>();
+    linalg::wide(
+        #[inline(always)]
+        || {
+            for (line, out) in lines.iter_mut().enumerate() {
+                *out = weighted(weights, index, &arrays, line * LINE);
             }
+        },
+    );
+    (index.len() - rest.len()..).zip(rest).for_each(|(entry, out)| [*out] = weighted(weights, index, &arrays, entry));
+}
+
+/// The sums for `L` entries from `first` on.
+#[inline(always)]
+fn weighted<const N: usize, const L: usize>(
+    weights: &Table,
+    index: &[u32],
+    arrays: &[&[Complex64]; N],
+    first: usize,
+) -> [Complex64; L] {
+    let real = sums::<N, L>(&weights.real, index, arrays, first);
+    let Some(imaginary) = &weights.imaginary else { return real };
+    let turned = sums::<N, L>(imaginary, index, arrays, first);
+    linalg::lanes(|entry| Complex64::new(real[entry].re - turned[entry].im, real[entry].im + turned[entry].re))
+}
+
+#[inline(always)]
+fn sums<const N: usize, const L: usize>(
+    table: &linalg::Matrix,
+    index: &[u32],
+    arrays: &[&[Complex64]; N],
+    first: usize,
+) -> [Complex64; L] {
+    let weights: [&[f64]; L] = linalg::lanes(|entry| &table.col_as_slice(index[first + entry] as usize)[..N]);
+    let mut sums = [Complex64::ZERO; L];
+    for (j, array) in arrays.iter().enumerate() {
+        let line = &array[first..first + L];
+        for entry in 0..L {
+            sums[entry] += weights[entry][j] * line[entry];
         }
     }
+    sums
 }
 
 /// The sums of squares over one row of the state.
@@ -105,8 +134,6 @@ impl Correction<'_> {
 }
 
 fn correct_chunk<const N: usize>(correction: &Correction, first: usize, state: &mut [Complex64]) -> Squares {
-    /// Entries whose differences are taken together, in vector registers.
-    const RUN: usize = 128;
     let Correction { linear, gains, rates, factors } = correction;
     let (factors, mut squares): ([[f64; 3]; N], _) = (std::array::from_fn(|j| factors[j]), Squares::default());
     let mut differences = [[0.0; 2 * RUN]; 3];
@@ -116,11 +143,12 @@ fn correct_chunk<const N: usize>(correction: &Correction, first: usize, state: &
         linalg::wide(
             #[inline(always)]
             || {
-                let rates = rates.map(|rate| &rate[..2 * count]);
-                for part in 0..(2 * count).min(2 * RUN) {
-                    for (order, difference) in differences.iter_mut().enumerate() {
-                        difference[part] = (0..N).fold(0.0, |sum, j| sum + factors[j][order] * rates[j][part]);
-                    }
+                let whole = 2 * (count - count % LINE);
+                for first in (0..whole).step_by(2 * LINE) {
+                    subtract::<N, { 2 * LINE }>(&factors, &rates, first, &mut differences);
+                }
+                for first in whole..2 * count {
+                    subtract::<N, 1>(&factors, &rates, first, &mut differences);
                 }
             },
         );
@@ -134,4 +162,26 @@ fn correct_chunk<const N: usize>(correction: &Correction, first: usize, state: &
         }
     }
     squares
+}
+
+/// Writes the three differences of `L` real parts from `first` on.
+#[inline(always)]
+fn subtract<const N: usize, const L: usize>(
+    factors: &[[f64; 3]; N],
+    rates: &[&[f64]; N],
+    first: usize,
+    differences: &mut [[f64; 2 * RUN]; 3],
+) {
+    let mut sums = [[0.0; L]; 3];
+    for (factors, rate) in factors.iter().zip(rates) {
+        let line = &rate[first..first + L];
+        for order in 0..3 {
+            for part in 0..L {
+                sums[order][part] += factors[order] * line[part];
+            }
+        }
+    }
+    for (difference, sums) in differences.iter_mut().zip(&sums) {
+        difference[first..first + L].copy_from_slice(sums);
+    }
 }

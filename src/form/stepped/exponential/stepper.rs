@@ -13,7 +13,7 @@ use num_complex::Complex64;
 use std::rc::Rc;
 
 /// The error of a step, as a share of the accuracy; and the least that rounding allows.
-const STEP_ERROR: f64 = 0.03;
+const STEP_ERROR: f64 = 0.07;
 const ROUNDING: f64 = 3e-16;
 /// A start's layer is excused for this share of the span, up to this error.
 const LAYER: f64 = 0.1;

@@ -4,6 +4,9 @@ use super::{Line, Mesh};
 use crate::expr::AxisId;
 use num_complex::Complex64;
 
+/// So many rows of coefficients are written together, since each draws on every plane.
+const ROWS: usize = 64;
+
 impl Mesh {
     /// Writes the real coefficients of a field with these axes, with the first axis fastest.
     pub fn write_real(&self, series: &[Complex64], axes: &[AxisId], out: &mut [f64]) {
@@ -22,19 +25,26 @@ impl Mesh {
         };
         let mut places: Vec<usize> = (0..self.lines.len()).collect();
         places.sort_by_key(|&place| self.lines[place].axis);
-        let (fastest, mut rows) = (sources(places[0]), vec![vec![(0, Complex64::ONE)]]);
-        for slower in places[1..].iter().map(|&place| sources(place)) {
-            let row = |own: &[(usize, Complex64); 2], known: &Vec<(usize, Complex64)>| {
-                let own = own.iter().filter(|it| it.1 != Complex64::ZERO);
-                own.flat_map(|a| known.iter().map(move |b| (a.0 + b.0, a.1 * b.1))).collect()
-            };
-            rows = slower.iter().flat_map(|own| rows.iter().map(move |known| row(own, known))).collect();
+        // Each row along the fastest axis has at most four sources, and the same number as every other.
+        let (fastest, mut rows, mut each) = (sources(places[0]), vec![(0, Complex64::ONE)], 1);
+        for &place in &places[1..] {
+            let count = 1 + usize::from(place > 0 && self.lines[place].is_periodic());
+            let mut longer = Vec::new();
+            for (own, known) in sources(place).iter().flat_map(|own| rows.chunks(each).map(move |known| (own, known))) {
+                own[..count].iter().for_each(|a| longer.extend(known.iter().map(|b| (a.0 + b.0, a.1 * b.1))));
+            }
+            (rows, each) = (longer, each * count);
         }
         // The fastest axis is the halved one or a wall, so each of its coefficients has one source.
-        for (row, out) in rows.iter().zip(out.chunks_exact_mut(fastest.len())) {
-            for (out, [(offset, factor), _]) in out.iter_mut().zip(&fastest) {
-                *out =
-                    (factor * row.iter().map(|(start, weight)| weight * series[start + offset]).sum::<Complex64>()).re;
+        for (rows, out) in rows.chunks(ROWS * each).zip(out.chunks_mut(ROWS * fastest.len())) {
+            let mut first = 0;
+            for shared in fastest.chunk_by(|a, b| a[0].0 == b[0].0) {
+                let series = &series[shared[0][0].0..];
+                for (row, out) in rows.chunks_exact(each).zip(out.chunks_exact_mut(fastest.len())) {
+                    let sum = row.iter().fold(Complex64::ZERO, |sum, (start, weight)| sum + weight * series[*start]);
+                    out[first..].iter_mut().zip(shared).for_each(|(out, [(_, factor), _])| *out = (factor * sum).re);
+                }
+                first += shared.len();
             }
         }
     }

@@ -13,7 +13,7 @@ pub use structure::Cluster;
 use crate::expr::{AxisId, Expr, FieldId, Graph, Jet, Node};
 use crate::problem::{Field, FieldKind, Problem};
 use crate::rewrite;
-use crate::statement::{Evolution, Statement};
+use crate::statement::{Evolution, Statement, Support};
 use conditions::Conditions;
 
 /// Three axes of space, and time.
@@ -104,7 +104,12 @@ impl Split {
     pub fn of(statement: &Statement, evolution: &Evolution) -> Option<Self> {
         let (time, mut graph, mut problem) = (evolution.axis, evolution.graph.clone(), statement.problem.clone());
         let (declared, space) = (problem.fields.len(), Vec::from_iter((0..problem.axes.len()).filter(|&a| a != time)));
-        let is_smooth = |&axis: &AxisId| statement.survey.breaks[axis].is_empty();
+        // A condition at a point is at most a gauge, which leaves no kink.
+        let points =
+            || statement.blocks.iter().filter(|it| it.support == Support::Other).flat_map(|it| &it.derivatives);
+        let is_smooth = |&axis: &AxisId| {
+            statement.survey.breaks[axis].iter().all(|&cut| points().any(|it| it.place(axis) == Some(cut)))
+        };
         // Where data do not repeat, a Fourier series only holds fields that vanish at the seam.
         let is_open =
             |axis: AxisId| problem.axes[axis].periodic && !statement.survey.bases[axis].pieces[0].is_periodic();
