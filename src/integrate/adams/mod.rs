@@ -38,6 +38,8 @@ pub trait System {
     fn clean(&mut self, _state: &mut [Complex64]) {}
 }
 
+/// The φ functions of a step, and what the filter adds to them.
+type Tables = Rc<(Table, Option<Table>)>;
 type Array = Rc<Vec<Complex64>>;
 
 /// A clone shares the arrays, and so is a cheap point to return to.
@@ -59,7 +61,7 @@ pub struct Adams {
     calm: usize,
     /// The last step's error, as a share of what was allowed.
     error: f64,
-    tables: VecDeque<(f64, Rc<(Table, Option<Table>)>)>,
+    tables: VecDeque<(f64, Tables)>,
     spare: Vec<Array>,
 }
 
@@ -256,7 +258,7 @@ impl Adams {
         }
     }
 
-    fn table(&mut self, step: f64) -> Rc<(Table, Option<Table>)> {
+    fn table(&mut self, step: f64) -> Tables {
         let known = self.tables.iter().position(|(own, _)| *own == step).and_then(|place| self.tables.remove(place));
         self.tables.push_front(known.unwrap_or_else(|| (step, Rc::new(self.linear.tables(step, step)))));
         self.tables.truncate(KEPT_TABLES);

@@ -17,6 +17,7 @@ mod system;
 use super::method::{Goal, Halt, Method, Stepper};
 use crate::policy::Control;
 use crate::program::Routine;
+use crate::project::peaks::features;
 use crate::statement::{Evolution, Statement};
 use kernels::Kernels;
 use split::{Cluster, Split};
@@ -36,10 +37,15 @@ pub struct Exponential<'a> {
 }
 
 impl<'a> Exponential<'a> {
-    /// `None` if the evolution does not split, or has one axis with ends, where pieces do better.
+    /// `None` if the evolution does not split. In one axis, pieces do better on a sharp function of a field, and on
+    /// a lone field between walls.
     pub fn new(statement: &'a Statement, evolution: &'a Evolution, control: &'a Control) -> Option<Self> {
         let axes = &statement.problem.axes;
-        (axes.len() > 2 || axes.iter().any(|axis| axis.periodic)).then_some(())?;
+        let (graph, fields) = (&statement.graph, &statement.problem.fields);
+        let parts = graph.reachable(&Vec::from_iter(statement.interior().map(|block| block.residual)));
+        let is_sharp = || features(graph, statement.problem, &parts).iter().any(|it| graph.has_field(it.argument));
+        let is_series = axes.iter().any(|axis| axis.periodic) || fields.len() > 1;
+        (axes.len() > 2 || (is_series && !is_sharp())).then_some(())?;
         let split = Split::of(statement, evolution)?;
         let (kernels, seeds) = (Kernels::new(&split)?, seeds::degrees(&split, &statement.survey.bases));
         Some(Self { statement, evolution, control, clusters: split.clusters(), kernels, seeds, split })
