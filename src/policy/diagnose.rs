@@ -153,10 +153,10 @@ pub(super) fn shortfall(
     let (problem, of_fields) = (statement.problem, estimate.of_fields());
     let say = |message: &dyn Fn(&str) -> String| about(statement, estimate.field, message);
     let (tails, rounding) = (estimate.part(Cause::Resolution), estimate.part(Cause::Rounding));
-    let bases = &level.modes[0].windows[level.modes[0].windows.len() - 1].bases;
+    let bases = level.modes.first().and_then(|mode| mode.windows.last()).map_or(&[][..], |last| &last.bases);
     let is_graded = bases.iter().any(|basis| basis.pieces.iter().any(|piece| piece.width() < GRADED * basis.length()));
     // A singularity shows in the tails, or else pollutes a mesh that was graded towards it. Noise does both a little.
-    let is_rough = tails > (1e-3 * of_fields).max(10.0 * rounding).max(NOISY_TAILS)
+    let is_rough = tails > (1e-3 * of_fields).max(10.0 * rounding.max(level.truncation)).max(NOISY_TAILS)
         || (is_graded && statement.origin().is_none() && of_fields > (1e3 * rounding).max(1e-6));
     let magnified = || {
         say(&|name| format!("the equations magnify small errors in {name} beyond the tolerance"))

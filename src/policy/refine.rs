@@ -41,7 +41,7 @@ pub fn refine(
             best = Some((level, estimate));
         }
         if let Some(obstacle) = obstacle {
-            return finished(form, best, is_best, obstacle, tolerance);
+            return finished(form, statement, best, is_best, obstacle, tolerance);
         }
     }
 }
@@ -60,6 +60,7 @@ fn refutes(level: &Level, new: &Estimate, old: &Estimate, tolerance: f64) -> boo
 /// The outcome of the best level, which may or may not be the last.
 fn finished(
     form: &mut dyn Discretization,
+    statement: &Statement,
     best: Option<(Level, Estimate)>,
     is_last: bool,
     obstacle: Obstacle,
@@ -70,9 +71,13 @@ fn finished(
     };
     let doubt =
         if obstacle == Obstacle::Stopped && estimate.error > tolerance { None } else { form.doubt(estimate.error)? };
+    let is_astray =
+        !statement.is_linear && estimate.error > tolerance && matches!(estimate.cause(), Cause::Residual(_));
     let (error, errors) = match &doubt {
         // A solution that is in doubt has no known distance from the true one.
         Some(_) if estimate.error <= tolerance || !is_last => (f64::INFINITY, Vec::new()),
+        // Nor has a nonlinear fit whose residual stays, which may be near no solution at all.
+        None if is_astray => (f64::INFINITY, Vec::new()),
         _ => (estimate.error, estimate.errors()),
     };
     let obstacle = (error > tolerance).then(|| doubt.map_or(obstacle, Obstacle::Cause));

@@ -15,6 +15,8 @@ const NEARLY_ZERO: f64 = 1e-6;
 const CLEAR_OF_ERROR: f64 = 10.0;
 /// No error under this share of the natural size is held against a field: rounding alone causes it.
 const ROUNDING: f64 = 1e-13;
+/// The most that derivatives are taken to magnify rounding errors, which leaves them within that of a long march.
+const ROUGHEST: f64 = 300.0;
 
 /// One field or number in two solutions.
 #[derive(Clone, Debug, Default)]
@@ -144,12 +146,19 @@ pub fn distance_after(
         return Ok(distance);
     }
     let patience = Patience::new(stopped);
+    // Rounding errors have all the degrees alike, so a derivative magnifies them more than it does the field.
+    let mut rough = Scales::new(problem, &problem.graph, scales.fields.clone());
+    let sizes = b.windows[0].bases.iter().map(|basis| basis.size() as f64);
+    rough.wavenumbers.iter_mut().zip(sizes).for_each(|(wavenumber, size)| *wavenumber *= size);
     let [before, after] = [a, b].map(|solution| known.of(problem, solution, patience));
     for ((each, old), &Measured { value: new, error: noise }) in problem.reports.iter().zip(before).zip(&after) {
         let old = old.value;
         if !(old.is_nan() && new.is_nan()) || patience.is_over() {
             let (name, size, natural) = (each.name.clone(), new.abs(), scales.of(each.value));
-            let (sensitivity, noise) = (scales.sensitivity(each.value, size), noise.max(f64::EPSILON * natural));
+            let (sensitivity, noise) = (
+                scales.sensitivity(each.value, size),
+                noise.max(f64::EPSILON * rough.of(each.value).min(ROUGHEST * natural).max(natural)),
+            );
             let slowness = if new == old { 1.0 } else { anchor::slowness(problem, each.value, [a, b], patience) };
             distance.numbers.push(Gap {
                 name,

@@ -17,6 +17,8 @@ use crate::project::peaks::features;
 /// A feature in several axes is a curve or a surface, which a few lines along a few axes meet.
 const LINES: usize = 4;
 const MOST_AXES: usize = 4;
+/// An energy's integral is checked even if no feature looks narrow. This share of the axis then stands for its width.
+const SUSPECTED: f64 = 0.002;
 
 /// What the nodes along one axis miss.
 #[derive(Clone, Copy, Debug)]
@@ -81,7 +83,9 @@ fn finder<'a>(planner: &mut Planner<'a>, formula: Expr, axis: AxisId) -> Result<
     let smooth = crate::rewrite::without_deltas(&mut planner.graph, formula);
     let (expanded, graph) = (planner.expanded(smooth)?, planner.graph.clone());
     let is_wanted = |place: &Place| graph.has_field(place.feature.argument) && !place.is_inner;
-    Ok((expanded, Finder::new(planner, expanded, &[axis], is_wanted)?))
+    // A descent steepens the field until even a wide feature lies between two nodes.
+    let is_descent = planner.problem.objective.is_some();
+    Ok((expanded, Finder::including(planner, expanded, &[axis], is_wanted, is_descent)?))
 }
 
 /// As many nodes as a solver takes for a function that is no polynomial.
@@ -93,6 +97,7 @@ fn along(planner: &mut Planner, formula: Expr, axis: AxisId) -> Result<Option<Un
     let (problem, solution, panels) = (planner.problem, planner.solution, planner.panels(axis));
     let ((expanded, finder), length) = (finder(planner, formula, axis)?, problem.axes[axis].length());
     let sites = mesh::scattered(problem, solution, if problem.axes.len() > 1 { LINES } else { 1 });
+    let suspected = (problem.objective.is_some() && finder.has_smooth_feature()).then_some(SUSPECTED * length);
     let (mut width, mut missed) = (f64::INFINITY, Vec::new());
     for site in (0..sites.count()).map(|index| sites.site(index)) {
         let spacing = |x: f64| {
@@ -102,7 +107,7 @@ fn along(planner: &mut Planner, formula: Expr, axis: AxisId) -> Result<Option<Un
         let narrow = peaks
             .iter()
             .filter_map(|peak| Some(peak.width(axis)? * length).filter(|it| *it < spacing(peak.point[axis])));
-        if let Some(least) = narrow.reduce(f64::min) {
+        if let Some(least) = narrow.chain(suspected).reduce(f64::min) {
             width = width.min(least);
             missed.push(site);
         }

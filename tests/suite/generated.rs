@@ -54,8 +54,8 @@ fn a_flux_that_needs_thirteen_digits_of_its_field_is_right_or_put_down_to_roundi
 #[test]
 fn rounding_that_data_or_an_offset_magnify_is_not_understated() {
     // Data that nearly cancel beside weak damping; an offset near a resonance; a zero flux of a plain sum with an offset.
-    // In the last three, the change in a number is small by luck.
-    for seed in [20, 160, 284, 511, 742, 935] {
+    // In the last five, the change in a number is small by luck.
+    for seed in [20, 160, 284, 511, 742, 935, 1257, 1828] {
         assert!(shortfall(seed).is_none_or(|cause| cause.contains("magnify") || cause.contains("rounding")), "{seed}");
     }
 }
@@ -77,7 +77,7 @@ fn a_residual_that_stalls_along_the_weakest_function_counts() {
 
 #[test]
 fn noise_in_a_smooth_solution_is_not_called_roughness() {
-    for seed in [225, 295, 379, 415, 485] {
+    for seed in [225, 295, 379, 415, 485, 1434] {
         assert!(shortfall(seed).is_none_or(|cause| !cause.contains("rough")), "{seed}");
     }
 }

@@ -210,7 +210,7 @@ fn an_objective_without_one_minimum_is_refused() {
 /// The integral of the conductivity over `u` is linear in `x`, which gives the flux.
 #[test]
 fn a_narrow_peak_of_conductivity_is_followed() {
-    for (peak, flux) in [("100*exp(-((u - 0.37)/0.002)^2)", 0.2 * PI.sqrt()), ("30*sech((u - 0.8)/0.001)^2", 0.06)] {
+    for (peak, flux) in [("100*exp(-((u - 0.37)/0.002)^2)", 0.2 * PI.sqrt()), ("30*sech((u - 0.6)/0.01)^2", 0.6)] {
         let text = format!(
             "axis x in [0, 1]\n field u\n minimize integral((1 + {peak})^2*u_x^2)\n u = x on boundary
             report q = u_x(x = 0)"

@@ -39,7 +39,7 @@ use ansatz::Ansatz;
 use forms::{Energy, Task};
 use setup::{FIRST_ACCURACY, Setup};
 use stage::Stage;
-use tracking::Tracking;
+use tracking::{Move, Tracking};
 
 const LARGEST_RANK: usize = 400;
 /// Ranks are not raised beyond this share of what the degrees resolve.
@@ -47,6 +47,8 @@ const LARGEST_STRIDE: f64 = 1e-4;
 /// Where only the fields are approximated, their error was a third to a half of the truncation, so that may be this
 /// much coarser.
 const EXACT_SLACK: f64 = 2.0;
+/// The error of a fourth-order problem has been half of these times its last step and its noise.
+const SHARED_NOISE: [f64; 2] = [10.0, 4.0];
 
 /// Solves `problem` with tensor trains, to the tolerance or as far as it can.
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
@@ -135,15 +137,18 @@ impl<'a> Trains<'a> {
             let accuracy = accuracy.min(this.tracking.accuracy());
             let needs = [accuracy, magnification];
             let stage = this.stage(
-                Ansatz::magnifying(&this.setup.statement, bases, needs, this.tracking.nodes, rank, this.control)?,
+                Ansatz::magnifying(&this.setup.statement, bases, needs, this.tracking.nodes(), rank, this.control)?,
                 last,
             )?;
             this.evaluations += stage.ansatz.evaluations;
             Ok::<_, Diagnostic>(stage)
         };
         let mut stage = solved(self, &bases, last)?;
-        while let Some(bases) = self.track(&stage) {
-            stage = solved(self, &bases, Some(&stage))?;
+        while let Some(next) = self.track(&stage) {
+            stage = match next {
+                Move::Restart => solved(self, &self.setup.bases, None)?,
+                Move::To(bases) => solved(self, &bases, Some(&stage))?,
+            };
         }
         self.is_soft = stage.found.curvature.map_or(self.is_soft, |least| least.abs() * SUSPICIOUS < 1.0);
         Ok(stage)
@@ -162,6 +167,8 @@ impl<'a> Trains<'a> {
         let power = 1 + i32::from(self.judges_squares());
         let mut shared: Vec<_> = parts.into_iter().map(|(cause, size)| (cause, size.powi(power))).collect();
         shared.push((Cause::Data, stage.shortfall));
+        // Under the noise of high derivatives, a step is rounding error, of which two stages share the most.
+        shared.push((Cause::Rounding, (SHARED_NOISE[0] * found.change).min(SHARED_NOISE[1] * found.noise)));
         // Beside large tails a residual that stays may be a singularity's.
         let span =
             self.statement.blocks.first().map(|block| block.span).filter(|_| stage.tail() < 1e-4 * found.violation);

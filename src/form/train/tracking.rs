@@ -7,8 +7,11 @@ use super::Trains;
 use super::stage::Stage;
 use crate::basis::Basis;
 
-/// Gauss rules of more nodes take seconds to make.
-const MOST_NODES: f64 = 4000.0;
+/// The most nodes at first, since a descent that missed a feature has made it narrower; and then, since Gauss rules of
+/// more take seconds to make.
+const MOST_NODES: [usize; 2] = [1000, 4000];
+/// After its first move a feature stays near its cuts, where Gauss nodes crowd, so they may be this much sparser.
+const THINNING: usize = 4;
 /// A contour stays put if a cut is within this share of the way to the next contour.
 const STRAY: f64 = 0.25;
 /// A wall whose conductivity has a peak of 100 needs five moves.
@@ -19,15 +22,26 @@ const DEGREES: [usize; 3] = [4, 7, 10];
 /// Least squares that fails on this many meshes moves the feature by only its own width on each.
 const MOST_FAILURES: usize = 4;
 
+pub enum Move {
+    /// From the guess, with more nodes. What was found without them is no start.
+    Restart,
+    To(Vec<Basis>),
+}
+
 #[derive(Default)]
 pub struct Tracking {
     /// So many nodes show the feature anywhere. None are needed until one has been missed.
-    pub nodes: usize,
+    nodes: usize,
     moves: usize,
     failures: usize,
 }
 
 impl Tracking {
+    /// The fewest nodes for a level.
+    pub fn nodes(&self) -> usize {
+        self.nodes / if self.moves > 1 { THINNING } else { 1 }
+    }
+
     /// The loosest accuracy for a level: a step that is taken on trust must not cross the feature.
     pub fn accuracy(&self) -> f64 {
         super::FIRST_ACCURACY / self.nodes as f64
@@ -39,18 +53,23 @@ impl Tracking {
 }
 
 impl Trains<'_> {
-    /// The bases on which to solve again, if this stage has not caught a feature.
-    pub(super) fn track(&mut self, stage: &Stage) -> Option<Vec<Basis>> {
+    /// How to solve again, if this stage has not caught a feature.
+    pub(super) fn track(&mut self, stage: &Stage) -> Option<Move> {
         let ([first], [solution], None) = (&self.setup.bases[..], &stage.solutions[..], self.options.degree) else {
             return None;
         };
         let (functions, stopped) = (self.statement.functions(), || self.control.stopped());
         let (Tracking { nodes, moves, failures }, basis) = (&mut self.tracking, &solution.windows[0].bases[0]);
-        if *nodes == 0 {
-            let unseen = functions.unseen(solution, &stopped).filter(|unseen| unseen.error > self.tolerance)?;
-            *nodes = (2.0 * basis.length() / unseen.width).min(MOST_NODES) as usize;
-            return Some(stage.bases());
+        if *moves == 0
+            && let Some(unseen) = functions.unseen(solution, &stopped).filter(|it| it.error > self.tolerance)
+        {
+            let needed = ((2.0 * basis.length() / unseen.width) as usize).min(MOST_NODES[usize::from(*nodes > 0)]);
+            if needed > *nodes {
+                *nodes = needed;
+                return Some(Move::Restart);
+            }
         }
+        (*nodes > 0).then_some(())?;
         *failures += usize::from(stage.found.has_violation() && stage.found.change > super::FIRST_ACCURACY);
         (*moves < MOST_MOVES && *failures < MOST_FAILURES).then_some(())?;
         let mut contours = functions.contours(solution, &stopped).ok()?;
@@ -72,6 +91,6 @@ impl Trains<'_> {
             *piece = piece.with_degree(least.max((share.sqrt() * piece.degree as f64).ceil() as usize));
         }
         *moves += 1;
-        Some(vec![moved]).filter(|bases| super::setup::too_fine(bases, 1).is_none())
+        Some(vec![moved]).filter(|bases| super::setup::too_fine(bases, 1).is_none()).map(Move::To)
     }
 }

@@ -63,6 +63,17 @@ impl<'a> Finder<'a> {
         over: &[AxisId],
         is_wanted: impl Fn(&Place) -> bool,
     ) -> Result<Self> {
+        Self::including(planner, formula, over, is_wanted, false)
+    }
+
+    /// With `gentle`, also the exponential features that are wide beside their argument's range.
+    pub fn including(
+        planner: &mut Planner<'a>,
+        formula: Expr,
+        over: &[AxisId],
+        is_wanted: impl Fn(&Place) -> bool,
+        gentle: bool,
+    ) -> Result<Self> {
         let mut sources = Vec::new();
         for mut place in places(planner, formula, over, false) {
             let Feature { argument, aim, zone } = place.feature;
@@ -76,7 +87,7 @@ impl<'a> Finder<'a> {
                 let bends = |part: Expr| matches!(planner.graph[part], Node::Power(_) | Node::Call(..));
                 let is_linear = !planner.pointwise_parts(argument).into_iter().any(bends);
                 place.feature.zone = Zone::Above(if is_linear { FAINT * range.magnitude() } else { 0.0 });
-            } else if !place.feature.is_steep(range) {
+            } else if !(place.feature.is_steep(range) || (gentle && matches!(zone, Zone::Within(_)))) {
                 continue;
             }
             let height = height(&mut planner.graph, argument, aim);
@@ -84,6 +95,11 @@ impl<'a> Finder<'a> {
             sources.push(Source { place, height: planner.plan(height)?, code });
         }
         Ok(Self { graph: if sources.is_empty() { Graph::default() } else { planner.graph.clone() }, sources })
+    }
+
+    /// Whether the formula has an exponential feature, or a spike of a table.
+    pub fn has_smooth_feature(&self) -> bool {
+        self.sources.iter().any(|source| matches!(source.place.feature.zone, Zone::Within(_)))
     }
 
     /// Whether the peaks depend on the axes that are not searched.

@@ -2,6 +2,7 @@
 
 use super::text::Truth;
 use super::{Generated, Units};
+use lorfsc::expr::with_error;
 use lorfsc::{Control, Error, Options, Solved, Value};
 use std::time::{Duration, Instant};
 
@@ -78,7 +79,8 @@ impl Truth {
         let is_accurate = miss <= tolerance * self.value.abs();
         match error {
             Some(error) => {
-                miss <= UNDERSTATEMENT * error && (is_accurate || value.abs() <= error || error <= self.rounding)
+                miss <= UNDERSTATEMENT * error
+                    && (is_accurate || with_error(value, error).starts_with("0 ") || error <= self.rounding)
             }
             None => is_accurate || miss <= self.rounding,
         }
