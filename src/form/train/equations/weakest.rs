@@ -3,11 +3,13 @@
 use super::{JACOBIAN_ACCURACY, Linearization};
 use crate::form::train::ansatz::{self, Ansatz};
 use crate::form::train::forms::Equation;
+use crate::form::train::setup;
 use crate::form::train::sweep::{Sweeper, Tolerances};
 use crate::linalg::Extremes;
 use crate::loss::train::Block;
 use crate::policy::Weakest;
 use crate::policy::uniqueness::SUSPICIOUS;
+use crate::symbol;
 use crate::tensor::Train;
 
 /// The sweeps square the operator, so they cannot tell a singular value under this from zero.
@@ -76,7 +78,9 @@ pub fn weakest(
             Some((SHARE_SAFETY * linear.blocks.iter().filter_map(overlap).sum::<f64>().abs() / least / scale).min(1.0));
     }
     // A seed that the rounding of the data has dropped is in no residual.
-    if origin.is_some() && least * SLIGHT_GROWTH < 1.0 {
+    let solution = || setup::solution(&ansatz.assembly.lines, fields, None);
+    let grows = |origin| !symbol::growing_waves(ansatz.statement.shared.problem, origin, &solution()).is_empty();
+    if least * SLIGHT_GROWTH < 1.0 && origin.is_some_and(grows) {
         let lifts = ansatz.lifted();
         let data =
             linear.misfit(&super::norms(&super::residuals(ansatz, equations, &lifts).ok()?)).max(linear.scale(&lifts));
