@@ -5,6 +5,8 @@ pub mod damped;
 pub mod eigen;
 pub mod frontal;
 pub mod lbfgs;
+pub mod lu;
+pub mod matching;
 pub mod natural;
 pub mod newton;
 pub mod staircase;

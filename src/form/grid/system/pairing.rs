@@ -3,6 +3,7 @@
 use super::{Row, System};
 use crate::expr::{AxisId, FieldId};
 use crate::loss::grid::{Action, Patch, Probe};
+use crate::optimize::matching;
 use std::cmp::Reverse;
 
 /// A steady problem that is differentiated along one axis only, with just the conditions that its order calls for.
@@ -37,7 +38,7 @@ impl System<'_> {
         fields.sort_by_key(|&field| Reverse(self.tops[field]));
         self.owners = vec![None; self.rows.len()];
         for field in fields {
-            augment(field, &candidates, &mut self.owners, &mut vec![false; self.rows.len()]);
+            matching::assign(field, &candidates, &mut self.owners);
         }
     }
 
@@ -100,16 +101,4 @@ fn keeps_apart(patch: &Patch, axes: &[AxisId]) -> bool {
         |(inner, over): &(Patch, Vec<AxisId>)| keeps_apart(inner, axes) && !over.iter().any(|axis| axes.contains(axis));
     patch.probes.iter().all(|probe| axes.iter().all(|&axis| probe.actions[axis] == Action::default()))
         && patch.integrals.iter().all(is_apart)
-}
-
-/// Finds a row for a field, if need be by moving the fields that hold its candidates.
-fn augment(field: FieldId, candidates: &[Vec<usize>], owners: &mut [Option<FieldId>], seen: &mut [bool]) -> bool {
-    let free = candidates[field].iter().copied().find(|&row| owners[row].is_none());
-    let row = free.or_else(|| {
-        candidates[field].iter().copied().find(|&row| {
-            !std::mem::replace(&mut seen[row], true)
-                && owners[row].is_some_and(|other| augment(other, candidates, owners, seen))
-        })
-    });
-    row.inspect(|&row| owners[row] = Some(field)).is_some()
 }
