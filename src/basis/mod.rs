@@ -1,5 +1,6 @@
 //! One axis: its pieces, their Fourier series, derivatives, exact integration and refinement. Knows no PDE.
 
+mod cells;
 mod fft;
 mod map;
 mod memo;
@@ -9,6 +10,7 @@ mod rule;
 mod space;
 mod spectrum;
 
+pub use cells::{Cell, Cells};
 pub use map::AxisMap;
 pub use piece::Piece;
 pub use refine::{GRADING, Refiner};
@@ -138,6 +140,20 @@ impl Basis {
             all.weights.extend(rule.weights.iter().map(|weight| weight * piece.width() / self.length()));
         }
         all
+    }
+
+    /// The rule with as many nodes as there are coefficients.
+    pub fn nodes(&self) -> Rule {
+        self.rule(|piece| 2 * piece.degree)
+    }
+
+    /// The factors on the coefficients that make their norm about the root mean square.
+    pub fn metric(&self) -> Vec<f64> {
+        let of_piece = |piece: &Piece| {
+            let share = piece.width() / self.length();
+            (0..piece.size()).map(move |k| if k == 0 { share.sqrt() } else { (share / 2.0).sqrt() })
+        };
+        self.pieces.iter().flat_map(of_piece).collect()
     }
 
     /// The coefficients (columns) of the functions whose values at given points `sample` returns.

@@ -1,5 +1,6 @@
 //! The forms that the unknowns can take, each with its loss and its linear solver. The policy drives them all alike.
 
+mod follow;
 pub mod grid;
 mod options;
 mod program;

@@ -4,6 +4,7 @@
 //! makes an `estimate` of each from a `comparison` with its rivals and from what `uniqueness` finds of the linearised
 //! equations, and `diagnose` puts a failure into the user's terms.
 
+pub mod breakdown;
 mod comparison;
 mod control;
 pub mod diagnose;

@@ -5,7 +5,8 @@ use super::system::System;
 use crate::diagnostic::Diagnostic;
 use crate::expr::AxisId;
 use crate::linalg::Extremes;
-use crate::policy::diagnose::{self, near};
+use crate::policy::breakdown;
+use crate::policy::diagnose::near;
 
 pub fn not_finite(local: &Local) -> Diagnostic {
     let problem = local.context.system.problem;
@@ -20,17 +21,14 @@ pub fn not_finite(local: &Local) -> Diagnostic {
         Some((row.span, near(problem, row.patch.axes.iter().map(&mut coordinate))))
     };
     match local.rows.iter().enumerate().find_map(fault) {
-        Some((span, place)) => Diagnostic::new(format!("this equation is not finite{place}")).at(span),
-        None => Diagnostic {
-            span: local.rows.iter().find(|row| !row.patch.is_linear(&[])).map(|row| row.span),
-            ..Diagnostic::new("the solution leaves the domain of a function, where the equations are not finite")
-        },
+        Some((span, place)) => breakdown::not_finite(span, &place),
+        None => breakdown::leaves_domain(local.rows.iter().find(|row| !row.patch.is_linear(&[])).map(|row| row.span)),
     }
     .hint(match problem.fields.first() {
         Some(field) if !local.context.system.is_linear && local.context.system.march.is_none() => {
             format!("if that is only the start, give one: `guess {} = ...`", field.name)
         }
-        _ => "look for a division by zero, or a root or logarithm of a negative number".to_owned(),
+        _ => breakdown::DOMAIN_HINT.to_owned(),
     })
 }
 
@@ -48,29 +46,21 @@ pub fn breakdown(
     fault: Option<Diagnostic>,
 ) -> Diagnostic {
     let cause = match (last, first, fault) {
-        (Some(window), Some(first), _) if growth(window, first) > 1e3 => {
+        (Some(window), Some(first), _) if growth(window, first) > breakdown::BLOWN_UP => {
             let relative = |field: &usize| window.arrays.peak(*field).0 / first[*field];
             let field = (0..first.len()).argmax(relative).unwrap_or(0);
             let place = window.arrays.peak(field).1.into_iter().filter(|(axis, _)| !system.is_marched(*axis));
-            let declared = &system.problem.fields[field];
-            Diagnostic::new(format!("`{}` blows up{}", declared.name, near(system.problem, place))).at(declared.span)
+            breakdown::blows_up(system.problem, field, place)
         }
         (.., Some(fault)) => fault,
         (last, ..) => {
             let (field, bases) = last.map_or((0, &[][..]), |last| (last.roughest_field(), &last.arrays.bases));
-            let place = diagnose::roughest(system.problem, bases);
-            let message = |name: &str| format!("{name} stops being smooth{place}, or leaves the domain of a function");
-            diagnose::about(&system.statement, field, message)
+            breakdown::roughens(&system.statement, field, bases)
         }
     };
     at_time(system, cause, now)
 }
 
-pub fn at_time(system: &System, mut cause: Diagnostic, now: f64) -> Diagnostic {
-    let time = system.march.map(|march| (march.axis, now));
-    if cause.message.contains(&near(system.problem, time)) {
-        return cause;
-    }
-    cause.message = format!("{}, {}", near(system.problem, time).replacen(" near", "at", 1), cause.message);
-    cause
+pub fn at_time(system: &System, cause: Diagnostic, now: f64) -> Diagnostic {
+    breakdown::at_time(system.problem, cause, system.march.map(|march| (march.axis, now)))
 }

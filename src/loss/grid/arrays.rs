@@ -106,14 +106,7 @@ impl Arrays {
 
     /// The factors on one field's coefficients that make their norm about its root mean square.
     pub fn metric(&self, field: FieldId) -> Vec<f64> {
-        outer_product(self.axes[field].iter().map(|&axis| {
-            let basis = &self.bases[axis];
-            let of_piece = |piece: &Piece| {
-                let share = piece.width() / basis.length();
-                (0..piece.size()).map(move |k| if k == 0 { share.sqrt() } else { (share / 2.0).sqrt() })
-            };
-            basis.pieces.iter().flat_map(of_piece).collect()
-        }))
+        outer_product(self.axes[field].iter().map(|&axis| self.bases[axis].metric()))
     }
 
     /// About the root mean square of a field.

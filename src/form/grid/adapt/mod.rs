@@ -1,11 +1,8 @@
 //! Solves on one time window, or on the whole box, refining the mesh until it is resolved.
 
-mod coarsen;
 mod continuation;
 mod uniqueness;
 mod zero;
-
-pub use coarsen::followed;
 
 use super::breakdown;
 use super::local::{Context, Local, ROUGH, Window};

@@ -3,12 +3,14 @@
 mod disturbance;
 mod pace;
 
-use super::adapt::{Setback, adapt, followed};
+use super::adapt::{Setback, adapt};
 use super::breakdown;
 use super::local::{Context, SAFE_SHARE, Window};
-use super::system::{March, System};
+use super::system::{March, Role, Row, System};
 use crate::basis::{Basis, Piece};
 use crate::diagnostic::Diagnostic;
+use crate::expr::AxisId;
+use crate::form::follow::Follower;
 use crate::loss::grid::Arrays;
 use crate::policy::Progress;
 use disturbance::disturbed;
@@ -232,4 +234,18 @@ fn window_end(system: &System, march: March, now: f64, length: f64, degree: usiz
     let longest = piece.width() * (2.0 * degree as f64 / piece.degree as f64).min(1.0);
     let count = ((limit - now).abs() / length.min(longest) - 1e-6).ceil();
     if count <= 1.0 { limit } else { now + (limit - now) / count }
+}
+
+/// The mesh for the next time window, from the `state` at this one's end.
+fn followed(system: &System, state: &Arrays, window: &Window) -> Vec<Basis> {
+    let next = |(axis, basis): (AxisId, &Basis)| {
+        let lasts = |row: &Row| {
+            row.role == Role::Always && row.patch.data.as_ref().is_some_and(|(axes, _)| axes.contains(&axis))
+        };
+        let (statement, has_lasting_data) = (&system.statement, system.rows.iter().any(lasts));
+        let refiner = system.refiner(axis, basis.pieces.len(), window.target.max(window.unsolved));
+        let follower = Follower { statement, axis, refiner, has_lasting_data, least_share: 0.0, leniency: 1.0 };
+        if system.is_marched(axis) { basis.clone() } else { follower.followed(state, &window.scales) }
+    };
+    state.bases.iter().enumerate().map(next).collect()
 }

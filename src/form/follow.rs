@@ -1,40 +1,63 @@
-//! Lowers and merges one axis's pieces between time windows, where a front has passed.
+//! Lets one axis's pieces follow a front through time: refines ahead of it, and lowers and merges behind it.
 
 use crate::basis::{Basis, GRADING, Piece, Refiner, Spectrum};
 use crate::expr::AxisId;
-use crate::form::grid::local::Window;
-use crate::form::grid::system::{Role, Row, System};
 use crate::linalg;
 use crate::loss::grid::Arrays;
+use crate::statement::Statement;
 
 /// A piece is made coarser only if its tail then stays under this share of the target.
 const SLACK: f64 = 0.1;
 
-/// The mesh for the next time window, from the `state` at this one's end: finer where a tail is about to pass the
-/// target, coarser where a front has passed.
-pub fn followed(system: &System, state: &Arrays, window: &Window) -> Vec<Basis> {
-    let target = window.target.max(window.unsolved);
-    let next = |(axis, basis): (AxisId, &Basis)| match system.is_marched(axis) {
-        true => basis.clone(),
-        false => Follower { system, axis, refiner: system.refiner(axis, basis.pieces.len(), target) }
-            .followed(state, &window.scales),
-    };
-    state.bases.iter().enumerate().map(next).collect()
-}
+/// The errors of a piece with this share of the axis are slow to diffuse away.
+const WIDE: f64 = 0.1;
 
-struct Follower<'a> {
-    system: &'a System<'a>,
-    axis: AxisId,
-    refiner: Refiner<'a>,
+pub struct Follower<'a> {
+    pub statement: &'a Statement<'a>,
+    pub axis: AxisId,
+    pub refiner: Refiner<'a>,
+    /// Whether data that vary along the axis act at all times.
+    pub has_lasting_data: bool,
+    /// No piece counts for less than this share of the axis.
+    pub least_share: f64,
+    /// The target has been raised by this factor for a young layer, which only narrow pieces may use.
+    pub leniency: f64,
 }
 
 impl Follower<'_> {
-    fn followed(&self, state: &Arrays, scales: &[f64]) -> Basis {
-        let spectra = state.spectra(scales, self.axis);
-        if spectra.iter().any(|spectrum| spectrum.tail() > 0.7 * self.refiner.target) {
-            return Refiner { target: self.refiner.target / 2.0, ..self.refiner }
-                .refined(&spectra, 0.4 * self.refiner.target);
-        }
+    /// The next mesh: finer where a tail is about to pass the target, or else coarser where a front has passed.
+    pub fn followed(&self, state: &Arrays, scales: &[f64]) -> Basis {
+        let spectra = self.spectra(state, scales);
+        self.refined(&spectra).unwrap_or_else(|| self.coarsened(state, scales, &spectra))
+    }
+
+    /// The share that a piece with this share of the axis counts for.
+    fn counted(&self, share: f64) -> f64 {
+        (share * (self.leniency / (WIDE / share).sqrt().clamp(1.0, self.leniency)).powi(2)).max(self.least_share)
+    }
+
+    pub fn spectra(&self, state: &Arrays, scales: &[f64]) -> Vec<Spectrum> {
+        let length = state.bases[self.axis].length();
+        let widened = |spectrum: Spectrum| {
+            let share = self.counted(spectrum.piece.width() / length);
+            spectrum.widened(share, length)
+        };
+        state.spectra(scales, self.axis).into_iter().map(widened).collect()
+    }
+
+    /// The part of a tail that may last.
+    pub fn lasting(&self, spectrum: &Spectrum) -> f64 {
+        let share = spectrum.piece.width() / self.statement.problem.axes[self.axis].length();
+        spectrum.tail() * (share / self.counted(share) * (share / WIDE).min(1.0)).sqrt()
+    }
+
+    /// `None` unless a tail is about to pass the target.
+    pub fn refined(&self, spectra: &[Spectrum]) -> Option<Basis> {
+        let (target, ahead) = (self.refiner.target, Refiner { target: self.refiner.target / 2.0, ..self.refiner });
+        (Spectrum::worst(spectra) > 0.7 * target).then(|| ahead.refined(spectra, 0.4 * target))
+    }
+
+    pub fn coarsened(&self, state: &Arrays, scales: &[f64], spectra: &[Spectrum]) -> Basis {
         let mut pieces: Vec<Piece> = spectra.iter().map(|spectrum| self.lowered(spectrum)).collect();
         // Each change costs a new preconditioner, so small gains wait.
         if 8 * pieces.iter().map(Piece::size).sum::<usize>() > 7 * state.bases[self.axis].size() {
@@ -46,7 +69,7 @@ impl Follower<'_> {
             let width = pieces[index + 1].high - pieces[index].low;
             let neighbours = [index.checked_sub(1), Some(index + 2)].map(|other| pieces.get(other?));
             if neighbours.iter().flatten().all(|other| GRADING * width <= 1.01 * other.width())
-                && let Some(merged) = self.merged(state, scales, &spectra, pieces[index], pieces[index + 1])
+                && let Some(merged) = self.merged(state, scales, spectra, pieces[index], pieces[index + 1])
             {
                 pieces.splice(index..index + 2, [merged]);
             }
@@ -57,13 +80,10 @@ impl Follower<'_> {
 
     /// The degree that data need around a place, if they act at all times.
     fn lasting_degree(&self, piece: &Piece) -> Option<usize> {
-        let lasts = |row: &Row| {
-            row.role == Role::Always && row.patch.data.as_ref().is_some_and(|(axes, _)| axes.contains(&self.axis))
-        };
-        let surveyed = &self.system.statement.survey.bases[self.axis];
+        let surveyed = &self.statement.survey.bases[self.axis];
         let around = &surveyed.pieces[surveyed.locate(piece.global(0.0))];
         let degree = (around.degree as f64 * (piece.width() / around.width()).min(1.0)).ceil() as usize;
-        self.system.rows.iter().any(lasts).then_some(degree)
+        self.has_lasting_data.then_some(degree)
     }
 
     fn lowered(&self, spectrum: &Spectrum) -> Piece {
@@ -75,7 +95,7 @@ impl Follower<'_> {
     }
 
     fn merged(&self, state: &Arrays, scales: &[f64], spectra: &[Spectrum], low: Piece, high: Piece) -> Option<Piece> {
-        let survey = &self.system.statement.survey;
+        let survey = &self.statement.survey;
         let is_surveyed = survey.bases[self.axis].pieces.iter().any(|piece| piece.high == low.high);
         let is_fixed =
             survey.breaks[self.axis].contains(&low.high) || (is_surveyed && self.lasting_degree(&low).is_some());
@@ -92,7 +112,7 @@ impl Follower<'_> {
         };
         let (merged, pieces) = (on(state, vec![whole]), parts().map(|spectrum| spectrum.piece).collect::<Vec<_>>());
         let (mut error, share) =
-            (on(&merged, pieces.clone()), (whole.width() / state.bases[self.axis].length()).sqrt());
+            (on(&merged, pieces.clone()), self.counted(whole.width() / state.bases[self.axis].length()).sqrt());
         linalg::add_scaled(&mut error.values, -1.0, &on(state, pieces).values);
         let is_close =
             (0..state.fields()).all(|field| share * error.size(field) <= SLACK * self.refiner.target * scales[field]);
