@@ -39,7 +39,7 @@ impl Problem {
 }
 
 /// The fields that occur in any of `roots`.
-pub(super) fn fields_in(graph: &Graph, roots: &[Expr]) -> BTreeSet<FieldId> {
+pub fn fields_in(graph: &Graph, roots: &[Expr]) -> BTreeSet<FieldId> {
     let nodes = graph.reachable_through(roots, |expr| graph.has_field(expr));
     nodes
         .into_iter()

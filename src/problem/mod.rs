@@ -10,7 +10,7 @@ mod source;
 mod spec;
 mod types;
 
-pub use analysis::is_linear;
+pub use analysis::{fields_in, is_linear};
 pub use setting::Setting;
 pub use source::ReadError;
 pub use spec::Spec;

@@ -132,6 +132,13 @@ impl Problem {
     }
 }
 
+impl Field {
+    /// Its name without any index, which the members of a family share.
+    pub fn family(&self) -> &str {
+        self.name.split_once('[').map_or(&self.name, |(family, _)| family)
+    }
+}
+
 impl Axis {
     pub fn length(&self) -> f64 {
         self.high - self.low

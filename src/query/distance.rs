@@ -4,7 +4,7 @@ use super::scale::Scales;
 use super::{Measured, Patience, Result, Stopped, anchor, mesh, report, solved_range, whole};
 use crate::basis::{Basis, Piece, Rule};
 use crate::diagnostic::Diagnostic;
-use crate::expr::{AxisId, FieldId, Jet};
+use crate::expr::{AxisId, Jet};
 use crate::linalg::{self, Matrix};
 use crate::model::{Sampler, Solution, State};
 use crate::problem::{FieldKind, Problem};
@@ -36,7 +36,7 @@ pub struct Gap {
 
 #[derive(Clone, Debug, Default)]
 pub struct Distance {
-    /// The functions in declared order; the two parts of a complex one are one entry. Eigenmodes are left out, since
+    /// The functions in declared order; a family, or the parts of a complex one, are one entry. Eigenmodes are left out, since
     /// equal eigenvalues leave them free to turn into each other.
     pub fields: Vec<Gap>,
     /// The unknown numbers, each mode's eigenvalue, and the reports. A report that neither solution gives a value,
@@ -108,33 +108,41 @@ pub fn distance_after(
     stopped: Stopped,
 ) -> Result<Distance> {
     let (a, b) = (&first[0], &second[0]);
-    let (mut gaps, mut owners) = (Vec::<Gap>::new(), Vec::new());
+    let (mut gaps, mut owners, mut own, mut last) = (Vec::<Gap>::new(), Vec::new(), Vec::new(), None);
     for (field, [first, second, difference]) in problem.fields.iter().zip(norms(problem, a, b)?) {
-        let size = first.max(second);
+        let size: f64 = *own.push_mut(first.max(second));
         // A mode's sign is chance.
         let difference = if problem.eigenvalue().is_some() { 0.0 } else { difference };
+        let is_member = last.replace(field.family()) == Some(field.family()) && !field.axes.is_empty();
         match gaps.last_mut() {
-            Some(gap) if field.kind == FieldKind::ImaginaryPart => {
+            Some(gap) if is_member || field.kind == FieldKind::ImaginaryPart => {
                 (gap.size, gap.difference) = (gap.size.hypot(size), gap.difference.hypot(difference));
             }
             _ => gaps.push(Gap { name: field.name.clone(), size, difference, ..Gap::default() }),
         }
         owners.push(gaps.len() - 1);
     }
-    let parts = |index: usize| -> Vec<FieldId> { (0..owners.len()).filter(|&field| owners[field] == index).collect() };
-    let is_number = |index: usize| problem.fields[parts(index)[0]].axes.is_empty();
+    let parts = |index: usize| owners.partition_point(|&it| it < index)..owners.partition_point(|&it| it <= index);
+    let is_number = |index: usize| problem.fields[parts(index).start].axes.is_empty();
     let sure = |gap: &Gap| if gap.may_be_zero() { 0.0 } else { gap.size };
     let mut scales = Scales::new(problem, &problem.graph, owners.iter().map(|&owner| sure(&gaps[owner])).collect());
     for (index, gap) in gaps.iter_mut().enumerate().filter(|(index, gap)| gap.may_be_zero() || is_number(*index)) {
-        gap.natural = scales.balancing(&parts(index));
+        gap.natural = scales.balancing(&Vec::from_iter(parts(index)));
     }
-    scales.fields =
-        owners.iter().map(|&owner| &gaps[owner]).map(|g| if g.may_be_zero() { g.natural } else { g.size }).collect();
+    // A member of a family is solved to its own size, or to that of an average member.
+    let size = |(field, &owner): (usize, &usize)| match &gaps[owner] {
+        gap if gap.may_be_zero() => gap.natural,
+        gap if problem.fields[field].kind == FieldKind::Real => {
+            own[field].max(gap.size / (parts(owner).len() as f64).sqrt())
+        }
+        gap => gap.size,
+    };
+    scales.fields = owners.iter().enumerate().map(size).collect();
 
     let mut distance = Distance::default();
     for (index, gap) in gaps.iter().enumerate() {
         let of_mode = |modes: (&Solution, &Solution)| {
-            let [old, new] = [modes.0, modes.1].map(|mode| mode.number(parts(index)[0]));
+            let [old, new] = [modes.0, modes.1].map(|mode| mode.number(parts(index).start));
             Gap { size: new.abs(), difference: (new - old).abs(), noise: f64::EPSILON * gap.natural, ..gap.clone() }
         };
         match is_number(index) {

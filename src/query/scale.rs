@@ -3,9 +3,9 @@
 //! They judge only what is zero or nearly, where its own size says nothing. In doubt they err low.
 
 use crate::expr::{AxisId, Expr, FieldId, Graph, Node, Real};
-use crate::problem::Problem;
-use std::cell::RefCell;
-use std::collections::HashMap;
+use crate::problem::{self, Problem};
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeSet, HashMap};
 
 /// Data are measured at this many seeded points.
 const SAMPLES: usize = 16;
@@ -18,29 +18,31 @@ pub struct Scales<'a> {
     /// What a derivative along each axis multiplies a size by.
     pub wavenumbers: Vec<f64>,
     data: RefCell<HashMap<Expr, f64>>,
+    /// The equations, and the objective, that each field is in.
+    readers: OnceCell<Vec<Vec<Expr>>>,
 }
 
 impl<'a> Scales<'a> {
     /// `graph` is the problem's, or one that extends it.
     pub fn new(problem: &'a Problem, graph: &'a Graph, fields: Vec<f64>) -> Self {
         let wavenumbers = problem.axes.iter().map(|axis| axis.length().recip()).collect();
-        Self { problem, graph, fields, wavenumbers, data: RefCell::default() }
+        Self { problem, graph, fields, wavenumbers, data: RefCell::default(), readers: OnceCell::new() }
     }
 
     pub fn of(&self, root: Expr) -> f64 {
-        Some(self.size(root, &self.fields)).filter(|size| size.is_finite()).unwrap_or(0.0)
+        Some(self.size(root, &|field| self.fields[field])).filter(|size| size.is_finite()).unwrap_or(0.0)
     }
 
     /// The size of an expression's data over that of its terms in the fields.
     pub fn data_over_terms(&self, root: Expr) -> f64 {
-        let data = self.size(root, &vec![0.0; self.fields.len()]);
-        data / (self.size(root, &self.fields) - data)
+        let data = self.size(root, &|_| 0.0);
+        data / (self.size(root, &|field| self.fields[field]) - data)
     }
 
     /// How far an expression of this `size` may move when the fields change by their own size. Where its terms are
     /// all products, such as the squares in a variance, only one factor of each changes at first order.
     pub fn sensitivity(&self, root: Expr, size: f64) -> f64 {
-        let shrunk = |share: f64| self.size(root, &self.fields.iter().map(|size| share * size).collect::<Vec<_>>());
+        let shrunk = |share: f64| self.size(root, &|field| share * self.fields[field]);
         let (natural, degree) = (self.of(root), (shrunk(2e-6) / shrunk(1e-6)).log2());
         if degree > 1.5 && size < natural {
             size * (natural / size).powf(degree.recip()).min(f64::MAX)
@@ -50,27 +52,29 @@ impl<'a> Scales<'a> {
     }
 
     /// The least size at which a field's terms match those of other fields in some equation, or else 0.
-    /// Sources do not count: a field that only they drive is not zero, however small it seems.
+    /// Its `parts` ascend. Sources do not count: a field that only they drive is not zero, however small it seems.
     pub fn balancing(&self, parts: &[FieldId]) -> f64 {
-        let with = |size: f64| -> Vec<f64> {
-            self.fields
-                .iter()
-                .enumerate()
-                .map(|(field, &own)| if parts.contains(&field) { size } else { own })
-                .collect()
+        let balance = |&root: &Expr| {
+            let with = |size: f64| {
+                self.size(root, &|field| if parts.binary_search(&field).is_ok() { size } else { self.fields[field] })
+            };
+            let (others, sources) = (with(0.0), Some(self.size(root, &|_| 0.0)).filter(|size| size.is_finite()));
+            (others - sources.unwrap_or(0.0)) / (with(1.0) - others)
         };
-        let (absent, unit, none) = (with(0.0), with(1.0), vec![0.0; self.fields.len()]);
-        let roots = self.problem.equations.iter().map(|equation| equation.residual);
-        let balance = |root: Expr| {
-            let others = self.size(root, &absent);
-            (others - Some(self.size(root, &none)).filter(|size| size.is_finite()).unwrap_or(0.0))
-                / (self.size(root, &unit) - others)
-        };
-        let sizes = roots.chain(self.problem.objective.map(|(root, _)| root)).map(balance);
-        sizes.filter(|size| size.is_normal() && *size > 0.0).reduce(f64::min).unwrap_or(0.0)
+        let readers = self.readers.get_or_init(|| self.find_readers());
+        let roots: BTreeSet<&Expr> = parts.iter().flat_map(|&part| &readers[part]).collect();
+        roots.into_iter().map(balance).filter(|size| size.is_normal() && *size > 0.0).reduce(f64::min).unwrap_or(0.0)
     }
 
-    fn size(&self, root: Expr, fields: &[f64]) -> f64 {
+    fn find_readers(&self) -> Vec<Vec<Expr>> {
+        let (problem, mut readers) = (self.problem, vec![Vec::new(); self.fields.len()]);
+        for root in problem.equations.iter().map(|it| it.residual).chain(problem.objective.map(|(root, _)| root)) {
+            problem::fields_in(&problem.graph, &[root]).into_iter().for_each(|field| readers[field].push(root));
+        }
+        readers
+    }
+
+    fn size(&self, root: Expr, fields: &dyn Fn(FieldId) -> f64) -> f64 {
         let graph = self.graph;
         let length = |axis: AxisId| self.problem.axes[axis].length();
         let rate = |axis: AxisId| self.wavenumbers[axis];
@@ -82,7 +86,7 @@ impl<'a> Scales<'a> {
                 _ if !graph.has_field(expr) => {
                     *self.data.borrow_mut().entry(expr).or_insert_with(|| self.measured(expr))
                 }
-                Node::Jet(jet) => jet.orders.iter().fold(fields[jet.field], |s, &(a, n)| s * rate(a).powi(n as i32)),
+                Node::Jet(jet) => jet.orders.iter().fold(fields(jet.field), |s, &(a, n)| s * rate(a).powi(n as i32)),
                 Node::Sum(terms) => terms.iter().map(of).sum(),
                 Node::Product(factors) => factors.iter().map(of).product(),
                 Node::Power([base, exponent]) => of(base).powf(graph.as_number(*exponent).unwrap_or(0.0)),
