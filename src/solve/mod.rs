@@ -1,5 +1,6 @@
 //! Chooses the form for a problem, or fits it to observations.
 
+mod few_axes;
 mod fit;
 mod laws;
 mod resonance;
@@ -24,9 +25,7 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
                 is_sum.then(|| sum::solve(problem, options, control, Some(descent)))
             }),
             Solver::Fit => fit::solve(problem, options, control),
-            Solver::Grid => grid::statement(problem, options, control).and_then(|statement| {
-                stepped::solve(&statement, options, control).unwrap_or_else(|| grid::solve(statement, options, control))
-            }),
+            Solver::Grid => few_axes::solve(problem, options, control),
             Solver::Sum => sum::solve(problem, options, control, None),
             Solver::Train => train::solve(problem, options, control),
         };

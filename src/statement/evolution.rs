@@ -16,6 +16,8 @@ pub struct Evolution {
     pub end: f64,
     /// One for each derivative in time of each field, below the highest in the equations.
     pub initial: Vec<Initial>,
+    /// Those given for fields with no derivative in time. The equations fix these, so a method must check them.
+    pub surplus: Vec<Initial>,
     /// The statement's blocks that hold at all times.
     pub lasting: Vec<usize>,
     /// Adjoining, from age 0 to the span.
@@ -59,6 +61,8 @@ impl Evolution {
             }
         }
         initial.sort_by(|a, b| a.jet.cmp(&b.jet));
+        let is_surplus = |it: &mut Initial| it.jet.orders.is_empty() && orders[it.jet.field][axis] == 0;
+        let surplus = initial.extract_if(.., is_surplus).collect();
         let needed = |(field, orders): (usize, &Vec<usize>)| {
             (0..orders[axis]).map(move |order| Jet::of(field).with_order(axis, order))
         };
@@ -76,7 +80,17 @@ impl Evolution {
         let mut legs: Vec<Leg> = ends.windows(2).map(leg).filter(|leg| leg.times.0 < leg.times.1).collect();
         legs.sort_by(|a, b| a.from.total_cmp(&b.from));
         let end = if start == range.low { range.high } else { range.low };
-        Some(Self { graph, axis, start, end, initial, lasting, legs, data: statement.survey.bases[axis].clone() })
+        Some(Self {
+            graph,
+            axis,
+            start,
+            end,
+            initial,
+            surplus,
+            lasting,
+            legs,
+            data: statement.survey.bases[axis].clone(),
+        })
     }
 
     pub fn span(&self) -> f64 {

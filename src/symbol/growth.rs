@@ -48,7 +48,12 @@ fn search(problem: &Problem, (time, origin): (AxisId, f64), solution: &Solution,
         let most = if is_alike { 1 } else { WORK / ((coefficients.len() << block.fields.len()) * orders.len()) };
         let points = frozen::nodes(solution, most.max(2), &mut random);
         let frozen = frozen::freeze(&mut graph, problem, &coefficients, &points, |_, jet| {
-            frozen::sampled(solution, jet, &points).into_iter().map(Interval::point).collect()
+            // The slopes of a front along a lone axis would pass for growth, but what it steepens it also carries off.
+            let is_level = is_banded && problem.axes.len() == 2 && !jet.orders.is_empty();
+            frozen::sampled(solution, jet, &points)
+                .into_iter()
+                .map(|it| Interval::point(if is_level { 0.0 } else { it }))
+                .collect()
         });
         for (point, frozen) in points.iter().zip(frozen) {
             let Some(rows) = block.rows(problem, Some(point)) else { continue };

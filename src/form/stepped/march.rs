@@ -86,7 +86,7 @@ impl March<'_> {
             (self.is_wanted)().then_some(()).ok_or(Halt::Stopped)?;
             let end = age + (event - age) / ((event - age) / length - 0.01).ceil().max(1.0);
             let end = if event - end < 0.1 * length { event } else { end };
-            match self.window(age, end) {
+            match self.window(age, end, age == leg.from) {
                 Ok((stretch, is_kept)) => {
                     // Where a shorter try has failed too, the cause is at the start, and yields slowly.
                     length = (end - age) * if is_kept || was_kept { stretch } else { stretch.min(STRETCHES.0) };
@@ -114,7 +114,7 @@ impl March<'_> {
     }
 
     /// Tries a window between two ages. Gives the factor on its length for the next try, and whether it was kept.
-    fn window(&mut self, from: f64, to: f64) -> Result<(f64, bool), Halt> {
+    fn window(&mut self, from: f64, to: f64, is_first: bool) -> Result<(f64, bool), Halt> {
         let (evolution, digits) = (self.evolution, -self.goal.accuracy.log10());
         let degree = ((4.0 + digits) as usize).clamp(6, if self.size > LARGE { 7 } else { 14 });
         let [first, last] = [from, to].map(|age| evolution.time(age));
@@ -144,18 +144,26 @@ impl March<'_> {
         // Next to a singular instant no window converges, and a brief one counts for little.
         let brief = self.goal.accuracy / (1e3 * share.sqrt());
         let allowed = (TAIL * self.goal.accuracy * leniency).max(0.3 * in_space).max(ROUNDING);
+        // The samples' times are rounded too, which shows where the fields change fast.
+        let allowed =
+            allowed.max(ROUNDING * window.spectrum.variation() * to.max(first.abs()).max(last.abs()) / (to - from));
         // Steps leave fast free waves of their own error's size, which are not worth following.
         let is_noise = tail <= NOISE.0 * allowed && window.spectrum.decay() > NOISE.1;
         let allowed = if is_noise { allowed.max(2.0 * tail) } else { allowed };
         let is_briefest = piece.width() < 1e-11 * first.abs().max(last.abs());
-        let is_kept = tail <= allowed || (from == 0.0 && tail <= 1e-3 * brief) || is_briefest || !tail.is_finite();
+        let allowed = if is_first { allowed.max(1e-3 * brief) } else { allowed };
+        let missed = if tail <= allowed { self.missed(&window, from, to)? } else { 0.0 };
+        let is_kept = (tail <= allowed && missed <= NOISE.0 * allowed) || is_briefest || !tail.is_finite();
+        if !is_kept && tail <= allowed {
+            return Ok((STRETCHES.0, false));
+        }
         // Where the steps grew shorter within the window, the next will have more detail still.
         let [early, late] =
             [work[degree] - work[0], work[2 * degree] - work[degree]].map(|count| count + piece.size() as f64);
         let stretch = stretch(&window, allowed) * if is_kept { (early / late).min(1.0) } else { 1.0 };
         // Slow decay in a first window is a singular start.
         let stretch =
-            if from == 0.0 && !is_kept && window.spectrum.decay() > NOISE.1 { STRETCHES.0.powi(2) } else { stretch };
+            if is_first && !is_kept && window.spectrum.decay() > NOISE.1 { STRETCHES.0.powi(2) } else { stretch };
         if is_kept {
             let run = &mut self.run;
             (run.tail, run.defect) =
@@ -165,6 +173,15 @@ impl March<'_> {
             (self.watch)(state, to);
         }
         Ok((if is_kept { stretch.max(0.5) } else { stretch.min(0.7) }, is_kept))
+    }
+
+    /// The root mean square over a window of what it misses between its nodes, such as a very fast transient.
+    fn missed(&mut self, window: &Window, from: f64, to: f64) -> Result<f64, Halt> {
+        self.stepper.crowded(from, to).into_iter().try_fold(0.0, |all: f64, (age, duration)| {
+            let local = self.evolution.direction() * ((age - from) - (to - age)) / (to - from);
+            let Sample { arrays, tail, .. } = self.stepper.sample(age)?;
+            Ok(all.hypot((window.distance(local, arrays) - tail).max(0.0) * (duration / (to - from)).sqrt()))
+        })
     }
 }
 

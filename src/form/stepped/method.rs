@@ -30,6 +30,12 @@ pub trait Stepper {
     /// steps since that commit again.
     fn sample(&mut self, age: f64) -> Result<Sample, Halt>;
 
+    /// Ages between two that have been sampled, each with the time that it stands for, where the steps lie so close that
+    /// something brief may have happened. None if sampling them again would be dear.
+    fn crowded(&self, _from: f64, _to: f64) -> Vec<(f64, f64)> {
+        Vec::new()
+    }
+
     /// No earlier age will be asked for. From about here on, each field is disturbed by white noise of this share
     /// of its size.
     fn commit(&mut self, age: f64, noise: f64);

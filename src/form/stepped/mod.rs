@@ -4,6 +4,7 @@
 //! result, and a *shadow* that is looser and is disturbed by noise. What the dynamics make of errors parts the two.
 
 mod exponential;
+mod implicit;
 mod march;
 pub mod method;
 mod program;
@@ -16,6 +17,7 @@ use crate::model::{Solution, State};
 use crate::policy::{self, Cause, Control, Discretization, Level, Obstacle, Outcome, Progress, Rival, Weakest};
 use crate::statement::{Evolution, Statement};
 use crate::symbol;
+use implicit::Implicit;
 use march::{Run, march};
 use method::{Goal, Halt, Method};
 use std::collections::BTreeSet;
@@ -37,9 +39,13 @@ const LEAP: f64 = 1e-4;
 fn methods<'a>(
     statement: &'a Statement,
     evolution: &'a Evolution,
+    tolerance: f64,
     control: &'a Control,
 ) -> impl Iterator<Item = Box<dyn Method + 'a>> {
-    exponential::Exponential::new(statement, evolution, control).map(|it| Box::new(it) as Box<dyn Method>).into_iter()
+    let explicit = evolution.surplus.is_empty().then(|| exponential::Exponential::new(statement, evolution, control));
+    let implicit = move || Some(Box::new(Implicit::new(statement, evolution, tolerance, control)?) as Box<dyn Method>);
+    let explicit = explicit.flatten().map(|it| Box::new(it) as Box<dyn Method>);
+    explicit.into_iter().chain(std::iter::once_with(implicit).flatten())
 }
 
 /// Naming an optimizer asks for a loss to minimise.
@@ -55,7 +61,9 @@ pub fn compile(statement: &Statement, options: &Options, loss: Box<dyn Program>)
         follows_decay: false,
         held: Vec::new(),
     };
-    match methods(statement, &evolution, &control).find(|method| !matches!(method.start(&goal), Err(Halt::Unsuited))) {
+    match methods(statement, &evolution, options.tolerance(statement.problem), &control)
+        .find(|method| !matches!(method.start(&goal), Err(Halt::Unsuited)))
+    {
         Some(method) => Box::new(program::Stepping { account: method.account(), routine: method.routine(), loss }),
         None => loss,
     }
@@ -64,7 +72,7 @@ pub fn compile(statement: &Statement, options: &Options, loss: Box<dyn Program>)
 /// `None` if the problem is no evolution, or no method suits it.
 pub fn solve(statement: &Statement, options: &Options, control: &Control) -> Option<Result<Outcome, Diagnostic>> {
     let evolution = evolution(statement, options)?;
-    methods(statement, &evolution, control).find_map(|method| {
+    methods(statement, &evolution, options.tolerance(statement.problem), control).find_map(|method| {
         let (method, evolution) = (method.as_ref(), &evolution);
         let goal = Goal { accuracy: f64::INFINITY, follows_decay: false, held: Vec::new() };
         let mut form = Stepped {
@@ -157,7 +165,11 @@ impl Discretization for Stepped<'_> {
             return self.solve(self.goal.accuracy, 0.0);
         }
         self.is_unsuited = matches!(run.halt, Some(Halt::Unsuited));
-        Ok(level(run, shadow, goal.accuracy, SAFETY / looser))
+        if self.is_unsuited {
+            Err(Diagnostic::stopped())
+        } else {
+            Ok(level(run, shadow, goal.accuracy, SAFETY / looser))
+        }
     }
 
     fn weakest(&mut self, _: &[Basis]) -> Option<Weakest> {

@@ -64,6 +64,22 @@ impl Window {
         Self { bases, axis, fields, spectrum }
     }
 
+    /// The largest relative distance of a field from a sample at this local coordinate of the window.
+    pub fn distance(&self, local: f64, sample: Arrays) -> f64 {
+        let (mut bases, weights) = (self.bases.clone(), self.bases[self.axis].pieces[0].values(&[local], 0));
+        bases[self.axis] = sample.bases[self.axis].clone();
+        let sample = if sample.bases == bases { sample } else { sample.transferred(&bases) };
+        let distance = |(field, (series, range)): (usize, (&Series, std::ops::Range<usize>))| {
+            let mut gaps = sample.values[range].to_vec();
+            for (degree, values) in series.values.chunks_exact(gaps.len()).enumerate() {
+                linalg::add_scaled(&mut gaps, -weights[(0, degree)], values);
+            }
+            gaps.iter_mut().zip(sample.metric(field)).for_each(|(gap, factor)| *gap *= factor);
+            linalg::dot(&gaps, &gaps).sqrt() / series.scale
+        };
+        self.fields.iter().zip(sample.ranges()).enumerate().map(distance).fold(0.0, f64::max)
+    }
+
     /// Without the degrees in time, and the digits, that are under `error` of each field's scale.
     pub fn stored(mut self, error: f64) -> State {
         let piece = &mut self.bases[self.axis].pieces[0];
