@@ -3,7 +3,7 @@
 //! Least squares is the faster on waves, which BDF must resolve point by point, and on smooth problems in two space axes.
 //! `docs/stiff.md` has the measurements.
 
-use super::formula::Probe;
+use super::formula::{Given, Probe};
 use super::system::{Equation, System};
 use crate::problem::FieldKind;
 use crate::statement::{Block, Evolution, Statement};
@@ -40,6 +40,9 @@ pub fn reason(system: &System, tolerance: f64) -> Option<&'static str> {
         let range = &problem.axes[axis];
         !range.periodic && [range.low, range.high].into_iter().any(|face| statement.is_singular(axis, face))
     };
+    let is_driven = system.equations.iter().any(|Equation { formula, trace, .. }| {
+        trace.is_some_and(|it| it.order == 0) && formula.given.iter().any(|given| matches!(given, Given::Time))
+    });
     let reasons = [
         (count < 2 && is_algebraic, "a field is algebraic"),
         (problem.fields.iter().any(|field| field.axes.len() <= count), "a field lacks an axis"),
@@ -47,7 +50,7 @@ pub fn reason(system: &System, tolerance: f64) -> Option<&'static str> {
         (count < 2 && is_sharp, "a function of a field may switch or be sharp"),
         (count < 2 && is_nonlinear_in(system, is_diffusion), "a diffusion depends on the fields"),
         (count < 2 && problem.fields.len() >= MANY_FIELDS, "there are many fields"),
-        (count == 1 && evolution.legs.len() > 1 && is_loose, "the data jump in time"),
+        (count == 1 && evolution.legs.len() > 1 && is_loose && is_driven, "a value on a face may jump in time"),
         (count == 1 && is_loose && axes.iter().any(is_singular), "a face is singular"),
         (count == 2 && is_loose && system.has_open_face, "a degenerate face has no condition"),
         (count == 0 && statement.is_linear && !system.is_constant(), "a coefficient changes in time"),
