@@ -133,7 +133,8 @@ impl Discretization for Stepped<'_> {
         // A field that has decayed is judged against what it was, unless that has proved far too lenient.
         self.goal.follows_decay |= excess > 100.0 && excess.is_finite();
         // A shadow that has lost the solution altogether does not say by how much.
-        let is_lost = !is_first && excess * self.tolerance > LOST * SAFETY / LOOSER.1;
+        let last_factor = SAFETY / (LOOSEST / self.goal.accuracy).min(LOOSER.1);
+        let is_lost = !is_first && excess * self.tolerance > LOST * last_factor;
         let leap = if is_lost { (LEAP * self.goal.accuracy).max(policy::FINEST) } else { f64::INFINITY };
         self.goal.accuracy = accuracy.min(LOOSEST / LOOSER.0).min(leap);
         let (goal, looser) = (&self.goal, (LOOSEST / self.goal.accuracy).min(LOOSER.1));
