@@ -3,7 +3,7 @@
 use crate::diagnostic::Diagnostic;
 use crate::form::{Options, grid, stepped};
 use crate::policy::{Control, Obstacle, Outcome};
-use crate::problem::Problem;
+use crate::problem::{Axis, Problem};
 use crate::query;
 
 /// Steps that end with a larger error than this say too little to check another solution by.
@@ -17,11 +17,16 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
         return grid::solve(statement, options, control);
     };
     let falls_short = matches!(steps.obstacle, Some(Obstacle::Cause(_))) && steps.estimate < TELLING;
-    if !falls_short || problem.axes.len() > 1 || !statement.survey.uncut.is_empty() {
+    let has_walls = |axis: &Axis| !axis.periodic;
+    if !falls_short
+        || problem.axes.len() > 3
+        || !problem.axes.iter().all(has_walls)
+        || !statement.survey.uncut.is_empty()
+    {
         return Ok(steps);
     }
-    // On a long orbit, windows of high degree gather less rounding error than many steps do. But they can miss growth
-    // that the steps saw, so they count only if the two agree.
+    // On a long orbit, windows of high degree gather less rounding error than many steps do, and in a corner their
+    // pieces are graded. But they can miss growth that the steps saw, so they count only if the two agree.
     let agrees = |windows: &Outcome| {
         let distance = query::distance(problem, &steps.modes, &windows.modes, &|| control.stopped());
         distance.is_ok_and(|distance| distance.largest(options.tolerance(problem)) <= TRUST * steps.estimate)

@@ -14,6 +14,9 @@ use crate::problem::{AxisKind, Problem};
 use crate::symbol;
 use crate::tensor::Tensor;
 
+/// A solution with a larger error than this says nothing of its coefficients' signs.
+const ROUGH: f64 = 0.1;
+
 /// Solves `problem` to the tolerance, or as far as it can.
 pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<Outcome, Diagnostic> {
     control.keep(Outcome::nothing(Obstacle::Stopped));
@@ -31,8 +34,11 @@ pub fn solve(problem: &Problem, options: &Options, control: &Control) -> Result<
         };
         outcome.or_else(|fault| if fault.is_stop() { Ok(control.take_best()) } else { Err(fault) })
     })?;
-    if outcome.obstacle.is_none() {
+    // Short waves that grow without bound keep a solve from converging, too.
+    if outcome.obstacle.is_none() || (outcome.obstacle != Some(Obstacle::Stopped) && outcome.estimate < ROUGH) {
         symbol::check(problem, Some((&outcome.modes[0], outcome.estimate)))?;
+    }
+    if outcome.obstacle.is_none() {
         laws::check_ranges(problem, &outcome.modes[0])?;
     }
     Ok(outcome)

@@ -1,7 +1,7 @@
 //! Exponential steps: each kind of split against a closed form, and growth from below the tolerance.
 
 use crate::support::spec;
-use lorfsc::{Options, Sites, Solved};
+use lorfsc::{Options, Sites, Solved, Value};
 use std::f64::consts::PI;
 
 fn solve(text: &str, tolerance: f64) -> Solved {
@@ -53,7 +53,7 @@ fn growth_by_an_odd_derivative_is_followed_until_rounding_decides_it() {
             u_t = u_xx/2 - 5*im*u_x\nu = 1 + 1e-11*exp(5*im*x) at t = 0"
         )
     };
-    assert_value(&solve(&text(2.0), 1e-3), "re(u)", &[0.0, 2.0], 1.0 + 1e-11 * 25f64.exp());
+    assert_value(&solve(&text(2.0), 1e-3), "real(u)", &[0.0, 2.0], 1.0 + 1e-11 * 25f64.exp());
     let cause = solve(&text(4.0), 1e-8).obstacle.expect("the seed has five digits").message;
     assert!(cause.contains("rounding decides"), "{cause}");
 }
@@ -75,4 +75,27 @@ fn compile_shows_the_split() {
         c_t = lap(c^3 - c - 0.01*lap(c))\nc = sin(2*pi*x)/10 at t = 0";
     let program = lorfsc::compile(&spec(text), &Options::default()).unwrap();
     crate::support::snapshot("split", &format!("{}\n{}", program.terms(), program.routine()));
+}
+
+/// The one report is within the tolerance.
+#[track_caller]
+fn assert_report(text: &str, tolerance: f64, truth: f64) {
+    let solved = solve(text, tolerance);
+    let [(_, Value::Number(value))] = solved.values()[..] else { panic!("{:?}", solved.obstacle) };
+    assert!(solved.converged() && (value / truth - 1.0).abs() < tolerance, "{value}: {:?}", solved.model.summary);
+}
+
+#[test]
+fn an_early_flux_through_a_wall_is_not_excused_with_its_layer() {
+    let text = "axis x in [0, 1]\naxis y in [0, 1] periodic\ntime t in [0, 1]\nfield T\nT_t = lap(T) + 1
+        T = 0 on boundary\nT = 0 at t = 0\nreport q = T_x(x = 0, y = 0.5, t = 1e-4)";
+    assert_report(text, 1e-4, 2.0 * (1e-4 / PI).sqrt());
+}
+
+/// The truth is from Mathieu's equation, integrated for each mode.
+#[test]
+fn a_swinging_coefficient_pumps_short_waves() {
+    let text = "axis x in [0, 2*pi] periodic\ntime t in [0, 24]\nfield u\nu_tt = (1 + 0.2*cos(40*t))*u_xx
+        u = 1/(2 + cos(x)) at t = 0\nu_t = 0 at t = 0\nreport m = u(x = 1, t = 24)";
+    assert_report(text, 1e-3, 0.47662);
 }

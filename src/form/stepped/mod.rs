@@ -106,6 +106,22 @@ struct Stepped<'a> {
 }
 
 impl Stepped<'_> {
+    /// Bases with higher degrees across each wall, if there are reports and one arc spans it. A derivative there may
+    /// converge far more slowly than its field, and on a mesh that the shadow shares.
+    fn finer_walls(&self, solution: &Solution) -> Option<Vec<Basis>> {
+        let (problem, first) = (self.statement.problem, &solution.windows[0].bases);
+        let is_wall = |axis: usize| axis != self.evolution.axis && !problem.axes[axis].periodic;
+        let all = |axis: usize| solution.windows.iter().map(move |window| &window.bases[axis].pieces[..]);
+        let mut walls = (0..first.len()).filter(|&axis| is_wall(axis)).peekable();
+        (!problem.reports.is_empty() && walls.peek().is_some() && walls.flat_map(all).all(|it| it.len() == 1))
+            .then_some(())?;
+        let finer = |axis: usize| match all(axis).map(|pieces| pieces[0].degree).max() {
+            Some(degree) if is_wall(axis) => first[axis].pieces[0].with_degree(degree + degree / 3 + 2).into(),
+            _ => self.goal.held.get(axis).cloned().unwrap_or_else(|| coarsest(&first[axis])),
+        };
+        Some((0..first.len()).map(finer).collect())
+    }
+
     /// The coarsest bases that hold the waves which may grow from nothing, if a solution's own do not.
     fn missed_waves(&self, solution: &Solution) -> Option<Vec<Basis>> {
         let (Self { statement, evolution, .. }, last) = (self, solution.windows.len() - 1);
@@ -113,7 +129,6 @@ impl Stepped<'_> {
         // In one field, only a fourth derivative can single out a band.
         let least = if statement.problem.fields.len() == 1 { 4 } else { 1 };
         space().any(|axis| statement.order(axis) >= least).then_some(())?;
-        let coarsest = |basis: &Basis| Piece { high: basis.high(), ..basis.pieces[0] }.with_degree(1).into();
         let (mut held, mut is_missed) = (Vec::from_iter(solution.windows[0].bases.iter().map(coarsest)), false);
         for window in BTreeSet::from([0, last / 2, last]).into_iter().map(|index| &solution.windows[index]) {
             let alone = Solution { windows: vec![window.clone()] };
@@ -165,12 +180,23 @@ impl Discretization for Stepped<'_> {
             self.goal.held = bases;
             return self.solve(self.goal.accuracy, 0.0);
         }
+        let (goal, mut run) = (&self.goal, run);
+        let mut coarser = None;
+        if let Some(held) = run.halt.is_none().then(|| self.finer_walls(&run.solution)).flatten() {
+            let finer = march(method, evolution, &Goal { held, ..goal.clone() }, 0.0, &|_, _| (), &|| true);
+            self.evaluations += finer.evaluations;
+            match finer.halt {
+                None => coarser = Some(std::mem::replace(&mut run, finer).solution),
+                halt => run.halt = halt,
+            }
+        }
         self.is_unsuited = matches!(run.halt, Some(Halt::Unsuited));
         if self.is_unsuited {
-            Err(Diagnostic::stopped())
-        } else {
-            Ok(level(run, shadow, goal.accuracy, SAFETY / looser))
+            return Err(Diagnostic::stopped());
         }
+        let mut level = level(run, shadow, goal.accuracy, SAFETY / looser);
+        level.rivals.extend(coarser.map(|it| Rival::coarser(vec![it], goal.accuracy, 0.5)));
+        Ok(level)
     }
 
     fn weakest(&mut self, _: &[Basis]) -> Option<Weakest> {
@@ -184,6 +210,10 @@ impl Discretization for Stepped<'_> {
     fn evaluations(&self) -> usize {
         self.evaluations
     }
+}
+
+fn coarsest(basis: &Basis) -> Basis {
+    Piece { high: basis.high(), ..basis.pieces[0] }.with_degree(1).into()
 }
 
 fn level(run: Run, shadow: Run, accuracy: f64, factor: f64) -> Level {

@@ -2,19 +2,26 @@
 
 use super::Exponential;
 use super::mesh::{Mesh, fast_degree};
+use super::system::System;
 use crate::basis::{Basis, Piece, Spectrum};
+use crate::expr::Node;
 use crate::form::stepped::method::Goal;
+use std::f64::consts::PI;
 
 /// The tail to stay under, as a share of the accuracy; and the least that rounding allows.
 const TAIL: f64 = 0.5;
 const ROUNDING: f64 = 2e-16;
 /// A new mesh leaves a tail this many times under the target, so that it lasts.
 const ROOM: f64 = 10.0;
+/// The upper half of a white spectrum is within this factor of its tail.
+const WHITE: f64 = 4.0;
 /// A mesh is only made coarser if its degree falls to this share.
 const WORTH_LOWERING: f64 = 0.8;
 /// A higher degree means a layer, a kink or a front, which pieces hold better: between walls, on a periodic axis whose
 /// data do not repeat, and on a lone periodic axis.
 const MOST_DEGREES: [usize; 3] = [200, 512, 4096];
+/// Waves that may be pumped are held up to this degree: some branches never reach the frequency.
+const MOST_PUMPED: usize = 128;
 /// The most nodes, times the moving variables. Each takes about half a kilobyte.
 pub const MOST_NODES: usize = 1 << 24;
 
@@ -22,6 +29,8 @@ pub struct Resolution {
     pub target: f64,
     /// By axis, what the data and the growing waves need.
     least: Vec<usize>,
+    /// Whether the fields have been disturbed by white noise, which no mesh resolves.
+    pub is_noisy: bool,
 }
 
 impl Resolution {
@@ -41,7 +50,31 @@ impl Resolution {
         let spare = |axis: usize| if axes[axis].periodic && !method.kernels.stages.is_empty() { 8 } else { 2 };
         let first = |axis: usize| (of_data(axis) + spare(axis)).min(3 * of_data(axis) + 1).max(least[axis]);
         let degrees = (0..axes.len()).map(|axis| fitted(axes[axis].periodic, first(axis))).collect();
-        (Self { target: (TAIL * goal.accuracy).max(ROUNDING), least }, degrees)
+        (Self { target: (TAIL * goal.accuracy).max(ROUNDING), least, is_noisy: false }, degrees)
+    }
+
+    /// Raised degrees, if a coefficient swings in time and the mesh lacks the free waves that it can pump: those up to
+    /// its own frequency. No frozen symbol shows that resonance.
+    pub fn pumped(&mut self, method: &Exponential, system: &System) -> Option<Vec<usize>> {
+        let (Exponential { split, kernels, .. }, mesh) = (method, &system.mesh);
+        let slopes = kernels.graph.reachable(&Vec::from_iter(kernels.slopes.iter().map(|slope| slope.expr)));
+        slopes.iter().any(|&part| kernels.graph[part] == Node::Axis(split.time)).then_some(())?;
+        let pieces = method.statement.survey.bases[split.time].pieces.iter();
+        let frequency = pieces.map(|piece| PI * piece.degree as f64 / piece.width()).fold(0.0, f64::max);
+        let (eigenvalues, mut degrees) =
+            (system.eigenvalues(), Vec::from_iter(mesh.bases.iter().map(|it| it.pieces[0].degree)));
+        let mut is_raised = false;
+        for (place, line) in mesh.lines.iter().enumerate().filter(|(_, line)| line.piece.degree < MOST_PUMPED) {
+            let at = |index: usize| {
+                eigenvalues.chunks(mesh.size).map(|row| row[index * mesh.stride(place)].im.abs()).fold(0.0, f64::max)
+            };
+            let fastest = at(line.piece.degree);
+            if fastest > at(1) && fastest < frequency {
+                degrees[line.axis] = fitted(line.is_periodic(), line.piece.degree * 3 / 2 + 1);
+                (self.least[line.axis], is_raised) = (degrees[line.axis], true);
+            }
+        }
+        is_raised.then_some(degrees)
     }
 
     /// The degrees, by axis, for a mesh whose lines have these amplitudes; if they differ from its own.
@@ -55,7 +88,8 @@ impl Resolution {
             let target = self.target * if line.is_periodic() { 1.0 } else { leniency };
             let (degree, needed) = (line.piece.degree, own.degree_for(target / ROOM));
             // An axis that is about to follow goes along, since a new mesh has its cost.
-            if is_coarse && own.tail() > target / 3.0 {
+            let is_white = self.is_noisy && own.degree_for(WHITE * own.tail()) <= degree / 2;
+            if is_coarse && own.tail() > target / 3.0 && !is_white {
                 degrees[line.axis] = fitted(
                     line.is_periodic(),
                     needed

@@ -11,7 +11,7 @@ const NEGLIGIBLE: f64 = 1e-3;
 /// Data that drive a field from nothing are expected to make this share of what they would if nothing opposed them.
 const UNOPPOSED: f64 = 0.1;
 /// A field that is followed as it decays is held to no less than this share of what it was.
-const FAINT: f64 = 1e-6;
+const FAINT: f64 = 1e-24;
 /// Natural sizes cost the square of the number of groups. Among more, each is held against the largest.
 const MOST_BALANCED: usize = 16;
 

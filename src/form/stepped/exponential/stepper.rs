@@ -20,6 +20,8 @@ const LAYER: f64 = 0.1;
 const LOOSEST: f64 = 1e-2;
 /// The most steps between two looks at the tails.
 const UNSEEN_STEPS: usize = 8;
+/// A step longer than this share of the span may outrun its mesh, so it can be taken again.
+const LONG: f64 = 2e-3;
 /// A stiff coefficient is renewed once it has moved by this share.
 const STALE: f64 = 0.1;
 /// Noise is weaker in modes that decay this many times within the span: they cannot grow, and their transient would
@@ -52,6 +54,8 @@ pub struct Steps<'a> {
     leg: Leg,
     now: Point<'a>,
     committed: Point<'a>,
+    /// Where the last step began, if it was long.
+    before: Option<Point<'a>>,
     /// The age whose rate the system found last, if that was at an accepted state.
     evaluated: Option<f64>,
     random: Option<fastrand::Rng>,
@@ -117,7 +121,7 @@ fn measure(system: &System, state: &[Complex64], fields: &Fields, sizes: &mut Si
 
 impl<'a> Steps<'a> {
     pub fn new(method: &'a Exponential<'a>, goal: &Goal) -> Result<Self, Halt> {
-        let (resolution, mut degrees) = Resolution::new(method, goal);
+        let (mut resolution, mut degrees) = Resolution::new(method, goal);
         let (evolution, leg) = (method.evolution, method.evolution.legs[0]);
         let time = evolution.time_within(&leg, 0.0);
         let (system, state, sizes) = loop {
@@ -130,7 +134,11 @@ impl<'a> Steps<'a> {
             let fields = system.fields(time, &state);
             measure(&system, &state, &fields, &mut sizes);
             sizes.start(method.statement.problem, &method.split, evolution.span());
-            match resolution.revised(&system.mesh, &measure(&system, &state, &fields, &mut sizes), 1.0, false) {
+            let amplitudes = measure(&system, &state, &fields, &mut sizes);
+            match resolution
+                .revised(&system.mesh, &amplitudes, 1.0, false)
+                .or_else(|| resolution.pumped(method, &system))
+            {
                 Some(finer) => degrees = finer,
                 None => break (system, state, sizes),
             }
@@ -158,7 +166,18 @@ impl<'a> Steps<'a> {
             pace: (0.0, 0, 0),
         };
         let (goal, committed) = (goal.clone(), now.clone());
-        Ok(Self { method, goal, resolution, leg, now, committed, evaluated: Some(0.0), random: None, evaluations })
+        Ok(Self {
+            method,
+            goal,
+            resolution,
+            leg,
+            now,
+            committed,
+            before: None,
+            evaluated: Some(0.0),
+            random: None,
+            evaluations,
+        })
     }
 
     fn allowed(&self) -> f64 {
@@ -195,6 +214,7 @@ impl<'a> Steps<'a> {
             self.look()?;
         }
         let (age, end) = (self.now.adams.time(), self.leg.to);
+        self.before = (self.now.adams.step() > LONG * self.method.evolution.span()).then(|| self.now.clone());
         let longest = self.method.evolution.longest_step(age);
         loop {
             self.check_pace()?;
@@ -313,21 +333,29 @@ impl Stepper for Steps<'_> {
             self.with_adams(|adams, it| {
                 *adams = method.adams(it, diagonal(it.system, it.shift), leg, state, it.system.is_quasilinear())
             });
-            (self.evaluated, self.now.steps) = (Some(leg.from), 0);
+            (self.evaluated, self.before, self.now.steps) = (Some(leg.from), None, 0);
         }
         Ok(())
     }
 
     fn sample(&mut self, age: f64) -> Result<Sample, Halt> {
         if age < self.now.adams.previous_time() {
-            (self.now, self.evaluated) = (self.committed.clone(), None);
+            (self.now, self.before, self.evaluated) = (self.committed.clone(), None, None);
         }
-        while self.now.adams.time() < age {
-            self.step()?;
-        }
-        self.method.control.stopped().then_some(Halt::Stopped).map_or(Ok(()), Err)?;
-        let (state, system) = (self.now.adams.state_at(age), self.now.system.clone());
-        let (fields, amplitudes) = self.fields(age, &state, system.needs_rate())?;
+        let (system, fields, amplitudes) = loop {
+            while self.now.adams.time() < age {
+                self.step()?;
+            }
+            self.method.control.stopped().then_some(Halt::Stopped).map_or(Ok(()), Err)?;
+            let (state, system) = (self.now.adams.state_at(age), self.now.system.clone());
+            let (fields, amplitudes) = self.fields(age, &state, system.needs_rate())?;
+            let finer = self.resolution.revised(&system.mesh, &amplitudes, self.leniency(age), false);
+            let Some((degrees, before)) = finer.and_then(|degrees| Some((degrees, self.before.take()?))) else {
+                break (system, fields, amplitudes);
+            };
+            self.now = before;
+            self.remesh(&degrees)?;
+        };
         Ok(Sample {
             arrays: system.arrays(self.time(age), &fields),
             scales: (0..fields.series.len()).map(|field| self.now.sizes.scale(field)).collect(),
@@ -340,6 +368,9 @@ impl Stepper for Steps<'_> {
     fn commit(&mut self, _age: f64, noise: f64) {
         if noise > 0.0 {
             self.disturb(noise);
+            // It lacks the noise.
+            self.before = None;
+            self.resolution.is_noisy = true;
         }
         self.now.sizes.balance(self.method.statement.problem);
         self.committed = self.now.clone();

@@ -50,6 +50,7 @@ pub fn reason(system: &System, tolerance: f64) -> Option<&'static str> {
         (count < 2 && is_sharp, "a function of a field may switch or be sharp"),
         (count < 2 && is_nonlinear_in(system, is_diffusion), "a diffusion depends on the fields"),
         (count < 2 && problem.fields.len() >= MANY_FIELDS, "there are many fields"),
+        (count == 1 && is_loose && problem.fields.len() > 1, "coupled fields may grow from below the tolerance"),
         (count == 1 && evolution.legs.len() > 1 && is_loose && is_driven, "a value on a face may jump in time"),
         (count == 1 && is_loose && axes.iter().any(is_singular), "a face is singular"),
         (count == 2 && is_loose && system.has_open_face, "a degenerate face has no condition"),
