@@ -14,6 +14,11 @@ pub trait Method: Sync {
     /// As the summary prints it.
     fn name(&self) -> &'static str;
 
+    /// Whether stiff terms in its explicit part may magnify rounding errors, which then shorten its steps.
+    fn is_noisy(&self) -> bool {
+        false
+    }
+
     /// How the equations were split and how they are stepped, for a person to read.
     fn account(&self) -> String;
 

@@ -15,6 +15,7 @@ use crate::basis::{Basis, Piece};
 use crate::diagnostic::Diagnostic;
 use crate::model::{Solution, State};
 use crate::policy::{self, Cause, Control, Discretization, Level, Obstacle, Outcome, Progress, Rival, Weakest};
+use crate::query;
 use crate::statement::{Evolution, Statement};
 use crate::symbol;
 use implicit::Implicit;
@@ -31,6 +32,8 @@ const LOOSEST: f64 = 1e-2;
 const SAFETY: f64 = 4.0;
 /// The shadow's noise, as a share of its accuracy.
 const NOISE: f64 = 0.03;
+/// Under the first accuracy a faint number is better found by least squares, and under the second rounding may limit a run.
+const NEAR_ROUNDING: [f64; 2] = [1e-10, 1e-12];
 /// A shadow this far from the result is lost. The next level is then so many times finer.
 const LOST: f64 = 0.1;
 const LEAP: f64 = 1e-4;
@@ -84,6 +87,7 @@ pub fn solve(statement: &Statement, options: &Options, control: &Control) -> Opt
             goal,
             evaluations: 0,
             is_unsuited: false,
+            last: None,
         };
         let outcome = policy::refine(&mut form, statement, options.tolerance(statement.problem), control);
         if form.is_unsuited {
@@ -103,9 +107,26 @@ struct Stepped<'a> {
     goal: Goal,
     evaluations: usize,
     is_unsuited: bool,
+    /// The last level's result and shadow, and the accuracy of the shadow.
+    last: Option<([Solution; 2], f64)>,
 }
 
 impl Stepped<'_> {
+    /// Whether the last level's fields were as good as was asked, so that only a number wants more; and least squares,
+    /// which gathers less rounding error, is quick.
+    fn seeks_faint_number(&self) -> Result<bool, Diagnostic> {
+        let (Statement { problem, is_linear, .. }, stopped) = (self.statement, || self.control.stopped());
+        let is_quick = problem.axes.len() == 2 || (problem.axes.len() == 3 && *is_linear && problem.fields.len() == 1);
+        let Some(([result, shadow], accuracy)) =
+            self.last.as_ref().filter(|it| is_quick && !it.0[1].windows.is_empty())
+        else {
+            return Ok(false);
+        };
+        let distance = query::distance(problem, std::slice::from_ref(shadow), std::slice::from_ref(result), &stopped)?;
+        Ok(!distance.numbers.is_empty()
+            && distance.fields.iter().all(|gap| gap.relative(self.tolerance) <= LOOSER.0 * accuracy))
+    }
+
     /// Bases with higher degrees across each wall, if there are reports and one arc spans it. A derivative there may
     /// converge far more slowly than its field, and on a mesh that the shadow shares.
     fn finer_walls(&self, solution: &Solution) -> Option<Vec<Basis>> {
@@ -152,7 +173,14 @@ impl Discretization for Stepped<'_> {
         let is_lost = !is_first && excess * self.tolerance > LOST * last_factor;
         let leap = if is_lost { (LEAP * self.goal.accuracy).max(policy::FINEST) } else { f64::INFINITY };
         self.goal.accuracy = accuracy.min(LOOSEST / LOOSER.0).min(leap);
-        let (goal, looser) = (&self.goal, (LOOSEST / self.goal.accuracy).min(LOOSER.1));
+        if self.goal.accuracy < NEAR_ROUNDING[0] && method.is_noisy() && self.seeks_faint_number()? {
+            self.is_unsuited = true;
+            return Err(Diagnostic::stopped());
+        }
+        // Rounding errors are as large in both runs, so near them the whole distance counts.
+        let is_rounded = self.goal.accuracy < NEAR_ROUNDING[1];
+        let (goal, looser) =
+            (&self.goal, if is_rounded { LOOSER.0 } else { (LOOSEST / self.goal.accuracy).min(LOOSER.1) });
         let loose = Goal { accuracy: looser * goal.accuracy, ..goal.clone() };
         let watch = |window: &State, age: f64| {
             control.report(Progress { stage: "marching", time: Some(evolution.time(age)), estimate: None });
@@ -194,7 +222,8 @@ impl Discretization for Stepped<'_> {
         if self.is_unsuited {
             return Err(Diagnostic::stopped());
         }
-        let mut level = level(run, shadow, goal.accuracy, SAFETY / looser);
+        self.last = Some(([&run, &shadow].map(|it| it.solution.clone()), loose.accuracy));
+        let mut level = level(run, shadow, goal.accuracy, if is_rounded { 1.0 } else { SAFETY / looser });
         level.rivals.extend(coarser.map(|it| Rival::coarser(vec![it], goal.accuracy, 0.5)));
         Ok(level)
     }

@@ -82,6 +82,10 @@ impl Method for Exponential<'_> {
         "adams"
     }
 
+    fn is_noisy(&self) -> bool {
+        true
+    }
+
     fn account(&self) -> String {
         account::account(self)
     }

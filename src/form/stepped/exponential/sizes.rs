@@ -142,6 +142,12 @@ impl Sizes {
                     (true, group.natural.max(UNOPPOSED * push * span.powi(order as i32 + 1)));
             }
         }
+        let lifts = Scales::new(&split.problem, &split.graph, Vec::new());
+        for (lift, &group) in split.lifts.iter().zip(&self.fields) {
+            if let (Some(lift), group @ Group { was_zero: true, .. }) = (lift, &mut self.groups[group]) {
+                group.natural = group.natural.max(lifts.of(split.outputs[*lift].expr));
+            }
+        }
         self.balance(problem);
     }
 

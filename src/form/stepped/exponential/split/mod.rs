@@ -110,11 +110,11 @@ impl Split {
         let is_smooth = |&axis: &AxisId| {
             statement.survey.breaks[axis].iter().all(|&cut| points().any(|it| it.place(axis) == Some(cut)))
         };
-        // Where data do not repeat, a Fourier series only holds fields that vanish at the seam.
+        // Where data do not repeat, pieces do better on a lone axis, unless the fields vanish at the seam.
         let is_open =
             |axis: AxisId| problem.axes[axis].periodic && !statement.survey.bases[axis].pieces[0].is_periodic();
         let seams = std::array::from_fn(|axis| Ends {
-            conditions: [(space.contains(&axis) && is_open(axis)).then_some([1.0, 0.0]); 2],
+            conditions: [(space == [axis] && is_open(axis)).then_some([1.0, 0.0]); 2],
             is_short: false,
         });
         let has_walls = |field: &Field| space.iter().all(|a| problem.axes[*a].periodic || field.axes.contains(a));
