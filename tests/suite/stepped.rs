@@ -99,3 +99,18 @@ fn a_swinging_coefficient_pumps_short_waves() {
         u = 1/(2 + cos(x)) at t = 0\nu_t = 0 at t = 0\nreport m = u(x = 1, t = 24)";
     assert_report(text, 1e-3, 0.47662);
 }
+
+#[test]
+fn a_late_report_of_a_decaying_field_has_its_own_digits() {
+    let text = "axis x, y in [0, 1]\ntime t in [0, 2]\nfield u\nu_t = lap(u) - u^3\nu = 0 on boundary
+        u = 1e-5*sin(pi*x)*sin(pi*y) at t = 0\nreport late = u(x = 0.5, y = 0.5, t = 2)";
+    assert_report(text, 1e-7, 1e-5 * (-4.0 * PI * PI).exp());
+}
+
+#[test]
+fn a_source_in_a_narrow_band_of_a_field_is_not_stepped_over() {
+    let text = "axis x, y in [0, 0.1]\ntime t in [0, 600]\nfield T, a\nT_t = 1e-5*lap(T) + 0.5
+        a_t = 1e-6*lap(a) + 0.5*exp(-((T - 480)/0.5)^2)\ndn(T) = 0 on boundary\ndn(a) = 0 on boundary
+        T = 293 at t = 0\na = 0.1 at t = 0\nreport cured = a(x = 0.05, y = 0.05, t = 600)";
+    assert_report(text, 1e-6, 0.1 + 0.5 * PI.sqrt());
+}
