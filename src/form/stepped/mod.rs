@@ -90,6 +90,11 @@ pub fn solve(statement: &Statement, options: &Options, control: &Control) -> Opt
             last: None,
         };
         let outcome = policy::refine(&mut form, statement, options.tolerance(statement.problem), control);
+        // Graded pieces give what a wall's layer keeps from one arc.
+        let axes = &statement.problem.axes;
+        let has_layer = axes.len() <= 3 && axes.iter().filter(|axis| !axis.periodic).count() > 1;
+        let falls_short = outcome.as_ref().is_ok_and(|it| matches!(it.obstacle, Some(Obstacle::Cause(_))));
+        form.is_unsuited |= has_layer && falls_short && form.lacks_only_numbers();
         if form.is_unsuited {
             control.keep(Outcome::nothing(Obstacle::Stopped));
         }
@@ -112,19 +117,17 @@ struct Stepped<'a> {
 }
 
 impl Stepped<'_> {
-    /// Whether the last level's fields were as good as was asked, so that only a number wants more; and least squares,
-    /// which gathers less rounding error, is quick.
-    fn seeks_faint_number(&self) -> Result<bool, Diagnostic> {
-        let (Statement { problem, is_linear, .. }, stopped) = (self.statement, || self.control.stopped());
-        let is_quick = problem.axes.len() == 2 || (problem.axes.len() == 3 && *is_linear && problem.fields.len() == 1);
-        let Some(([result, shadow], accuracy)) =
-            self.last.as_ref().filter(|it| is_quick && !it.0[1].windows.is_empty())
-        else {
-            return Ok(false);
+    /// Whether nothing grew at the last level, so that only a number can want more; and another method may give it.
+    fn lacks_only_numbers(&self) -> bool {
+        let is_compared = |(both, _): &&([Solution; 2], f64)| both.iter().all(|it| !it.windows.is_empty());
+        let Some(([result, shadow], accuracy)) = self.last.as_ref().filter(is_compared) else { return false };
+        let ([result, shadow], problem) = ([result, shadow].map(std::slice::from_ref), self.statement.problem);
+        let is_calm = |distance: query::Distance| {
+            distance.fields.iter().all(|gap| gap.relative(self.tolerance) <= self.tolerance.max(LOOSER.0 * accuracy))
         };
-        let distance = query::distance(problem, std::slice::from_ref(shadow), std::slice::from_ref(result), &stopped)?;
-        Ok(!distance.numbers.is_empty()
-            && distance.fields.iter().all(|gap| gap.relative(self.tolerance) <= LOOSER.0 * accuracy))
+        self.method.is_noisy()
+            && !problem.reports.is_empty()
+            && query::distance(problem, shadow, result, &|| self.control.stopped()).is_ok_and(is_calm)
     }
 
     /// Bases with higher degrees across each wall, if there are reports and one arc spans it. A derivative there may
@@ -173,7 +176,10 @@ impl Discretization for Stepped<'_> {
         let is_lost = !is_first && excess * self.tolerance > LOST * last_factor;
         let leap = if is_lost { (LEAP * self.goal.accuracy).max(policy::FINEST) } else { f64::INFINITY };
         self.goal.accuracy = accuracy.min(LOOSEST / LOOSER.0).min(leap);
-        if self.goal.accuracy < NEAR_ROUNDING[0] && method.is_noisy() && self.seeks_faint_number()? {
+        let Statement { problem, is_linear, .. } = self.statement;
+        // There least squares is quick, and gathers less rounding error.
+        let is_small = problem.axes.len() == 2 || (problem.axes.len() == 3 && *is_linear && problem.fields.len() == 1);
+        if self.goal.accuracy < NEAR_ROUNDING[0] && is_small && self.lacks_only_numbers() {
             self.is_unsuited = true;
             return Err(Diagnostic::stopped());
         }

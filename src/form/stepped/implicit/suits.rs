@@ -47,7 +47,7 @@ pub fn reason(system: &System, tolerance: f64) -> Option<&'static str> {
         (count < 2 && is_algebraic, "a field is algebraic"),
         (problem.fields.iter().any(|field| field.axes.len() <= count), "a field lacks an axis"),
         (is_nonlinear_in(system, |probe| probe.is_rate), "a capacity depends on the fields"),
-        (count < 2 && is_sharp, "a function of a field may switch or be sharp"),
+        (is_sharp && (count < 2 || system.switches.is_empty()), "a function of a field may switch or be sharp"),
         (count < 2 && is_nonlinear_in(system, is_diffusion), "a diffusion depends on the fields"),
         (count < 2 && problem.fields.len() >= MANY_FIELDS, "there are many fields"),
         (count == 1 && is_loose && problem.fields.len() > 1, "coupled fields may grow from below the tolerance"),
