@@ -3,7 +3,7 @@
 //! A march counts *age*, the time since its start, so that one from final values runs forwards too.
 
 use super::{Block, Statement};
-use crate::basis::Basis;
+use crate::basis::{Basis, Piece};
 use crate::diagnostic::Span;
 use crate::expr::{AxisId, Expr, Graph, Jet, Node};
 use crate::rewrite;
@@ -113,10 +113,19 @@ impl Evolution {
 
     /// A step from this age that is no longer passes over nothing in the data, however brief.
     pub fn longest_step(&self, age: f64) -> f64 {
-        let reach = |piece: &crate::basis::Piece| {
+        self.reach(age, |piece| piece.width() / piece.size() as f64)
+    }
+
+    /// A window from this age that is no longer has a node in everything that the data do.
+    pub fn longest_window(&self, age: f64) -> f64 {
+        self.reach(age, |piece| 4.0 * piece.width())
+    }
+
+    /// The least distance from an age to so far `into` a piece of the data that lies ahead.
+    fn reach(&self, age: f64, into: impl Fn(&Piece) -> f64) -> f64 {
+        let reach = |piece: &Piece| {
             let [first, second] = [piece.low, piece.high].map(|end| (end - self.start).abs());
-            let spacing = piece.width() / piece.size() as f64;
-            (first.max(second) > age).then(|| (first.min(second) - age).max(0.0) + spacing)
+            (first.max(second) > age).then(|| (first.min(second) - age).max(0.0) + into(piece))
         };
         self.data.pieces.iter().filter_map(reach).fold(self.span(), f64::min)
     }

@@ -114,3 +114,9 @@ fn a_source_in_a_narrow_band_of_a_field_is_not_stepped_over() {
         T = 293 at t = 0\na = 0.1 at t = 0\nreport cured = a(x = 0.05, y = 0.05, t = 600)";
     assert_report(text, 1e-6, 0.1 + 0.5 * PI.sqrt());
 }
+
+#[test]
+fn a_wave_that_dies_at_once_is_still_in_the_model() {
+    let text = "axis x in [0, 2*pi] periodic\ntime t in [0, 10]\nfield u\nu_t = u_xx\nu = sin(x) + cos(200*x) at t = 0";
+    assert_value(&solve(text, 1e-8), "u", &[0.0, 2.5e-5], (-1f64).exp());
+}

@@ -84,6 +84,7 @@ impl March<'_> {
         self.stepper.commit(age, self.noise);
         while age < leg.to {
             (self.is_wanted)().then_some(()).ok_or(Halt::Stopped)?;
+            length = length.min(self.evolution.longest_window(age));
             let end = age + (event - age) / ((event - age) / length - 0.01).ceil().max(1.0);
             let end = if event - end < 0.1 * length { event } else { end };
             match self.window(age, end, age == leg.from) {

@@ -60,6 +60,7 @@ pub struct Goal {
     pub held: Vec<Basis>,
 }
 
+#[derive(Clone)]
 pub struct Sample {
     /// With one coefficient along time.
     pub arrays: Arrays,

@@ -5,6 +5,7 @@ use super::resolution::{self, MOST_NODES, Resolution};
 use super::sizes::Sizes;
 use super::system::{Fields, System};
 use crate::basis::Spectrum;
+use crate::diagnostic::Diagnostic;
 use crate::form::stepped::method::{Goal, Halt, Sample, Stepper};
 use crate::integrate::adams::{self, Adams, Diagonal, Squares};
 use crate::policy::diagnose;
@@ -22,6 +23,8 @@ const LOOSEST: f64 = 1e-2;
 const UNSEEN_STEPS: usize = 8;
 /// A step longer than this share of the span may outrun its mesh, so it can be taken again.
 const LONG: f64 = 2e-3;
+/// About the share of a window that lies before its first node.
+const FIRST_NODE: f64 = 3e-3;
 /// A stiff coefficient is renewed once it has moved by this share.
 const STALE: f64 = 0.1;
 /// Noise is weaker in modes that decay this many times within the span: they cannot grow, and their transient would
@@ -56,6 +59,8 @@ pub struct Steps<'a> {
     committed: Point<'a>,
     /// Where the last step began, if it was long.
     before: Option<Point<'a>>,
+    /// The sample at the start of the leg, until the march has left it.
+    first: Option<Sample>,
     /// The age whose rate the system found last, if that was at an accepted state.
     evaluated: Option<f64>,
     random: Option<fastrand::Rng>,
@@ -174,6 +179,7 @@ impl<'a> Steps<'a> {
             now,
             committed,
             before: None,
+            first: None,
             evaluated: Some(0.0),
             random: None,
             evaluations,
@@ -256,7 +262,7 @@ impl<'a> Steps<'a> {
         let fields = system.fields(time, state);
         // Noise does not keep the balances, and the result's run checks them.
         if self.random.is_none() && fields.imbalance > self.goal.accuracy.max(1e3 * ROUNDING) {
-            return Err(Halt::Unsuited);
+            return Err(if age == 0.0 { Halt::Unsuited } else { Halt::Breakdown(0.0, self.method.imbalance(time)) });
         }
         self.now.sizes.horizon = LAYER * self.method.evolution.span() / age;
         let amplitudes = measure(&system, state, &fields, &mut self.now.sizes);
@@ -339,6 +345,9 @@ impl Stepper for Steps<'_> {
     }
 
     fn sample(&mut self, age: f64) -> Result<Sample, Halt> {
+        if let Some(first) = self.first.as_ref().filter(|_| age == self.leg.from) {
+            return Ok(first.clone());
+        }
         if age < self.now.adams.previous_time() {
             (self.now, self.before, self.evaluated) = (self.committed.clone(), None, None);
         }
@@ -356,16 +365,26 @@ impl Stepper for Steps<'_> {
             self.now = before;
             self.remesh(&degrees)?;
         };
-        Ok(Sample {
+        let sample = Sample {
             arrays: system.arrays(self.time(age), &fields),
             scales: (0..fields.series.len()).map(|field| self.now.sizes.scale(field)).collect(),
             tail: Spectrum::worst(&resolution::spectra(&system.mesh, &amplitudes)),
             leniency: self.leniency(age),
             defect: self.now.adams.error() * self.allowed(),
-        })
+        };
+        if age == self.leg.from {
+            self.first = Some(sample.clone());
+        }
+        Ok(sample)
     }
 
-    fn commit(&mut self, _age: f64, noise: f64) {
+    /// Stiff terms may wipe out a part of the data before a window's first node, and steps would not show it.
+    fn crowded(&self, from: f64, to: f64) -> Vec<(f64, f64)> {
+        Vec::from_iter((from == self.leg.from).then_some((from, FIRST_NODE * (to - from))))
+    }
+
+    fn commit(&mut self, age: f64, noise: f64) {
+        self.first.take_if(|_| age > self.leg.from);
         if noise > 0.0 {
             self.disturb(noise);
             // It lacks the noise.
@@ -390,6 +409,18 @@ impl<'a> Exponential<'a> {
             return Err(if age > 0.0 { Halt::Breakdown(age, cause) } else { Halt::Unsuited });
         }
         System::new(self, degrees).ok_or_else(|| if self.control.stopped() { Halt::Stopped } else { Halt::Unsuited })
+    }
+
+    /// For an equation that leaves a constant free, and whose other terms have a mean.
+    fn imbalance(&self, time: f64) -> Diagnostic {
+        let (field, when) = (
+            self.split.gauges.first().map_or(0, |it| it.field),
+            diagnose::near(self.statement.problem, [(self.split.time, time)]),
+        );
+        diagnose::about(self.statement, field, |name| {
+            format!("no solution was found for {name}{when}: its sources no longer add up to zero")
+        })
+        .hint("with no value on any wall, what flows in must equal what flows out")
     }
 
     fn adams(
