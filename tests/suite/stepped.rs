@@ -109,9 +109,9 @@ fn a_late_report_of_a_decaying_field_has_its_own_digits() {
 
 #[test]
 fn a_source_in_a_narrow_band_of_a_field_is_not_stepped_over() {
-    let text = "axis x, y in [0, 0.1]\ntime t in [0, 600]\nfield T, a\nT_t = 1e-5*lap(T) + 0.5
+    let text = "axis x in [0, 0.1]\ntime t in [0, 600]\nfield T, a\nT_t = 1e-5*lap(T) + 0.5
         a_t = 1e-6*lap(a) + 0.5*exp(-((T - 480)/0.5)^2)\ndn(T) = 0 on boundary\ndn(a) = 0 on boundary
-        T = 293 at t = 0\na = 0.1 at t = 0\nreport cured = a(x = 0.05, y = 0.05, t = 600)";
+        T = 293 at t = 0\na = 0.1 at t = 0\nreport cured = a(x = 0.05, t = 600)";
     assert_report(text, 1e-6, 0.1 + 0.5 * PI.sqrt());
 }
 

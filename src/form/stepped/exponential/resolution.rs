@@ -12,7 +12,7 @@ use std::f64::consts::PI;
 const TAIL: f64 = 0.5;
 const ROUNDING: f64 = 2e-16;
 /// A new mesh leaves a tail this many times under the target, so that it lasts.
-const ROOM: f64 = 10.0;
+const ROOM: f64 = 5.0;
 /// The upper half of a white spectrum is within this factor of its tail.
 const WHITE: f64 = 4.0;
 /// A mesh is only made coarser if its degree falls to this share.

@@ -25,6 +25,8 @@ const UNSEEN_STEPS: usize = 8;
 const LONG: f64 = 2e-3;
 /// About the share of a window that lies before its first node.
 const FIRST_NODE: f64 = 3e-3;
+/// An aliased field's error is this many times its tail: the pressure of the Taylor-Green vortex showed 2.7.
+const ALIASED: f64 = 3.0;
 /// A stiff coefficient is renewed once it has moved by this share.
 const STALE: f64 = 0.1;
 /// Noise is weaker in modes that decay this many times within the span: they cannot grow, and their transient would
@@ -118,7 +120,8 @@ fn measure(system: &System, state: &[Complex64], fields: &Fields, sizes: &mut Si
     );
     let mut amplitudes: Vec<Vec<f64>> = mesh.lines.iter().map(|line| vec![0.0; line.piece.size()]).collect();
     for (field, lines) in squares.iter().enumerate().filter(|(field, _)| sizes.scale(*field) != 0.0) {
-        let (scale, both) = (sizes.scale(field), amplitudes.iter_mut().flatten().zip(lines.iter().flatten()));
+        let scale = sizes.scale(field) / if system.is_aliased(field) { ALIASED } else { 1.0 };
+        let both = amplitudes.iter_mut().flatten().zip(lines.iter().flatten());
         both.for_each(|(amplitude, square)| *amplitude = (square.sqrt() / scale).max(*amplitude));
     }
     amplitudes

@@ -13,6 +13,7 @@ use super::Exponential;
 use super::kernels::Stage;
 use super::mesh::Mesh;
 use super::split::{Operand, Split};
+use crate::expr::{FieldId, Jet};
 use linear::{Map, Source, Sources};
 use num_complex::Complex64;
 use quasilinear::Quasilinear;
@@ -231,6 +232,12 @@ impl<'a> System<'a> {
     /// Frees the memory that the next evaluation can do without.
     pub fn release(&self) {
         self.work.borrow_mut().scratch = Scratch::default();
+    }
+
+    /// Whether a field is made of a kernel's outputs, whose aliasing no step has damped.
+    pub fn is_aliased(&self, field: FieldId) -> bool {
+        let Operand::Value(variable) = self.split().operand(&Jet::of(field)) else { return false };
+        self.reduction.variables[variable].0.iter().any(|(source, _)| matches!(source, Source::Output(_)))
     }
 
     /// Whether an algebraic variable needs more than the state.
