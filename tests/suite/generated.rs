@@ -60,6 +60,11 @@ fn rounding_that_data_or_an_offset_magnify_is_not_understated() {
     }
 }
 
+#[test]
+fn a_start_outside_the_domain_of_a_function_is_no_fault_of_the_problem() {
+    assert!(shortfall(2957).is_none_or(|cause| cause.contains("not finite")));
+}
+
 /// The cause, unless the answer is right.
 fn shortfall(seed: u64) -> Option<String> {
     match generator::numbered(seed).judge(None) {

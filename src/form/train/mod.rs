@@ -31,6 +31,7 @@ pub use program::compile;
 use super::Options;
 use crate::basis::{Basis, Spectrum};
 use crate::diagnostic::Diagnostic;
+use crate::loss::train::OUT_OF_DOMAIN;
 use crate::policy::uniqueness::SUSPICIOUS;
 use crate::policy::{self, Cause, Control, Discretization, Level, Obstacle, Outcome, Rival, Weakest, diagnose};
 use crate::problem::Problem;
@@ -208,7 +209,12 @@ impl Discretization for Trains<'_> {
         let is_first = last.is_none();
         let (stage, goal, is_finest) = loop {
             let goal = (self.slack(last.as_ref()) * accuracy).powf(f64::from(self.power()).recip());
-            let stage = self.advance(last.as_ref(), goal)?;
+            let stage = match self.advance(last.as_ref(), goal) {
+                Err(fault) if fault.message.starts_with(OUT_OF_DOMAIN) => {
+                    return Ok(Level::nothing(Obstacle::Cause(diagnose::with_guess(self.statement, 0, fault))));
+                }
+                other => other?,
+            };
             let is_out_of_rank = stage.found.discarded.max(stage.shortfall) > 2.0 * goal && last.is_some();
             let is_finest = is_out_of_rank || stage.shortfall > 0.1 || setup::too_fine(&stage.bases(), 1).is_some();
             // Until the solution has taken shape, there is nothing to compare.

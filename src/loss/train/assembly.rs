@@ -14,6 +14,9 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
+/// How a fault begins that is the iterate's, and not the problem's.
+pub const OUT_OF_DOMAIN: &str = "a function of the fields is";
+
 /// The largest rank of data, or of a product of fields.
 const LARGEST_RANK: usize = 160;
 /// The largest rank of a term of an operator that need not be accurate. A sweep's cost grows with its cube.
@@ -233,7 +236,7 @@ impl<'a> Assembly<'a> {
                     let place = axes
                         .iter()
                         .map(|&a| format!("{} = {}", formulation.problem.axes[a].name, format_number(point[a])));
-                    let what = if inputs.is_empty() { "the data are" } else { "a function of the fields is" };
+                    let what = if inputs.is_empty() { "the data are" } else { OUT_OF_DOMAIN };
                     Diagnostic::new(format!("{what} not finite at {}", place.collect::<Vec<_>>().join(", ")))
                 })?;
                 self.shortfall = self.shortfall.max(cross.error);

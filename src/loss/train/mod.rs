@@ -18,7 +18,7 @@ mod residual;
 mod site;
 mod tabulation;
 
-pub use assembly::Assembly;
+pub use assembly::{Assembly, OUT_OF_DOMAIN};
 pub use curvature::{Coupling, Curvature, Diagonal};
 pub use end::End;
 pub use form::{Form, Monomial, Role};
