@@ -178,6 +178,14 @@ impl Graph {
         rebuilt[&root]
     }
 
+    /// The expression with these leaves set to zero.
+    pub fn without(&mut self, root: Expr, leaves: &[Expr]) -> Expr {
+        self.rebuild(root, |graph, node| {
+            let expr = graph.add(node);
+            if leaves.contains(&expr) { graph.number(0.0) } else { expr }
+        })
+    }
+
     fn split_numbers(&self, all: impl IntoIterator<Item = Expr>) -> (Vec<f64>, Vec<Expr>) {
         let (mut numbers, mut others) = (Vec::new(), Vec::new());
         for expr in all {

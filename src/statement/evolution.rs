@@ -5,7 +5,7 @@
 use super::{Block, Statement};
 use crate::basis::{Basis, Piece};
 use crate::diagnostic::Span;
-use crate::expr::{AxisId, Expr, Graph, Jet, Node};
+use crate::expr::{AxisId, Expr, Graph, Jet};
 use crate::rewrite;
 
 pub struct Evolution {
@@ -137,7 +137,6 @@ fn solved(graph: &mut Graph, statement: &Statement, block: &Block, axis: AxisId)
     let is_plain = only.at.len() == 1 && only.over.is_empty() && only.jet.orders.iter().all(|it| it.0 == axis);
     let [(leaf, slope)] = rewrite::slopes(graph, statement.problem, block.residual)[..] else { return None };
     (is_plain && !block.is_masked && !graph.has_field(slope)).then_some(())?;
-    let without = |graph: &mut Graph, node: Node| if node == graph[leaf] { graph.number(0.0) } else { graph.add(node) };
-    let factors = [graph.number(-1.0), graph.rebuild(block.residual, without), graph.power(slope, -1.0)];
+    let factors = [graph.number(-1.0), graph.without(block.residual, &[leaf]), graph.power(slope, -1.0)];
     Some(Initial { jet: only.jet.clone(), value: graph.product(factors), span: block.span })
 }

@@ -60,8 +60,7 @@ fn solved_for(graph: &mut Graph, problem: &Problem, residual: Expr, jet: &Jet, t
     let [(leaf, slope)] = rewrite::slopes(graph, problem, residual)[..] else { return None };
     (graph[leaf] == Node::Jet(Jet::of(jet.field).with_order(time, jet.order(time))) && !graph.has_field(slope))
         .then_some(())?;
-    let rest =
-        graph.rebuild(residual, |graph, node| if node == graph[leaf] { graph.number(0.0) } else { graph.add(node) });
+    let rest = graph.without(residual, &[leaf]);
     let factors = [graph.number(-1.0), rest, graph.power(slope, -1.0)];
     let value = graph.product(factors);
     let in_space = jet.orders.iter().filter(|(axis, _)| *axis != time).flat_map(|&(axis, order)| vec![axis; order]);

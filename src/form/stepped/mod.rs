@@ -74,13 +74,13 @@ pub fn compile(statement: &Statement, options: &Options, loss: Box<dyn Program>)
 
 /// `None` if the problem is no evolution, or no method suits it.
 pub fn solve(statement: &Statement, options: &Options, control: &Control) -> Option<Result<Outcome, Diagnostic>> {
-    let evolution = evolution(statement, options)?;
-    methods(statement, &evolution, options.tolerance(statement.problem), control).find_map(|method| {
+    let (evolution, tolerance) = (evolution(statement, options)?, options.tolerance(statement.problem));
+    methods(statement, &evolution, tolerance, control).find_map(|method| {
         let (method, evolution) = (method.as_ref(), &evolution);
         let goal = Goal { accuracy: f64::INFINITY, follows_decay: false, held: Vec::new() };
         let mut form = Stepped {
             statement,
-            tolerance: options.tolerance(statement.problem),
+            tolerance,
             method,
             evolution,
             control,
@@ -89,7 +89,7 @@ pub fn solve(statement: &Statement, options: &Options, control: &Control) -> Opt
             is_unsuited: false,
             last: None,
         };
-        let outcome = policy::refine(&mut form, statement, options.tolerance(statement.problem), control);
+        let outcome = policy::refine(&mut form, statement, tolerance, control);
         // Graded pieces give what a wall's layer keeps from one arc.
         let axes = &statement.problem.axes;
         let has_layer = axes.len() <= 3 && axes.iter().filter(|axis| !axis.periodic).count() > 1;
@@ -172,7 +172,7 @@ impl Discretization for Stepped<'_> {
         // A field that has decayed is judged against what it was, unless that has proved far too lenient.
         self.goal.follows_decay |= excess > 100.0 && excess.is_finite();
         // A shadow that has lost the solution altogether does not say by how much.
-        let last_factor = SAFETY / (LOOSEST / self.goal.accuracy).min(LOOSER.1);
+        let last_factor = SAFETY / looseness(self.goal.accuracy);
         let is_lost = !is_first && excess * self.tolerance > LOST * last_factor;
         let leap = if is_lost { (LEAP * self.goal.accuracy).max(policy::FINEST) } else { f64::INFINITY };
         self.goal.accuracy = accuracy.min(LOOSEST / LOOSER.0).min(leap);
@@ -185,8 +185,7 @@ impl Discretization for Stepped<'_> {
         }
         // Rounding errors are as large in both runs, so near them the whole distance counts.
         let is_rounded = self.goal.accuracy < NEAR_ROUNDING[1];
-        let (goal, looser) =
-            (&self.goal, if is_rounded { LOOSER.0 } else { (LOOSEST / self.goal.accuracy).min(LOOSER.1) });
+        let (goal, looser) = (&self.goal, if is_rounded { LOOSER.0 } else { looseness(self.goal.accuracy) });
         let loose = Goal { accuracy: looser * goal.accuracy, ..goal.clone() };
         let watch = |window: &State, age: f64| {
             control.report(Progress { stage: "marching", time: Some(evolution.time(age)), estimate: None });
@@ -245,6 +244,11 @@ impl Discretization for Stepped<'_> {
     fn evaluations(&self) -> usize {
         self.evaluations
     }
+}
+
+/// How many times looser than this accuracy a shadow is, away from rounding.
+fn looseness(accuracy: f64) -> f64 {
+    (LOOSEST / accuracy).min(LOOSER.1)
 }
 
 fn coarsest(basis: &Basis) -> Basis {

@@ -61,8 +61,7 @@ impl Resolution {
         slopes.iter().any(|&part| kernels.graph[part] == Node::Axis(split.time)).then_some(())?;
         let pieces = method.statement.survey.bases[split.time].pieces.iter();
         let frequency = pieces.map(|piece| PI * piece.degree as f64 / piece.width()).fold(0.0, f64::max);
-        let (eigenvalues, mut degrees) =
-            (system.eigenvalues(), Vec::from_iter(mesh.bases.iter().map(|it| it.pieces[0].degree)));
+        let (eigenvalues, mut degrees) = (system.eigenvalues(), mesh.degrees());
         let mut is_raised = false;
         for (place, line) in mesh.lines.iter().enumerate().filter(|(_, line)| line.piece.degree < MOST_PUMPED) {
             let at = |index: usize| {
@@ -79,13 +78,12 @@ impl Resolution {
 
     /// The degrees, by axis, for a mesh whose lines have these amplitudes; if they differ from its own.
     pub fn revised(&self, mesh: &Mesh, amplitudes: &[Vec<f64>], leniency: f64, may_lower: bool) -> Option<Vec<usize>> {
-        let mut degrees: Vec<usize> = mesh.bases.iter().map(|basis| basis.pieces[0].degree).collect();
+        let mut degrees = mesh.degrees();
         let spectra = spectra(mesh, amplitudes);
-        let is_coarse =
-            spectra.iter().any(|own| own.tail() > self.target * if own.piece.is_periodic() { 1.0 } else { leniency });
-        let before = degrees.clone();
+        let target = |own: &Spectrum| self.target * if own.piece.is_periodic() { 1.0 } else { leniency };
+        let is_coarse = spectra.iter().any(|own| own.tail() > target(own));
         for ((line, own), amplitudes) in mesh.lines.iter().zip(&spectra).zip(amplitudes) {
-            let target = self.target * if line.is_periodic() { 1.0 } else { leniency };
+            let target = target(own);
             let (degree, needed) = (line.piece.degree, own.degree_for(target / ROOM));
             // An axis that is about to follow goes along, since a new mesh has its cost.
             let is_white = self.is_noisy && own.degree_for(WHITE * own.tail()) <= degree / 2;
@@ -104,7 +102,7 @@ impl Resolution {
                 }
             }
         }
-        (degrees != before).then_some(degrees)
+        (degrees != mesh.degrees()).then_some(degrees)
     }
 }
 

@@ -51,7 +51,7 @@ impl Sizes {
         };
         let value =
             |field: usize| if let Operand::Value(variable) = split.operand(&Jet::of(field)) { variable } else { 0 };
-        let family = |field: usize| split.problem.fields[field].name.split('[').next();
+        let family = |field: usize| split.problem.fields[field].family();
         for field in (1..split.lifts.len()).filter(|&field| family(field) == family(field - 1)) {
             let is_alike = (value(field) < split.moving) == (value(field - 1) < split.moving);
             (is_alike || split.problem.fields[field].kind == FieldKind::ImaginaryPart)

@@ -256,9 +256,9 @@ impl<'a> Steps<'a> {
     }
 
     /// The fields at a state, and their amplitudes along each line.
-    fn fields(&mut self, age: f64, state: &[Complex64], needs_rate: bool) -> Result<(Fields, Vec<Vec<f64>>), Halt> {
+    fn fields(&mut self, age: f64, state: &[Complex64]) -> Result<(Fields, Vec<Vec<f64>>), Halt> {
         let (time, system) = (self.time(age), self.now.system.clone());
-        if needs_rate && self.evaluated != Some(age) {
+        if system.needs_rate() && self.evaluated != Some(age) {
             system.rate(time, state, &mut state.to_vec());
             (self.evaluated, self.evaluations) = (Some(age), self.evaluations + 1);
         }
@@ -274,7 +274,7 @@ impl<'a> Steps<'a> {
 
     fn look(&mut self) -> Result<(), Halt> {
         let (age, state) = (self.now.adams.time(), self.now.adams.shared_state());
-        let (_, amplitudes) = self.fields(age, &state, self.now.system.needs_rate())?;
+        let (_, amplitudes) = self.fields(age, &state)?;
         let tail = Spectrum::worst(&resolution::spectra(&self.now.system.mesh, &amplitudes));
         // Look again well before the tail, if it goes on rising as it has, passes the target.
         let (before, earlier, _) = self.now.look;
@@ -360,7 +360,7 @@ impl Stepper for Steps<'_> {
             }
             self.method.control.stopped().then_some(Halt::Stopped).map_or(Ok(()), Err)?;
             let (state, system) = (self.now.adams.state_at(age), self.now.system.clone());
-            let (fields, amplitudes) = self.fields(age, &state, system.needs_rate())?;
+            let (fields, amplitudes) = self.fields(age, &state)?;
             let finer = self.resolution.revised(&system.mesh, &amplitudes, self.leniency(age), false);
             let Some((degrees, before)) = finer.and_then(|degrees| Some((degrees, self.before.take()?))) else {
                 break (system, fields, amplitudes);

@@ -130,6 +130,11 @@ impl Mesh {
         Self { lines, bases, is_halved: half.is_some(), plane, size }
     }
 
+    /// By axis.
+    pub fn degrees(&self) -> Vec<usize> {
+        self.bases.iter().map(|basis| basis.pieces[0].degree).collect()
+    }
+
     /// The lines within a plane.
     fn inner(&self) -> &[Line] {
         &self.lines[usize::from(self.is_halved)..]

@@ -35,17 +35,9 @@ pub fn explicit(graph: &mut Graph, statement: &Statement, block: &Block, time: A
     let parts = graph.reachable(&[mass]);
     let is_sharp = features(graph, problem, &parts).iter().any(|feature| graph.has_field(feature.argument));
     (!is_sharp && !parts.contains(&rate)).then_some(())?;
-    let factors = [without(graph, block.residual, &[rate]), graph.power(mass, -1.0)];
+    let factors = [graph.without(block.residual, &[rate]), graph.power(mass, -1.0)];
     let terms = [rate, graph.product(factors)];
     Some(graph.sum(terms))
-}
-
-/// The expression with these leaves set to zero.
-fn without(graph: &mut Graph, root: Expr, leaves: &[Expr]) -> Expr {
-    graph.rebuild(root, |graph, node| {
-        let expr = graph.add(node);
-        if leaves.contains(&expr) { graph.number(0.0) } else { expr }
-    })
 }
 
 /// Gathers terms by the derivatives and integrals along periodic axes that stand outside them. Those are cheaper and
@@ -184,7 +176,7 @@ impl Split {
     fn rest(&mut self, part: &Part) -> Option<Expr> {
         let Self { graph, problem, .. } = self;
         let alone: Vec<Expr> = part.linear.iter().filter(|it| it.2).map(|it| graph.jet(it.0.clone())).collect();
-        let mut terms = vec![without(graph, part.expr, &alone)];
+        let mut terms = vec![graph.without(part.expr, &alone)];
         for (jet, factor, _) in part.linear.iter().filter(|it| !it.2) {
             let leaf = graph.jet(jet.clone());
             terms.push(graph.scaled(-factor, leaf));
@@ -235,7 +227,7 @@ impl Split {
                 let is_pressure = |it: &mut (Jet, f64, bool)| it.2 && self.operand(&it.0) == Operand::Value(pressure);
                 let jets: Vec<Jet> = part.linear.extract_if(.., is_pressure).map(|it| it.0).collect();
                 let leaves: Vec<Expr> = jets.into_iter().map(|jet| self.graph.jet(jet)).collect();
-                part.expr = without(&mut self.graph, part.expr, &leaves);
+                part.expr = self.graph.without(part.expr, &leaves);
             }
         }
         let mentions = |part: &Part| {
